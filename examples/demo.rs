@@ -2,14 +2,11 @@
 //!
 //! Every number and message that it prints is read back from the API server.
 
-#[path = "../tests/support/mod.rs"]
-mod support;
-
 use std::process::ExitCode;
 
 use clap::Parser;
 use serde_json::{Value, json};
-use support::{
+use test_support::{
     Client, ControlPlane, Object, RUN_AS_BINARY, bare_environment, environment, eventually_some,
     function, node, pod, priority_class,
 };

@@ -9,13 +9,14 @@ use tokio::{
 };
 
 use crate::{
-    capacity::{Settings, Survey},
+    client::{Api, ConnectError, Connection, Failure, Store, Watcher, list_all},
+    controller::{self, Elector, Pacing, Pass, Reconciler, Writer},
+    server::{Certificate, CertificateError, Phase, Phases, Server, Webhook, listen},
+    telemetry::{FATAL, Gauges, Marker, Markers, Metrics, Readiness},
+};
+use autofission_core::{
+    capacity::{Evaluator, Settings},
     model::Key,
-    observe::{FATAL, Gauges, Marker, Markers, Metrics, Readiness},
-    reconciler::{self, Elector, Pacing, Reconciler, Writer},
-    server::{Phase, Phases, Server, listen},
-    source::{Api, ConnectError, Connection, Failure, Feed, Pass, Store, list_all},
-    webhook::{Certificate, CertificateError, Webhook},
 };
 
 const WEBHOOK_CONNECTIONS: usize = 512;
@@ -89,10 +90,10 @@ pub async fn run(config: &Config) -> Result<bool, Error> {
     }
     let pass = async {
         let ledger = list_all(&api, &config.settings.fission_namespace).await?;
-        let survey = Survey::new(ledger.snapshot(None), &config.settings, None);
-        let clean = reconciler::once(&survey, &writer).await;
+        let evaluator = Evaluator::new(ledger.snapshot(None), &config.settings, None);
+        let clean = controller::once(&evaluator, &writer).await;
         // The process ends next, which frees them far sooner.
-        std::mem::forget((ledger, survey));
+        std::mem::forget((ledger, evaluator));
         Ok(clean)
     };
     let result = tokio::select! {
@@ -159,7 +160,7 @@ async fn serve(
         };
         let feeds = async {
             identified.notified().await;
-            Feed::run_all(api, &store, &config.settings.fission_namespace, config.interval).await
+            Watcher::run_all(api, &store, &config.settings.fission_namespace, config.interval).await
         };
         tokio::select! {
             never = identify => never,

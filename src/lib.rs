@@ -2,17 +2,13 @@
 //!
 //! The product is the `autofission` binary. This library is its body, and has no other interface.
 
-mod capacity;
 mod cli;
+mod client;
+mod controller;
 mod daemon;
-mod fission;
-mod ledger;
-mod model;
-mod observe;
-mod reconciler;
+mod manifests;
 mod server;
-mod source;
-mod webhook;
+mod telemetry;
 
 /// Does what the process's arguments and environment ask.
 #[must_use]

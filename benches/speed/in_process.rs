@@ -6,13 +6,15 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::{
-    capacity::{Settings, Sharing, Survey},
     figures::{Sheet, median, milliseconds},
-    ledger::{Event, Kind, Ledger, Object},
-    support::{Object as _, run},
     usage,
     world::{Mould, Workload, World, stored},
 };
+use autofission_core::{
+    capacity::{Evaluator, Settings, Sharing},
+    ledger::{Kind, Ledger, Object, WatchEvent},
+};
+use test_support::{Object as _, run};
 
 const CHILD: &str = "AUTOFISSION_BENCH_WORLD";
 const PASSES: usize = 9;
@@ -90,7 +92,7 @@ fn event(world: World, ledger: &mut Ledger) -> [f64; 3] {
             let started = Instant::now();
             black_box(serde_json::from_str::<IgnoredAny>(&line)).unwrap();
             let skipped = Instant::now();
-            let event = Event::read(Kind::Pod, line.as_bytes()).unwrap();
+            let event = WatchEvent::read(Kind::Pod, line.as_bytes()).unwrap();
             let decoded = Instant::now();
             assert!(event.apply(ledger));
             [skipped - started, decoded - skipped, decoded.elapsed()]
@@ -107,7 +109,7 @@ fn pass(ledger: &Ledger, sharing: Sharing) -> f64 {
     let settings = Arc::new(Settings { sharing, ..Settings::default() });
     median((0..PASSES).map(|_| {
         let started = Instant::now();
-        let reports = black_box(Survey::new(ledger.snapshot(None), &settings, None).reports());
+        let reports = black_box(Evaluator::new(ledger.snapshot(None), &settings, None).reports());
         let took = milliseconds(started.elapsed());
         assert!(reports.iter().all(|r| r.verdict.sizing().is_some_and(|s| s.capacity > 5)));
         took

@@ -9,26 +9,12 @@
 #![allow(clippy::cast_precision_loss, reason = "figures have three digits")]
 
 // The library exports none of its core, which needs nothing else of it.
-#[allow(unused, reason = "only a part is measured")]
-#[path = "../../src/capacity/mod.rs"]
-mod capacity;
-#[allow(unused, reason = "only a part is measured")]
-#[path = "../../src/fission/mod.rs"]
-mod fission;
-#[allow(unused, reason = "only a part is measured")]
-#[path = "../../src/ledger/mod.rs"]
-mod ledger;
-#[allow(unused, reason = "only a part is measured")]
-#[path = "../../src/model/mod.rs"]
-mod model;
 
 mod figures;
 mod in_process;
 mod large;
 mod peer;
 mod real;
-#[path = "../../tests/support/mod.rs"]
-mod support;
 mod usage;
 mod world;
 

@@ -8,7 +8,7 @@ use nix::sys::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::support::Autofission;
+use test_support::Autofission;
 
 const LAUNCH: &str = "AUTOFISSION_BENCH_LAUNCH";
 

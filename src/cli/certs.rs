@@ -15,7 +15,7 @@ use rcgen::{
 use time::{Duration, OffsetDateTime};
 
 use super::{Error, values};
-use crate::model::Name;
+use autofission_core::model::Name;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -16,13 +16,13 @@ use super::{
     output::{BAD, BOLD, Format, WARN, plural, styled},
     values,
 };
-use crate::{
+use crate::manifests::{self, Manifest, Problem};
+use autofission_core::{
+    admission::advice,
     capacity::Plans,
     fission::{Environment, Function, annotation},
     ledger::{Kind, Ledger, Object},
     model::{HashMap, Name},
-    source::files::{self, Manifest, Problem},
-    webhook::advice,
 };
 
 const LARGEST_MIB: u64 = 16;
@@ -94,7 +94,7 @@ impl Check {
         // Manifests are no whole cluster, so a class that they lack may well exist.
         ledger.set_readable(Kind::PriorityClass, false);
         ledger.set_readable(Kind::RuntimeClass, false);
-        let problems = files::read(&self.filename, LARGEST_MIB, |manifest| {
+        let problems = manifests::read(&self.filename, LARGEST_MIB, |manifest| {
             let relevant = [
                 Kind::Function,
                 Kind::Environment,

@@ -9,11 +9,11 @@ use super::{
     values,
 };
 use crate::{
+    controller::Pacing,
     daemon::{self, Config, WebhookConfig},
-    model::{Key, Name},
-    observe::{FATAL, LogFormat, LogLevel, Marker, start_log},
-    reconciler::Pacing,
+    telemetry::{FATAL, LogFormat, LogLevel, Marker, start_log},
 };
+use autofission_core::model::{Key, Name};
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Reconciling")]

@@ -5,11 +5,11 @@ use std::{path::PathBuf, time::Duration};
 use clap::Args;
 
 use super::values;
-use crate::{
+use crate::client::Connection;
+use autofission_core::{
     capacity::{Settings, Sharing},
     fission::{Headroom, MinFree, OptIn, Overrides},
     model::{CPU, MEMORY, Name, Quantity},
-    source::Connection,
 };
 
 #[derive(Debug, Clone, Default, Args)]

@@ -7,7 +7,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{flags::CapacityFlags, parse::Cli};
-use crate::{capacity::Settings, model::Key, source::Api};
+use crate::client::Api;
+use autofission_core::{capacity::Settings, model::Key};
 
 pub struct Installed {
     pub key: Key,

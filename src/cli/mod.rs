@@ -6,10 +6,10 @@ mod controller;
 mod doctor;
 mod explain;
 mod flags;
+mod input;
 mod installed;
 mod output;
 mod parse;
-mod scene;
 mod status;
 mod summary;
 mod values;
@@ -22,8 +22,8 @@ use std::{
 
 use clap::{CommandFactory, Subcommand};
 
-use self::{parse::Cli, scene::Shared};
-use crate::observe::{LogFormat, LogLevel, start_log};
+use self::{input::Shared, parse::Cli};
+use crate::telemetry::{LogFormat, LogLevel, start_log};
 
 #[derive(Subcommand)]
 enum Command {

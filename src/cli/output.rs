@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 
-use crate::model::Quantity;
+use autofission_core::model::Quantity;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -142,7 +142,7 @@ pub fn rough(resource: &str, amount: i128) -> String {
     let units: &[(i128, &str)] = match resource {
         "cpu" => &[(1000, "")],
         "memory" | "ephemeral-storage" => &bytes,
-        _ if crate::model::is_huge_pages(resource) => &bytes,
+        _ if autofission_core::model::is_huge_pages(resource) => &bytes,
         _ => return amount.to_string(),
     };
     match units

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::{
-    capacity::{Report, Survey, Verdict},
+use autofission_core::{
+    capacity::{Evaluator, Report, Verdict},
     fission::{Function, describe_for_author},
     model::Key,
 };
@@ -41,10 +41,10 @@ pub struct Numbers {
 }
 
 /// For a Function that has not opted in, this is a preview.
-pub fn report(survey: &Survey, function: &Arc<Function>) -> Report {
-    let plans = &survey.plans;
+pub fn report(evaluator: &Evaluator, function: &Arc<Function>) -> Report {
+    let plans = &evaluator.plans;
     let preview = || Arc::new(plans.plan(function.clone(), plans.environment_of(function)));
-    survey.report(plans.get(&function.key).cloned().unwrap_or_else(preview))
+    evaluator.report(plans.get(&function.key).cloned().unwrap_or_else(preview))
 }
 
 impl Numbers {
@@ -56,15 +56,16 @@ impl Numbers {
         })
     }
 
-    fn earlier(survey: &Survey, key: &Key) -> Self {
-        let function = survey.plans.catalog.functions.get(key);
-        function.map_or_else(Self::default, |function| Self::of(&report(survey, function).verdict))
+    fn earlier(evaluator: &Evaluator, key: &Key) -> Self {
+        let function = evaluator.plans.catalog.functions.get(key);
+        function
+            .map_or_else(Self::default, |function| Self::of(&report(evaluator, function).verdict))
     }
 }
 
 impl Summary {
-    pub fn new(report: &Report, survey: &Survey, before: Option<&Survey>) -> Self {
-        let (function, opt_in) = (&report.plan.function, &survey.plans.settings.opt_in);
+    pub fn new(report: &Report, evaluator: &Evaluator, before: Option<&Evaluator>) -> Self {
+        let (function, opt_in) = (&report.plan.function, &evaluator.plans.settings.opt_in);
         let problem = match &report.verdict {
             Verdict::Refused(all) => Some(describe_for_author(all)),
             other => other.problem(),
@@ -75,7 +76,7 @@ impl Summary {
             namespace: function.key.namespace.to_string(),
             name: function.key.name.to_string(),
             numbers: Numbers::of(&report.verdict),
-            before: before.map(|survey| Numbers::earlier(survey, &function.key)),
+            before: before.map(|evaluator| Numbers::earlier(evaluator, &function.key)),
             opted_in,
             state: if opted_in { report.state().name() } else { "unmanaged" },
             cause: (!causes.is_empty()).then(|| causes.join("; ")),

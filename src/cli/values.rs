@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use crate::{
+use autofission_core::{
     capacity::Sharing,
     fission::Headroom,
     model::{Name, Quantity},

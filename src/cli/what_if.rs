@@ -6,15 +6,16 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::{
-    Error, nearest,
-    scene::{LARGEST_DUMP_MIB, Scene, refuse},
+    Error,
+    input::{ClusterInput, LARGEST_DUMP_MIB, refuse},
+    nearest,
 };
-use crate::{
-    capacity::{Plans, Survey},
+use crate::manifests::{self, Manifest, Problem};
+use autofission_core::{
+    capacity::{Evaluator, Plans},
     fission::{Function, Origins, Replica},
     ledger::{Kind, Ledger, Object},
     model::{Deployment, Key, Pod, Shared},
-    source::files::{self, Manifest, Problem},
 };
 
 /// The Pods of the largest cluster.
@@ -35,38 +36,38 @@ impl WhatIf {
         self.without_node.is_empty() && self.with.is_empty()
     }
 
-    pub fn apply(&self, scene: &Scene, now: &Survey) -> Result<Ledger, Error> {
-        let mut ledger = scene.ledger.clone();
+    pub fn apply(&self, input: &ClusterInput, now: &Evaluator) -> Result<Ledger, Error> {
+        let mut ledger = input.ledger.clone();
         for name in &self.without_node {
             remove_node(&mut ledger, now, name)?;
         }
         let mut manifests = Vec::new();
         let mut problems =
-            files::read(&self.with, LARGEST_DUMP_MIB, |manifest| manifests.push(manifest));
+            manifests::read(&self.with, LARGEST_DUMP_MIB, |manifest| manifests.push(manifest));
         let is_workload =
             |m: &Manifest| matches!(&*m.kind_name, "Pod" | "Deployment" | "StatefulSet");
         let (workloads, others): (Vec<_>, Vec<_>) = manifests.into_iter().partition(is_workload);
         for manifest in &others {
-            problems.extend(add(&mut ledger, now, manifest, &scene.namespace).err());
+            problems.extend(add(&mut ledger, now, manifest, &input.namespace).err());
         }
         // Their Pods take defaults from the classes and LimitRanges that were just added.
         let snapshot = ledger.snapshot(None);
-        let plans = Plans::new(snapshot.catalog, scene.settings.clone(), None);
+        let plans = Plans::new(snapshot.catalog, input.settings.clone(), None);
         for manifest in &workloads {
-            problems.extend(add_workload(&mut ledger, &plans, manifest, &scene.namespace).err());
+            problems.extend(add_workload(&mut ledger, &plans, manifest, &input.namespace).err());
         }
         refuse(&problems).map(|()| ledger)
     }
 }
 
-fn remove_node(ledger: &mut Ledger, now: &Survey, name: &str) -> Result<(), Error> {
-    let hosts = &now.snapshot().hosts;
+fn remove_node(ledger: &mut Ledger, now: &Evaluator, name: &str) -> Result<(), Error> {
+    let hosts = &now.snapshot().nodes;
     let position = now.snapshot().position(name).ok_or_else(|| {
         let hint = nearest(name, hosts.iter().map(|host| &*host.node.name));
         Error::Usage(format!("--without-node: there is no node {name}{hint}"))
     })?;
     ledger.remove(Kind::Node, Key::new("", name));
-    for pod in hosts[position].load.pods() {
+    for pod in hosts[position].pods.iter() {
         if pod.movable && !pod.terminating {
             ledger.apply(Object::Pod(Arc::new(pod.unplaced())));
         } else {
@@ -78,7 +79,7 @@ fn remove_node(ledger: &mut Ledger, now: &Survey, name: &str) -> Result<(), Erro
 
 fn add(
     ledger: &mut Ledger,
-    now: &Survey,
+    now: &Evaluator,
     manifest: &Manifest,
     namespace: &str,
 ) -> Result<(), Problem> {
@@ -100,9 +101,10 @@ fn add(
             let node = Arc::make_mut(node);
             node.ready |= json.pointer("/status/conditions/0").is_none();
             let own = [("kubernetes.io/hostname".into(), node.name.clone())];
-            node.labels = own.into_iter().collect::<crate::model::Labels>().overlaid(&node.labels);
-            if node.allocatable.get(&crate::model::PODS).is_none() {
-                node.allocatable.set(&crate::model::PODS, 110);
+            node.labels =
+                own.into_iter().collect::<autofission_core::model::Labels>().overlaid(&node.labels);
+            if node.allocatable.get(&autofission_core::model::PODS).is_none() {
+                node.allocatable.set(&autofission_core::model::PODS, 110);
             }
         }
         // An update keeps the uid, and so the Function's Pods.
@@ -141,7 +143,7 @@ fn add_workload(
             .problem("spec.replicas", &format!("it has more than {MOST_REPLICAS} replicas")));
     }
     let (key, mut template) = (&workload.key, workload.template.clone());
-    template.spec.node_name = crate::model::Name::default();
+    template.spec.node_name = autofission_core::model::Name::default();
     let defaults = plans.defaults(&key.namespace);
     let replica = Replica::new(key.namespace.clone(), template, Origins::default(), &defaults);
     if let Some(cause) =
@@ -153,7 +155,7 @@ fn add_workload(
     }
     let placed =
         if pod.node.is_some() || pod.is_gated() { Pod::clone(&pod) } else { pod.unplaced() };
-    let pod = Pod { key: key.clone(), profile: Shared::new(replica.profile), ..placed };
+    let pod = Pod { key: key.clone(), info: Shared::new(replica.info), ..placed };
     if single {
         ledger.apply(Object::Pod(Arc::new(pod)));
     } else {
@@ -169,7 +171,7 @@ fn scale(ledger: &mut Ledger, workload: &Deployment, model: &Pod) {
     let selects = |pod: &&Arc<Pod>| {
         pod.key.namespace == workload.key.namespace
             && workload.selector.iter().next().is_some()
-            && pod.profile.labels.includes(&workload.selector)
+            && pod.info.labels.includes(&workload.selector)
     };
     for pod in snapshot.pods().filter(selects) {
         if missing > 0 && !pod.terminating && pod.amounts() == model.amounts() {

@@ -1,7 +1,7 @@
 use std::{path::Path, process::Command};
 
 use super::*;
-use crate::observe::{LogFormat, LogLevel, start_log};
+use crate::telemetry::{LogFormat, LogLevel, start_log};
 
 const DIRECTORY: &str = "DOOMED_DAEMON_DIRECTORY";
 

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::scene::{
     assert_denied, assert_quiet, assert_warns, make_replicas_preemptible, room_for, webhook_alone,
 };
-use crate::support::{
+use test_support::{
     ControlPlane, OPT_IN, Object, bare_environment, environment, eventually_eq, function, object,
     unmanaged_function,
 };
@@ -176,7 +176,7 @@ fn what_will_not_work_is_admitted_with_a_warning() {
 fn an_absent_environment_is_admitted_and_a_brand_new_one_is_read_live() {
     let plane = room_for(8);
     // Without a watch, and between two lists, the ledger cannot know a new Environment.
-    let mut rules = crate::support::peer_rules();
+    let mut rules = test_support::peer_rules();
     rules[1]["verbs"] = json!(["list", "get"]);
     let account = plane.account("no-watch", &rules);
     let autofission = plane.autofission().kubeconfig(&account.kubeconfig);
@@ -206,6 +206,6 @@ fn unknown_capacity_is_admitted_with_a_warning_and_reconciled_later() {
     assert_eq!(reply.ok().max_scale(), 500);
     assert_warns(&reply.warnings, &["node"]);
 
-    plane.api.create(&crate::support::node("a", "4", "8Gi"));
+    plane.api.create(&test_support::node("a", "4", "8Gi"));
     eventually_eq("MaxScale", 8, || plane.api.max_scale(&reply.ok()));
 }

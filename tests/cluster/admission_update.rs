@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::scene::{assert_denied, assert_quiet, assert_warns, room_for, service, webhook_alone};
-use crate::support::{
+use test_support::{
     Client, ControlPlane, Object, bare_environment, environment, eventually_eq, function,
     function_deployment, review,
 };
@@ -17,7 +17,7 @@ fn stored_at_8_with_room_for_6(plane: &ControlPlane) -> Value {
     plane.api.get(&hello)
 }
 
-fn try_patch(plane: &ControlPlane, function: &Value, patch: &Value) -> crate::support::Reply {
+fn try_patch(plane: &ControlPlane, function: &Value, patch: &Value) -> test_support::Reply {
     plane.api.request("PATCH", &(Client::path_of(function) + "?dryRun=All"), patch)
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::scene::{assert_mentions, room_for, service};
-use crate::support::{ControlPlane, Finished, Object, eventually_eq, function, run, scratch};
+use test_support::{ControlPlane, Finished, Object, eventually_eq, function, run, scratch};
 
 fn apply(plane: &ControlPlane, manifest: &Value, flags: &[&str]) -> Finished {
     let path = scratch("manifest").join("function.json");

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::proxy::{Fate, Proxy, connect};
 use crate::scene::{assert_mentions, assert_warns, room_for, service};
-use crate::support::{
+use test_support::{
     Authority, Autofission, ControlPlane, Daemon, Object, consistently, eventually, eventually_eq,
     free_port, function, object, review, scratch, within,
 };

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::mock;
 use crate::scene::{assert_mentions, room_for, service};
-use crate::support::{
+use test_support::{
     Autofission, ControlPlane, Crds, Finished, Object, eventually_eq, free_port, function, object,
     peer_rules, review, scratch,
 };
@@ -88,8 +88,8 @@ fn a_malformed_review_gets_a_400_or_a_denial_with_its_uid() {
 /// The real CRD would refuse this, so the schema is loosened as an older release's might be.
 fn store_undecodable_function(plane: &ControlPlane, name: &str, secret: &str) -> Value {
     let broken = function(name, "python").with_strategy(json!({"MinScale": secret}));
-    crate::support::eventually_some("the loosened schema", || {
-        Some(plane.api.try_create(&broken)).filter(crate::support::Reply::is_success)
+    test_support::eventually_some("the loosened schema", || {
+        Some(plane.api.try_create(&broken)).filter(test_support::Reply::is_success)
     })
     .ok()
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::scene::{room_for, run_replicas};
-use crate::support::{
+use test_support::{
     ControlPlane, Object, container, eventually, executor, files_in, fixture, function,
     function_deployment, object, parse_yaml, pod,
 };

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use crate::release::Release;
 use crate::scene::{assert_mentions, room_for};
-use crate::support::{
+use test_support::{
     Authority, Autofission, Http, Object, Pair, consistently, eventually, free_port, function,
     parse_yaml, repository, run, scratch, tool,
 };

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::mock::{self, Mock};
 use crate::scene::{assert_mentions, room_for, run_replicas};
-use crate::support::{
+use test_support::{
     Autofission, Object, consistently, eventually, eventually_eq, function, node, object,
     priority_class, replica, scratch, unmanaged_function,
 };

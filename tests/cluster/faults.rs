@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::proxy::{Fate, Proxy};
 use crate::scene::{assert_mentions, assert_warns, room_for, service};
-use crate::support::{
+use test_support::{
     Autofission, ControlPlane, Crds, Daemon, Object, consistently, environment, eventually,
     eventually_eq, function, node, object, review,
 };
@@ -280,7 +280,7 @@ fn a_user_who_writes_in_a_loop_loses_nothing_and_gets_the_ceiling() {
         });
         turns += 1;
         match reply.ok().max_scale() {
-            8 => assert!(since.elapsed() < crate::support::PATIENCE, "no cut in {turns} writes"),
+            8 => assert!(since.elapsed() < test_support::PATIENCE, "no cut in {turns} writes"),
             other => break assert_eq!(other, 5),
         }
     }

@@ -8,9 +8,9 @@ use serde_json::json;
 
 use crate::mock::Mock;
 use crate::scene::assert_mentions;
-use crate::support::download::{Upstream, sha256};
-use crate::support::tools::{PROGRAMS, Search};
-use crate::support::{
+use test_support::download::{Upstream, sha256};
+use test_support::tools::{PROGRAMS, Search};
+use test_support::{
     ControlPlane, Crds, Object, Process, deployment, eventually, eventually_some, function, node,
     object, peer_rules, pod, run, scratch,
 };

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::proxy::{Tls, connect};
 use crate::scene::{assert_mentions, room_for};
-use crate::support::{Object, PATIENCE, Webhook, eventually, free_port, function, review, scratch};
+use test_support::{Object, PATIENCE, Webhook, eventually, free_port, function, review, scratch};
 
 const MIB: usize = 1 << 20;
 

@@ -2,9 +2,6 @@
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "test helpers")]
 
-#[path = "../support/mod.rs"]
-mod support;
-
 mod admission_create;
 mod admission_update;
 mod apply;

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::release::CHART;
 use crate::scene::{assert_mentions, room_for, run_replicas};
-use crate::support::{
+use test_support::{
     Object, consistently, eventually, eventually_eq, eventually_some, function, object,
     replica_labels, repository, review,
 };

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::release::{CONFIGURATIONS, Release};
 use crate::scene::room_for;
-use crate::support::{
+use test_support::{
     Crds, Object, eventually_eq, fixture, function, object, repository, run, scratch, tool,
 };
 

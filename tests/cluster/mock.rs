@@ -51,7 +51,7 @@ pub fn kubeconfig(server: &str) -> std::path::PathBuf {
         "contexts": [{"name": "mock", "context": {"cluster": "mock", "user": "mock"}}],
         "current-context": "mock",
     });
-    let path = crate::support::scratch("mock").join("kubeconfig");
+    let path = test_support::scratch("mock").join("kubeconfig");
     std::fs::write(&path, config.to_string()).unwrap();
     path
 }

@@ -10,7 +10,7 @@ use rustls::pki_types::{CertificateDer, pem::PemObject};
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
 use crate::mock;
-use crate::support::{Autofission, ControlPlane, provider};
+use test_support::{Autofission, ControlPlane, provider};
 
 pub type Tls = StreamOwned<ClientConnection, TcpStream>;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use crate::scene::{assert_mentions, room_for, service};
-use crate::support::{
+use test_support::{
     OPT_IN, Object, bare_environment, consistently, eventually, eventually_eq, eventually_some,
     function, node, object, peer_rules, unmanaged_function,
 };

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::scene::{
     assert_mentions, assert_plain, assert_quiet, assert_warns, follower, make_replicas_preemptible,
 };
-use crate::support::{
+use test_support::{
     ControlPlane, Object, Webhook, bare_environment, environment, files_in, fixture,
     function_deployment, node,
 };

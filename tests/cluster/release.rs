@@ -5,7 +5,7 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::support::{
+use test_support::{
     Authority, Autofission, Client, ControlPlane, Finished, Http, Object, Process, free_port,
     object, repository, run, scratch,
 };

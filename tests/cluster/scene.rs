@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{
+use test_support::{
     Autofission, ControlPlane, Lease, Object, Webhook, environment, node, object, pod, replica,
 };
 
@@ -71,7 +71,7 @@ pub fn assert_quiet(warnings: &[String]) {
 
 /// The webhook, and not the CRD, refused, in a plain message with all the words.
 #[track_caller]
-pub fn assert_denied(reply: &crate::support::Reply, words: &[&str]) {
+pub fn assert_denied(reply: &test_support::Reply, words: &[&str]) {
     let refusal = reply.refusal();
     let (_, message) = refusal.split_once("denied the request: ").expect(&refusal);
     assert_plain(message);
@@ -80,6 +80,6 @@ pub fn assert_denied(reply: &crate::support::Reply, words: &[&str]) {
 
 /// Replicas with a negative priority draw no warning about preemption.
 pub fn make_replicas_preemptible(plane: &ControlPlane) {
-    let class = crate::support::priority_class("low", -10).with(json!({"globalDefault": true}));
+    let class = test_support::priority_class("low", -10).with(json!({"globalDefault": true}));
     plane.api.create(&class);
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use crate::scene::{room_for, run_replicas, service};
-use crate::support::{Daemon, Lease, Object, consistently, eventually_eq, function, node};
+use test_support::{Daemon, Lease, Object, consistently, eventually_eq, function, node};
 
 /// Longer than the 2 s that pass between any two writes.
 const A_WHILE: Duration = Duration::from_secs(3);
@@ -56,7 +56,7 @@ impl Settled {
 fn no_change_is_never_written() {
     let scene = Settled::start(8, 3, 120, &["--interval-seconds=0.1", "--settle-seconds=0"]);
     let passes = || scene.daemon.metrics().count("autofission_pass_duration_seconds_count", &[]);
-    crate::support::eventually("ten passes", || passes() >= 10);
+    test_support::eventually("ten passes", || passes() >= 10);
     assert_eq!(scene.daemon.metrics().count("autofission_writes_total", &[]), 0);
 }
 

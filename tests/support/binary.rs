@@ -40,8 +40,13 @@ impl ControlPlane {
 
 impl Autofission {
     pub fn new() -> Self {
-        let own = || std::env::current_exe().unwrap();
-        Self::at(&option_env!("CARGO_BIN_EXE_autofission").map_or_else(own, PathBuf::from))
+        let own = std::env::current_exe().unwrap();
+        let directory = own.parent().unwrap();
+        if directory.ends_with("examples") {
+            return Self::at(&own);
+        }
+        // Cargo puts tests and benchmarks in `deps`, beside the binary.
+        Self::at(&directory.with_file_name("autofission"))
     }
 
     /// Another program with the same interface.

@@ -17,10 +17,8 @@ use tokio::{
 };
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
-use crate::{
-    figures::milliseconds,
-    support::{Webhook, provider},
-};
+use crate::figures::milliseconds;
+use test_support::{Webhook, provider};
 
 /// The time of each good answer in ms, and the number of failures.
 pub fn run(

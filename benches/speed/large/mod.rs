@@ -10,10 +10,10 @@ use serde_json::Value;
 use self::stand_in::StandIn;
 use crate::{
     figures::{Sheet, percentile},
-    support::{Autofission, Object, Webhook, eventually, review},
     usage,
     world::{World, stored},
 };
+use test_support::{Autofission, Object, Webhook, eventually, review};
 
 const SHARINGS: [&str; 2] = ["independent", "fair"];
 

@@ -17,10 +17,8 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::{
-    support::{Client, eventually, scratch},
-    world::{Mould, Workload, World, stored},
-};
+use crate::world::{Mould, Workload, World, stored};
+use test_support::{Client, eventually, scratch};
 
 const BETWEEN_CHANGES: Duration = Duration::from_millis(50);
 

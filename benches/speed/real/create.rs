@@ -8,9 +8,9 @@ use std::{
 use super::Cluster;
 use crate::{
     figures::{Sheet, median, milliseconds},
-    support::{Autofission, Object, eventually, object},
     world::World,
 };
+use test_support::{Autofission, Object, eventually, object};
 
 const REVIEW_TIME: &str = "autofission_review_duration_seconds_sum";
 const ROUNDS: usize = 5;

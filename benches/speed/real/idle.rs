@@ -3,7 +3,8 @@
 use std::{path::Path, thread::sleep, time::Duration};
 
 use super::Cluster;
-use crate::{figures::Sheet, support::Autofission, usage, world::World};
+use crate::{figures::Sheet, usage, world::World};
+use test_support::Autofission;
 
 pub fn idle(binary: &Path, sheet: &mut Sheet) {
     let cluster = Cluster::start(World::new(10), binary, None);

@@ -17,10 +17,8 @@ use std::{
 use serde_json::Value;
 
 pub use self::{create::create, idle::idle, once::once, reaction::reaction, steady::steady};
-use crate::{
-    support::{Autofission, ControlPlane, Process, eventually, within},
-    world::{Workload, World},
-};
+use crate::world::{Workload, World};
+use test_support::{Autofission, ControlPlane, Process, eventually, within};
 
 pub struct Cluster {
     plane: ControlPlane,

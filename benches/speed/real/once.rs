@@ -7,9 +7,9 @@ use serde_json::json;
 use super::{Cluster, Program};
 use crate::{
     figures::{Sheet, median},
-    support::{Object, scratch},
     usage::{Usage, launcher},
 };
+use test_support::{Object, scratch};
 
 /// What the peer reads. Autofission reads nine more lists.
 const LISTS: [&str; 4] = [

@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use super::{Cluster, Program};
 use crate::{
     figures::{Sheet, median, milliseconds, percentile},
-    support::{Object, eventually_eq, node, pod},
     world::World,
 };
+use test_support::{Object, eventually_eq, node, pod};
 
 /// In cores. Only one node is large enough.
 const REPLICA: i64 = 40;

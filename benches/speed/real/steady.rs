@@ -3,7 +3,8 @@
 use std::{thread::sleep, time::Duration};
 
 use super::{Cluster, meter::Meter};
-use crate::{figures::Sheet, support::Metrics, usage};
+use crate::{figures::Sheet, usage};
+use test_support::Metrics;
 
 const LISTED: [&str; 6] =
     ["pods", "nodes", "functions", "environments", "deployments", "horizontalpodautoscalers"];

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub use self::stored::{Mould, stored};
-use crate::support::{Object, environment, object, priority_class};
+use test_support::{Object, environment, object, priority_class};
 
 const SERVICE_PODS: usize = 26;
 const REPLICAS: usize = 5;

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::stored::{NODE, NUMBER, uid};
-use crate::support::{self, OPT_IN, Object, object, replica_labels};
+use test_support;
+use test_support::{OPT_IN, Object, object, replica_labels};
 
 pub const RUNTIME_CLASS: &str = "autofission-runtime";
 pub const RUNTIME_PRIORITY: i32 = -100;

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::{Map, Value, json};
 
-use crate::support::Object;
+use test_support::Object;
 
 pub const NUMBER: &str = "@number";
 pub const NODE: &str = "@node";

@@ -6,12 +6,10 @@ use serde_json::{Value, json};
 
 use super::{Findings, Status};
 use crate::{
-    capacity::Survey,
     cli::installed::Installed,
-    fission::PATCH_CONFIG_MAP,
-    ledger::Kind,
-    source::{Api, ApiError},
+    client::{Api, ApiError},
 };
+use autofission_core::{capacity::Evaluator, fission::PATCH_CONFIG_MAP, ledger::Kind};
 
 struct Permission {
     verb: &'static str,
@@ -24,7 +22,7 @@ struct Permission {
     essential: bool,
 }
 
-fn needed(installed: Option<&Installed>, survey: &Survey) -> Vec<Permission> {
+fn needed(installed: Option<&Installed>, evaluator: &Evaluator) -> Vec<Permission> {
     let anywhere = |verb, group, resource, essential| Permission {
         verb,
         group,
@@ -44,7 +42,7 @@ fn needed(installed: Option<&Installed>, survey: &Survey) -> Vec<Permission> {
             let mut permission =
                 anywhere(verb, group, kind.plural(), kind.is_essential() && verb == "list");
             if *kind == Kind::ConfigMap {
-                permission.namespace = survey.plans.settings.fission_namespace.to_string();
+                permission.namespace = evaluator.plans.settings.fission_namespace.to_string();
                 PATCH_CONFIG_MAP.clone_into(&mut permission.name);
             }
             all.push(permission);
@@ -94,18 +92,18 @@ async fn is_allowed(
 pub async fn examine(
     api: &Api,
     installed: Option<&Installed>,
-    survey: &Survey,
+    evaluator: &Evaluator,
     findings: &mut Findings,
 ) {
     let unreadable: Vec<_> =
-        survey.plans.catalog.unreadable.iter().map(|kind| kind.description()).collect();
+        evaluator.plans.catalog.unreadable.iter().map(|kind| kind.description()).collect();
     if !unreadable.is_empty() {
         findings.skip(
             "permissions",
             format!("you may not list {}, so checks go without them", unreadable.join(", ")),
         );
     }
-    let needed = needed(installed, survey);
+    let needed = needed(installed, evaluator);
     let answers = match try_join_all(needed.iter().map(|it| is_allowed(api, installed, it))).await {
         Ok(answers) => answers,
         Err(error) => {

@@ -4,11 +4,10 @@ use k8s_openapi::api::coordination::v1::Lease;
 
 use super::{Findings, Status};
 use crate::{
-    capacity::Settings,
     cli::{installed::Installed, output::plural},
-    model::Key,
-    source::Api,
+    client::Api,
 };
+use autofission_core::{capacity::Settings, model::Key};
 
 /// For the difference between this machine's clock and the leader's.
 const SKEW_SECONDS: i64 = 15;

@@ -1,9 +1,9 @@
 //! Fission's CRDs, its version and its settings.
 
 use super::{Findings, Status};
-use crate::{
-    capacity::Survey,
-    cli::installed::Installed,
+use crate::cli::installed::Installed;
+use autofission_core::{
+    capacity::Evaluator,
     fission::{EXECUTOR, FissionSettings, Overrides},
     ledger::Kind,
     model::Key,
@@ -13,9 +13,10 @@ use crate::{
 const TESTED: (u32, u32) = (1, 27);
 
 /// The command that changes values of Fission's own release.
-pub fn upgrade(survey: &Survey, arguments: &str) -> String {
-    let version = version(survey).map(|(tag, _)| format!(" --version {tag}")).unwrap_or_default();
-    let namespace = &survey.plans.settings.fission_namespace;
+pub fn upgrade(evaluator: &Evaluator, arguments: &str) -> String {
+    let version =
+        version(evaluator).map(|(tag, _)| format!(" --version {tag}")).unwrap_or_default();
+    let namespace = &evaluator.plans.settings.fission_namespace;
     format!(
         "helm upgrade fission fission-charts/fission-all -n {namespace}{version} --reuse-values {arguments}"
     )
@@ -28,8 +29,8 @@ pub fn absent(findings: &mut Findings) {
     findings.add(Status::Failed, "fission", message, [install]);
 }
 
-pub fn examine(survey: &Survey, installed: Option<&Installed>, findings: &mut Findings) {
-    let (catalog, settings) = (&survey.plans.catalog, &survey.plans.settings);
+pub fn examine(evaluator: &Evaluator, installed: Option<&Installed>, findings: &mut Findings) {
+    let (catalog, settings) = (&evaluator.plans.catalog, &evaluator.plans.settings);
     let namespace = &settings.fission_namespace;
     findings.ok("fission", "its CRDs are installed");
     let Some(executor) = catalog.executors.get(&Key::new(namespace, EXECUTOR)) else {
@@ -45,7 +46,7 @@ pub fn examine(survey: &Survey, installed: Option<&Installed>, findings: &mut Fi
         let find = "kubectl get deployments -A -l svc=executor".to_owned();
         return findings.add(Status::Warning, "fission", message, [find].into_iter().chain(name));
     };
-    match version(survey) {
+    match version(evaluator) {
         Some((tag, release)) if release > TESTED => {
             let message = format!(
                 "{tag} is newer than 1.27, the last that was tried. Builds after 1.27 have shrunk busy \
@@ -80,20 +81,20 @@ pub fn examine(survey: &Survey, installed: Option<&Installed>, findings: &mut Fi
         let requests = if requests.is_empty() { "nothing".to_owned() } else { requests.join(", ") };
         findings.ok("fetcher", format!("requests {requests}, as the executor says"));
     }
-    for note in &survey.plans.fission.notes {
+    for note in &evaluator.plans.fission.notes {
         findings.add(
             Status::Failed,
             "fission",
             note,
-            [upgrade(survey, "-f deploy/fission-values.yaml")],
+            [upgrade(evaluator, "-f deploy/fission-values.yaml")],
         );
     }
 }
 
 /// The executor's image tag, and its major and minor numbers.
-fn version(survey: &Survey) -> Option<(&str, (u32, u32))> {
-    let key = Key::new(&survey.plans.settings.fission_namespace, EXECUTOR);
-    let image = survey.plans.catalog.executors.get(&key)?.image.split('@').next()?;
+fn version(evaluator: &Evaluator) -> Option<(&str, (u32, u32))> {
+    let key = Key::new(&evaluator.plans.settings.fission_namespace, EXECUTOR);
+    let image = evaluator.plans.catalog.executors.get(&key)?.image.split('@').next()?;
     let tag = image.rsplit_once(':')?.1.trim_start_matches('v');
     let mut numbers = tag.split(['.', '-']).map(str::parse);
     Some((tag, (numbers.next()?.ok()?, numbers.next()?.ok()?)))

@@ -1,22 +1,22 @@
 //! What keeps a Function's limit or code from reaching its Pods.
 
 use super::{Findings, Status, fission};
-use crate::{
-    capacity::{Report, Survey, Verdict},
-    cli::output::plural,
+use crate::cli::output::plural;
+use autofission_core::{
+    capacity::{Evaluator, Report, Verdict},
     fission::{Function, Refusal, annotation},
     ledger::Kind,
     model::Name,
 };
 
-pub fn examine(survey: &Survey, namespace: Option<&Name>, findings: &mut Findings) {
+pub fn examine(evaluator: &Evaluator, namespace: Option<&Name>, findings: &mut Findings) {
     let within = |function: &Function| namespace.is_none_or(|name| function.key.namespace == *name);
-    let mut reports = survey.reports();
+    let mut reports = evaluator.reports();
     reports.retain(|report| within(&report.plan.function));
-    priority(survey, &reports, findings);
+    priority(evaluator, &reports, findings);
 
     let before = findings.findings.len();
-    if let Some(cause) = survey.blindness() {
+    if let Some(cause) = evaluator.unknown_reason() {
         findings.add(
             Status::Failed,
             "nodes",
@@ -24,8 +24,8 @@ pub fn examine(survey: &Survey, namespace: Option<&Name>, findings: &mut Finding
             ["kubectl get nodes".to_owned()],
         );
     }
-    let opt_in = &survey.plans.settings.opt_in;
-    for function in survey.plans.catalog.functions.iter().filter(|function| within(function)) {
+    let opt_in = &evaluator.plans.settings.opt_in;
+    for function in evaluator.plans.catalog.functions.iter().filter(|function| within(function)) {
         if let Some(warning) = opt_in.near_miss(function) {
             let remedy = function.annotate_command(&format!("{}={}", opt_in.key, opt_in.value));
             findings.add(
@@ -45,8 +45,8 @@ pub fn examine(survey: &Survey, namespace: Option<&Name>, findings: &mut Finding
                 remedy,
             );
         };
-        verdict(survey, report, &mut add);
-        workload(survey, report, &mut add);
+        verdict(evaluator, report, &mut add);
+        workload(evaluator, report, &mut add);
     }
     if findings.findings.len() == before {
         findings.ok(
@@ -64,16 +64,16 @@ fn update(function: &Function, flags: &str) -> String {
 }
 
 /// Real Pods count before the replica, since Fission does not roll a Deployment for a new class.
-fn priority(survey: &Survey, reports: &[Report], findings: &mut Findings) {
+fn priority(evaluator: &Evaluator, reports: &[Report], findings: &mut Findings) {
     let settled = |report: &&Report| report.unyielding_priority().is_none();
     let exposed: Vec<_> = reports
         .iter()
         .filter(|report| {
-            !settled(report) || survey.pods(&report.plan).any(|pod| pod.profile.priority >= 0)
+            !settled(report) || evaluator.pods(&report.plan).any(|pod| pod.info.priority >= 0)
         })
         .collect();
     if exposed.is_empty() {
-        return match reports.iter().map(|report| survey.pods(&report.plan).count()).sum() {
+        return match reports.iter().map(|report| evaluator.pods(&report.plan).count()).sum() {
             0_usize => findings.skip("priority", "no managed Function has a Pod yet"),
             pods => {
                 findings.ok("priority", format!("negative on {}", plural(pods, "Function Pod")));
@@ -89,9 +89,9 @@ fn priority(survey: &Survey, reports: &[Report], findings: &mut Findings) {
     let deployed = exposed.iter().filter(|report| report.plan.deployment.is_some());
     let restart = format!(
         "kubectl rollout restart -n {} deployment/executor",
-        survey.plans.settings.fission_namespace
+        evaluator.plans.settings.fission_namespace
     );
-    let remedy = [fission::upgrade(survey, "-f deploy/fission-values.yaml"), restart];
+    let remedy = [fission::upgrade(evaluator, "-f deploy/fission-values.yaml"), restart];
     findings.add(
         Status::Warning,
         "priority",
@@ -100,7 +100,11 @@ fn priority(survey: &Survey, reports: &[Report], findings: &mut Findings) {
     );
 }
 
-fn verdict(survey: &Survey, report: &Report, add: &mut impl FnMut(Status, String, Vec<String>)) {
+fn verdict(
+    evaluator: &Evaluator,
+    report: &Report,
+    add: &mut impl FnMut(Status, String, Vec<String>),
+) {
     let function = &report.plan.function;
     let explain = format!("autofission explain {}", function.key);
     let mend = |refusal: &Refusal| match refusal {
@@ -115,7 +119,7 @@ fn verdict(survey: &Survey, report: &Report, add: &mut impl FnMut(Status, String
         Verdict::Refused(refusals) => {
             add(Status::Failed, problem, refusals.iter().map(mend).collect());
         }
-        Verdict::Unknown(_) if survey.blindness().is_some() => {}
+        Verdict::Unknown(_) if evaluator.unknown_reason().is_some() => {}
         Verdict::Unknown(_) => add(Status::Failed, problem, vec![explain]),
         Verdict::Sized(sizing) => match &sizing.rejection {
             Some(cause) => {
@@ -133,11 +137,15 @@ fn verdict(survey: &Survey, report: &Report, add: &mut impl FnMut(Status, String
     }
 }
 
-fn workload(survey: &Survey, report: &Report, add: &mut impl FnMut(Status, String, Vec<String>)) {
+fn workload(
+    evaluator: &Evaluator,
+    report: &Report,
+    add: &mut impl FnMut(Status, String, Vec<String>),
+) {
     let (plan, function) = (&report.plan, &report.plan.function);
     let (namespace, recreate) = (&function.key.namespace, || vec![plan.recreation()]);
-    if survey.plans.fission.ignores(namespace) {
-        let all: Vec<_> = survey
+    if evaluator.plans.fission.ignores(namespace) {
+        let all: Vec<_> = evaluator
             .plans
             .fission
             .further_namespaces()
@@ -145,7 +153,7 @@ fn workload(survey: &Survey, report: &Report, add: &mut impl FnMut(Status, Strin
             .map(|name| &**name)
             .collect();
         let remedy = fission::upgrade(
-            survey,
+            evaluator,
             &format!("--set 'additionalFissionNamespaces={{{}}}'", all.join(",")),
         );
         add(
@@ -195,7 +203,7 @@ fn workload(survey: &Survey, report: &Report, add: &mut impl FnMut(Status, Strin
         );
     }
     let stored = function.max_scale.unwrap_or(0);
-    let hpas_known = !survey.plans.catalog.unreadable.contains(&Kind::Hpa);
+    let hpas_known = !evaluator.plans.catalog.unreadable.contains(&Kind::Hpa);
     match report.hpa_drift() {
         Some(maximum) if function.min_scale == 0 => {
             let message = format!(

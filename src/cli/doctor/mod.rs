@@ -16,12 +16,13 @@ use serde::Serialize;
 
 use super::{
     Error,
+    input::{Shared, with_progress},
     installed::Installed,
     output::{BAD, DIM, Format, GOOD, WARN, paragraph, plural, styled},
-    scene::{Shared, with_progress},
     values,
 };
-use crate::{capacity::Survey, model::Name, source::list_all};
+use crate::client::list_all;
+use autofission_core::{capacity::Evaluator, model::Name};
 
 const EXAMPLES: &str = "\
 It changes nothing, and exits 1 if a check fails. A check that your role does not allow is skipped.
@@ -127,12 +128,13 @@ impl Doctor {
 
         match with_progress(list_all(&api, &settings.fission_namespace)).await {
             Ok(ledger) => {
-                let survey = Survey::new(ledger.snapshot(None), &settings, None);
-                fission::examine(&survey, installed, &mut findings);
+                let evaluator = Evaluator::new(ledger.snapshot(None), &settings, None);
+                fission::examine(&evaluator, installed, &mut findings);
                 controller::examine(&api, installed, &settings, &mut findings).await;
-                access::examine(&api, installed, &survey, &mut findings).await;
-                webhook::examine(&api, installed, &survey, namespace.as_ref(), &mut findings).await;
-                functions::examine(&survey, namespace.as_ref(), &mut findings);
+                access::examine(&api, installed, &evaluator, &mut findings).await;
+                webhook::examine(&api, installed, &evaluator, namespace.as_ref(), &mut findings)
+                    .await;
+                functions::examine(&evaluator, namespace.as_ref(), &mut findings);
             }
             Err(failure) if failure.error.code() == Some(404) => fission::absent(&mut findings),
             Err(failure) => return Err(Error::Failed(failure.to_string())),

@@ -8,12 +8,14 @@ use serde_json::{Value, json};
 
 use super::{Findings, Status};
 use crate::{
-    capacity::Survey,
     cli::installed::Installed,
+    client::{Api, ApiError},
+    server::{PROBE, expiry},
+};
+use autofission_core::{
+    capacity::Evaluator,
     fission::{OptIn, annotation},
     model::Name,
-    source::{Api, ApiError},
-    webhook::{PROBE, expiry},
 };
 
 /// As in the chart's alert.
@@ -29,18 +31,18 @@ enum Probe {
 pub async fn examine(
     api: &Api,
     installed: Option<&Installed>,
-    survey: &Survey,
+    evaluator: &Evaluator,
     namespace: Option<&Name>,
     findings: &mut Findings,
 ) {
-    let managed = survey.plans.all.first().map(|plan| &plan.function.key.namespace);
+    let managed = evaluator.plans.all.first().map(|plan| &plan.function.key.namespace);
     let namespace = namespace.or(managed).map_or(api.namespace(), |namespace| namespace);
     let configuration = configuration(api, installed).await;
     let expected = configuration.is_some()
         || installed.is_some_and(|it| it.cli.controller.tls_cert_file.is_some());
     let renewal = renewal(configuration.as_ref(), installed);
 
-    let opt_in = &survey.plans.settings.opt_in;
+    let opt_in = &evaluator.plans.settings.opt_in;
     let outcome = match probe(api, namespace, opt_in, "mutate").await {
         Probe::Answered(_) => probe(api, namespace, opt_in, "validate").await,
         other => other,

@@ -12,16 +12,17 @@ use serde::Serialize;
 
 use self::{nodes::NodeRoom, replica::Makeup, ways::Way};
 use super::{
-    Error, nearest,
+    Error,
+    input::{ClusterInput, Shared, View},
+    nearest,
     output::{Format, plural},
-    scene::{Scene, Shared, View},
     summary::{self, Summary},
 };
-use crate::{
-    capacity::{Report, Sizing, Survey},
+use autofission_core::{
+    admission::advice,
+    capacity::{Evaluator, Report, Sizing},
     fission::Function,
     model::Key,
-    webhook::advice,
 };
 
 const EXAMPLES: &str = "\
@@ -96,13 +97,14 @@ struct Competitor {
 
 impl Explain {
     pub async fn run(self, outer: Shared, out: &mut impl Write) -> Result<(), Error> {
-        let scene = Scene::load(&self.view, self.shared.or(outer)).await?;
-        let surveys = scene.surveys(&self.view.what_if)?;
-        let survey = &surveys.after;
-        let anywhere = scene.api.is_none() && self.view.namespace.is_none();
-        let report = summary::report(survey, find(survey, &self.name, &scene.namespace, anywhere)?);
-        let summary = Summary::new(&report, survey, surveys.before.as_ref());
-        let explanation = Explanation::new(summary, &report, survey, scene.controller.as_ref());
+        let input = ClusterInput::load(&self.view, self.shared.or(outer)).await?;
+        let evaluators = input.evaluators(&self.view.what_if)?;
+        let evaluator = &evaluators.after;
+        let anywhere = input.api.is_none() && self.view.namespace.is_none();
+        let report =
+            summary::report(evaluator, find(evaluator, &self.name, &input.namespace, anywhere)?);
+        let summary = Summary::new(&report, evaluator, evaluators.before.as_ref());
+        let explanation = Explanation::new(summary, &report, evaluator, input.controller.as_ref());
         if !self.view.output.serialize(out, &explanation)? {
             explanation.write(out, self.view.output == Format::Wide)?;
         }
@@ -112,12 +114,12 @@ impl Explain {
 
 /// A dump has no context, so there a name is enough if only one Function has it.
 fn find<'a>(
-    survey: &'a Survey,
+    evaluator: &'a Evaluator,
     name: &str,
     namespace: &str,
     anywhere: bool,
 ) -> Result<&'a Arc<Function>, Error> {
-    let functions = &survey.plans.catalog.functions;
+    let functions = &evaluator.plans.catalog.functions;
     let (anywhere, (namespace, name)) =
         (anywhere && !name.contains('/'), name.split_once('/').unwrap_or((namespace, name)));
     if let Some(function) = functions.get(&Key::new(namespace, name)) {
@@ -134,13 +136,18 @@ fn find<'a>(
 }
 
 impl Explanation {
-    fn new(summary: Summary, report: &Report, survey: &Survey, controller: Option<&Key>) -> Self {
+    fn new(
+        summary: Summary,
+        report: &Report,
+        evaluator: &Evaluator,
+        controller: Option<&Key>,
+    ) -> Self {
         let (plan, sizing) = (&report.plan, report.verdict.sizing());
-        let layout = sizing.and_then(|_| survey.layout(plan));
+        let layout = sizing.and_then(|_| evaluator.layout(plan));
         let seen = sizing.zip(layout.as_ref());
         let nodes = seen.filter(|(sizing, _)| sizing.rejection.is_none());
         let nodes =
-            nodes.map(|(_, layout)| NodeRoom::all(survey, plan, layout)).unwrap_or_default();
+            nodes.map(|(_, layout)| NodeRoom::all(evaluator, plan, layout)).unwrap_or_default();
         let quotas = sizing.iter().flat_map(|sizing| &sizing.quotas).map(|room| Quota {
             name: room.quota.name.to_string(),
             resource: room.item.to_string(),
@@ -156,10 +163,10 @@ impl Explanation {
             quotas: quotas.collect(),
             sharing: sizing.and_then(|sizing| Sharing::of(sizing, plan.policy.weight)),
             ways_to_raise: seen
-                .map(|(s, layout)| ways::all(survey, plan, s, layout, &nodes))
+                .map(|(s, layout)| ways::all(evaluator, plan, s, layout, &nodes))
                 .unwrap_or_default(),
             not_modelled: sizing.map(|sizing| sizing.unmodelled.clone()).unwrap_or_default(),
-            notes: notes(&summary, report, survey, layout.map_or(0, |layout| layout.waiting())),
+            notes: notes(&summary, report, evaluator, layout.map_or(0, |layout| layout.waiting())),
             settings_from: controller.map(ToString::to_string),
             summary,
             nodes,
@@ -187,10 +194,10 @@ impl Sharing {
     }
 }
 
-fn notes(summary: &Summary, report: &Report, survey: &Survey, waiting: usize) -> Vec<String> {
+fn notes(summary: &Summary, report: &Report, evaluator: &Evaluator, waiting: usize) -> Vec<String> {
     let (plan, sizing) = (&report.plan, report.verdict.sizing());
-    let near_miss = survey.plans.settings.opt_in.near_miss(&plan.function);
-    let mut notes = advice::on_keys(&plan.function, &survey.plans.settings.opt_in);
+    let near_miss = evaluator.plans.settings.opt_in.near_miss(&plan.function);
+    let mut notes = advice::on_keys(&plan.function, &evaluator.plans.settings.opt_in);
     notes.retain(|note| Some(note) != near_miss.as_ref());
     let mut note = |applies: bool, text: &str| notes.extend(applies.then(|| text.to_owned()));
     note(
@@ -198,7 +205,7 @@ fn notes(summary: &Summary, report: &Report, survey: &Survey, waiting: usize) ->
         "capacity-gate is soft: the ceiling is advice, and MaxScale stays yours.",
     );
     note(waiting > 0, &format!("Room was first given to {}.", plural(waiting, "waiting Pod")));
-    let stranded = survey.stranded();
+    let stranded = evaluator.stranded();
     note(stranded > 0, &format!("No node has room for {}.", plural(stranded, "waiting Pod")));
     note(
         sizing.is_some_and(|sizing| sizing.order_dependent),

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::{
-    capacity::{Bound, Layout, Plan, Room, Survey},
-    cli::output::{DIM, GOOD, OWN, Table, exact, plural, rough, styled},
+use crate::cli::output::{DIM, GOOD, OWN, Table, exact, plural, rough, styled};
+use autofission_core::{
+    capacity::{Evaluator, FitDetail, FitLimit, NodeFit, Plan},
     model::{Amounts, CPU, Exclusion, Name, Node},
 };
 
@@ -28,7 +28,7 @@ pub struct NodeRoom {
     #[serde(rename = "use")]
     pub usage: Option<Usage>,
     #[serde(skip)]
-    pub bound: Bound,
+    pub bound: FitLimit,
     /// What its replicas hold there.
     #[serde(skip)]
     pub own: Amounts,
@@ -43,10 +43,10 @@ pub struct Usage {
 }
 
 impl NodeRoom {
-    pub fn all(survey: &Survey, plan: &Plan, layout: &Layout) -> Vec<Self> {
-        let snapshot = survey.snapshot();
-        let mut held = vec![(0, Amounts::default()); snapshot.hosts.len()];
-        for pod in survey.pods(plan) {
+    pub fn all(evaluator: &Evaluator, plan: &Plan, layout: &FitDetail) -> Vec<Self> {
+        let snapshot = evaluator.snapshot();
+        let mut held = vec![(0, Amounts::default()); snapshot.nodes.len()];
+        for pod in evaluator.pods(plan) {
             if let Some(at) = pod.node.as_ref().and_then(|node| snapshot.position(node)) {
                 held[at].0 += u32::from(!pod.terminating);
                 held[at].1.add(pod.amounts());
@@ -54,10 +54,10 @@ impl NodeRoom {
         }
         let each = held.into_iter().zip(&layout.rooms).enumerate();
         each.map(|(at, ((replicas, own), room))| {
-            let node = &snapshot.hosts[at].node;
+            let node = &snapshot.nodes[at].node;
             let limiting = match room.bound {
-                Bound::Resource(position) => {
-                    layout.profile.charge.amounts.iter().nth(position.into())
+                FitLimit::Resource(position) => {
+                    layout.info.usage.amounts.iter().nth(position.into())
                 }
                 _ => None,
             };
@@ -82,20 +82,20 @@ impl NodeRoom {
     }
 }
 
-fn cause(room: Room, node: &Node) -> Option<String> {
+fn cause(room: NodeFit, node: &Node) -> Option<String> {
     let cause = match room.bound {
-        Bound::Resource(_) => return None,
-        Bound::Siblings if room.count > 0 => "one replica at most here",
-        Bound::Siblings => "a replica nearby excludes it",
-        Bound::PortTaken => "a host port is taken",
-        Bound::Affinity => "Pod affinity is not met",
-        Bound::AntiAffinity => "Pod anti-affinity",
-        Bound::Excluded(Exclusion::NotReady) => "not Ready",
-        Bound::Excluded(Exclusion::NodeName) => "not the replica's nodeName",
-        Bound::Excluded(Exclusion::Selector) => "fails the nodeSelector",
-        Bound::Excluded(Exclusion::NodeAffinity) => "fails node affinity",
-        Bound::Excluded(Exclusion::Cordon) => "cordoned",
-        Bound::Excluded(Exclusion::Taint) => {
+        FitLimit::Resource(_) => return None,
+        FitLimit::Siblings if room.count > 0 => "one replica at most here",
+        FitLimit::Siblings => "a replica nearby excludes it",
+        FitLimit::PortTaken => "a host port is taken",
+        FitLimit::Affinity => "Pod affinity is not met",
+        FitLimit::AntiAffinity => "Pod anti-affinity",
+        FitLimit::Excluded(Exclusion::NotReady) => "not Ready",
+        FitLimit::Excluded(Exclusion::NodeName) => "not the replica's nodeName",
+        FitLimit::Excluded(Exclusion::Selector) => "fails the nodeSelector",
+        FitLimit::Excluded(Exclusion::NodeAffinity) => "fails node affinity",
+        FitLimit::Excluded(Exclusion::Cordon) => "cordoned",
+        FitLimit::Excluded(Exclusion::Taint) => {
             let keys: Vec<_> = node.taints.iter().map(|taint| &*taint.key).collect();
             return Some(format!("tainted: {}", keys.join(", ")));
         }

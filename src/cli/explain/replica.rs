@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::{
-    capacity::{Layout, Plan},
-    cli::output::exact,
+use crate::cli::output::exact;
+use autofission_core::{
+    capacity::{FitDetail, Plan},
     model::{Container, PODS, Side},
 };
 
@@ -31,7 +31,7 @@ pub struct Part {
 }
 
 impl Makeup {
-    pub fn of(plan: &Plan, layout: Option<&Layout>) -> Option<Self> {
+    pub fn of(plan: &Plan, layout: Option<&FitDetail>) -> Option<Self> {
         let replica = plan.replica.as_ref().ok()?;
         let (spec, mut parts) = (&replica.spec, Vec::new());
         let mut add = |container: &str, resource: &str, request: String, from: String| {
@@ -72,9 +72,9 @@ impl Makeup {
                 format!("RuntimeClass {}", spec.runtime_class_name),
             );
         }
-        let amounts = &layout.map_or(&replica.profile, |layout| &layout.profile).charge.amounts;
+        let amounts = &layout.map_or(&replica.info, |layout| &layout.info).usage.amounts;
         for (resource, amount) in amounts.iter() {
-            let injected = amount - replica.profile.charge.amounts.of(resource);
+            let injected = amount - replica.info.usage.amounts.of(resource);
             if injected > 0 {
                 add(
                     "(injected)",
@@ -90,7 +90,7 @@ impl Makeup {
                 .map(|(name, amount)| (name.to_string(), exact(name, amount)))
                 .collect(),
             parts,
-            priority: replica.profile.priority,
+            priority: replica.info.priority,
             priority_class: spec.priority_class_name.non_empty().map(ToString::to_string),
             rejection: replica.rejection.clone(),
         })

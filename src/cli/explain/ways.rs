@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::nodes::NodeRoom;
-use crate::{
-    capacity::{Bound, Layout, Limit, Plan, Sizing, Survey},
-    cli::output::{exact, plural},
+use crate::cli::output::{exact, plural};
+use autofission_core::{
+    capacity::{Evaluator, FitDetail, FitLimit, Limit, Plan, Sizing},
     fission::annotation,
     model::{Exclusion, MEMORY, Name, PODS, Quantity},
 };
@@ -23,10 +23,10 @@ impl From<String> for Way {
 }
 
 pub fn all(
-    survey: &Survey,
+    evaluator: &Evaluator,
     plan: &Plan,
     sizing: &Sizing,
-    layout: &Layout,
+    layout: &FitDetail,
     nodes: &[NodeRoom],
 ) -> Vec<Way> {
     let annotate = |action: String, key: &str, value: u32| {
@@ -62,7 +62,7 @@ pub fn all(
         Limit::FairShare => vec!["Lower its competitors' weights, or add nodes.".to_owned().into()],
         Limit::Quota(_) => by_quota(sizing),
         Limit::Resource(_) | Limit::Placement | Limit::MinScale => {
-            let mut ways = Search { survey, plan, layout, nodes }.by_resources();
+            let mut ways = Search { evaluator, plan, layout, nodes }.by_resources();
             ways.extend(by_placement(nodes));
             ways
         }
@@ -83,24 +83,27 @@ fn by_quota(sizing: &Sizing) -> Vec<Way> {
 }
 
 fn by_placement(nodes: &[NodeRoom]) -> impl Iterator<Item = Way> {
-    let remedies: [(&[Bound], _); 8] = [
-        (&[Bound::Excluded(Exclusion::Cordon)], ("Uncordon", "")),
-        (&[Bound::Excluded(Exclusion::NotReady)], ("Bring back", ", not Ready now")),
+    let remedies: [(&[FitLimit], _); 8] = [
+        (&[FitLimit::Excluded(Exclusion::Cordon)], ("Uncordon", "")),
+        (&[FitLimit::Excluded(Exclusion::NotReady)], ("Bring back", ", not Ready now")),
         (
-            &[Bound::Excluded(Exclusion::Taint)],
+            &[FitLimit::Excluded(Exclusion::Taint)],
             ("Tolerate the taints of", ", in the Environment's podspec"),
         ),
         (
-            &[Bound::Excluded(Exclusion::Selector), Bound::Excluded(Exclusion::NodeAffinity)],
+            &[FitLimit::Excluded(Exclusion::Selector), FitLimit::Excluded(Exclusion::NodeAffinity)],
             ("Widen its nodeSelector or node affinity to", ""),
         ),
-        (&[Bound::Excluded(Exclusion::NodeName)], ("Drop its nodeName, to reach", "")),
-        (&[Bound::PortTaken], ("Free its host port on", "")),
+        (&[FitLimit::Excluded(Exclusion::NodeName)], ("Drop its nodeName, to reach", "")),
+        (&[FitLimit::PortTaken], ("Free its host port on", "")),
         (
-            &[Bound::Affinity, Bound::AntiAffinity],
+            &[FitLimit::Affinity, FitLimit::AntiAffinity],
             ("Relax the Pod affinity or anti-affinity that bars", ""),
         ),
-        (&[Bound::Siblings], ("Add nodes, or drop the host port or anti-affinity that caps", "")),
+        (
+            &[FitLimit::Siblings],
+            ("Add nodes, or drop the host port or anti-affinity that caps", ""),
+        ),
     ];
     remedies.into_iter().filter_map(|(bounds, (before, after))| {
         let affected: Vec<_> = nodes.iter().filter(|node| bounds.contains(&node.bound)).collect();
@@ -114,9 +117,9 @@ fn by_placement(nodes: &[NodeRoom]) -> impl Iterator<Item = Way> {
 }
 
 struct Search<'a> {
-    survey: &'a Survey,
+    evaluator: &'a Evaluator,
     plan: &'a Plan,
-    layout: &'a Layout<'a>,
+    layout: &'a FitDetail<'a>,
     nodes: &'a [NodeRoom],
 }
 
@@ -165,7 +168,7 @@ impl Search<'_> {
             };
             ways.push(format!("Free {what} on node {}, for one more.", gap.node.name));
         }
-        let limited = |at: &usize| matches!(self.nodes[*at].bound, Bound::Resource(_));
+        let limited = |at: &usize| matches!(self.nodes[*at].bound, FitLimit::Resource(_));
         let best =
             (0..self.nodes.len()).filter(limited).rev().max_by_key(|at| self.when_empty(*at));
         match best.map(|at| (&self.nodes[at].name, self.when_empty(at))) {
@@ -184,8 +187,9 @@ impl Search<'_> {
     }
 
     fn gap(&self, at: usize) -> Option<Gap<'_>> {
-        let node = Some(&self.nodes[at]).filter(|node| matches!(node.bound, Bound::Resource(_)))?;
-        let gaps = self.layout.profile.charge.amounts.iter().map(|(resource, request)| {
+        let node =
+            Some(&self.nodes[at]).filter(|node| matches!(node.bound, FitLimit::Resource(_)))?;
+        let gaps = self.layout.info.usage.amounts.iter().map(|(resource, request)| {
             let available = self.layout.free(at, resource) + node.own.of(resource)
                 - self.headroom(at, resource);
             Gap { node, resource, request, available }
@@ -198,11 +202,11 @@ impl Search<'_> {
         let times = |(resource, request)| {
             (self.allocatable(at, resource) - self.headroom(at, resource)) / request
         };
-        self.layout.profile.charge.amounts.iter().map(times).min().unwrap_or(0).max(0)
+        self.layout.info.usage.amounts.iter().map(times).min().unwrap_or(0).max(0)
     }
 
     fn allocatable(&self, at: usize, resource: &Name) -> i128 {
-        self.survey.snapshot().hosts[at].node.allocatable.of(resource)
+        self.evaluator.snapshot().nodes[at].node.allocatable.of(resource)
     }
 
     fn headroom(&self, at: usize, resource: &Name) -> i128 {

@@ -14,11 +14,11 @@ use serde::Serialize;
 use self::spare::Spare;
 use super::{
     Error,
+    input::{ClusterInput, Shared, View},
     output::{BAD, BOLD, Format, Table, WARN, or_dash, paragraph, plural, styled},
-    scene::{Scene, Shared, View},
     summary::{self, Summary},
 };
-use crate::{capacity::Survey, model::Name};
+use autofission_core::{capacity::Evaluator, model::Name};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -74,19 +74,19 @@ struct Overview {
 
 impl Status {
     pub async fn run(self, outer: Shared, out: &mut impl Write) -> Result<(), Error> {
-        let scene = Scene::load(&self.view, self.shared.or(outer)).await?;
+        let input = ClusterInput::load(&self.view, self.shared.or(outer)).await?;
         let everywhere =
-            self.all_namespaces || (scene.api.is_none() && self.view.namespace.is_none());
+            self.all_namespaces || (input.api.is_none() && self.view.namespace.is_none());
         let scope = Scope {
-            namespace: (!everywhere).then(|| scene.namespace.clone()),
+            namespace: (!everywhere).then(|| input.namespace.clone()),
             unmanaged: self.unmanaged,
             format: self.view.output,
         };
         if self.watch {
-            return watch::follow(scene, &scope, out).await;
+            return watch::follow(input, &scope, out).await;
         }
-        let surveys = scene.surveys(&self.view.what_if)?;
-        let overview = scope.overview(&surveys.after, surveys.before.as_ref());
+        let evaluators = input.evaluators(&self.view.what_if)?;
+        let overview = scope.overview(&evaluators.after, evaluators.before.as_ref());
         if !scope.format.serialize(out, &overview)? {
             scope.write(&overview, out)?;
         }
@@ -95,26 +95,27 @@ impl Status {
 }
 
 impl Scope {
-    fn overview(&self, survey: &Survey, before: Option<&Survey>) -> Overview {
-        let (opt_in, all) = (&survey.plans.settings.opt_in, survey.plans.catalog.functions.iter());
+    fn overview(&self, evaluator: &Evaluator, before: Option<&Evaluator>) -> Overview {
+        let (opt_in, all) =
+            (&evaluator.plans.settings.opt_in, evaluator.plans.catalog.functions.iter());
         let (mut functions, mut not_modelled, mut others) = (Vec::new(), BTreeSet::new(), 0);
         for function in
             all.filter(|f| self.namespace.as_ref().is_none_or(|ns| f.key.namespace == *ns))
         {
             if self.unmanaged || opt_in.includes(function) || opt_in.near_miss(function).is_some() {
-                let report = summary::report(survey, function);
+                let report = summary::report(evaluator, function);
                 not_modelled
                     .extend(report.verdict.sizing().into_iter().flat_map(|s| s.unmodelled.clone()));
-                functions.push(Summary::new(&report, survey, before));
+                functions.push(Summary::new(&report, evaluator, before));
             } else {
                 others += 1;
             }
         }
         Overview {
             functions,
-            spare: Spare::of(survey),
+            spare: Spare::of(evaluator),
             spare_before: before.map(Spare::of),
-            stranded_pods: survey.stranded(),
+            stranded_pods: evaluator.stranded(),
             not_modelled,
             others,
         }

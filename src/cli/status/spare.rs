@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use serde::{Serialize, ser::SerializeMap};
 
-use crate::{
-    capacity::Survey,
-    cli::output::{BOLD, Table, change, exact, paragraph, plural, rough, styled},
+use crate::cli::output::{BOLD, Table, change, exact, paragraph, plural, rough, styled};
+use autofission_core::{
+    capacity::Evaluator,
     model::{Amounts, Name},
 };
 
@@ -24,21 +24,22 @@ pub struct Spare {
 }
 
 impl Spare {
-    pub fn of(survey: &Survey) -> Self {
-        let hosts = &survey.snapshot().hosts;
+    pub fn of(evaluator: &Evaluator) -> Self {
+        let hosts = &evaluator.snapshot().nodes;
         let mut spare = Self { all_nodes: hosts.len(), ..Self::default() };
         for host in hosts.iter().filter(|host| host.node.ready && !host.node.cordoned) {
             spare.nodes += 1;
             spare.tainted += usize::from(!host.node.taints.is_empty());
             spare.allocatable.add(&host.node.allocatable);
-            spare.others.add(&host.load.used);
-            for pod in host.load.notable.iter().filter(|pod| survey.plans.managed.own(pod)) {
+            spare.others.add(&host.pods.requested);
+            for pod in host.pods.indexed.iter().filter(|pod| evaluator.plans.managed.owns(pod)) {
                 spare.functions.add(pod.amounts());
                 spare.others.subtract(pod.amounts());
             }
             // One node's overcommitment takes nothing from another.
-            let left =
-                |(name, all): (&Name, i128)| (name.clone(), (all - host.load.used.of(name)).max(0));
+            let left = |(name, all): (&Name, i128)| {
+                (name.clone(), (all - host.pods.requested.of(name)).max(0))
+            };
             spare.free.add(&host.node.allocatable.iter().map(left).collect());
         }
         spare

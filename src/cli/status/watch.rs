@@ -4,8 +4,9 @@ use std::{io::Write, sync::Arc, time::Duration};
 
 use super::Scope;
 use crate::{
-    cli::{Error, output::Format, scene::Scene, summary::Summary},
-    source::{Feed, Pass, Store},
+    cli::{Error, input::ClusterInput, output::Format, summary::Summary},
+    client::{Store, Watcher},
+    controller::Pass,
 };
 
 /// The controller's defaults.
@@ -13,8 +14,8 @@ const INTERVAL: Duration = Duration::from_secs(15);
 const MAX_AGE: Duration = Duration::from_mins(1);
 
 /// The scene's list has shown that the cluster can be read, which a watch would only retry.
-pub async fn follow(scene: Scene, scope: &Scope, out: &mut impl Write) -> Result<(), Error> {
-    let Scene { api: Some(api), settings, ledger, .. } = scene else { return Ok(()) };
+pub async fn follow(input: ClusterInput, scope: &Scope, out: &mut impl Write) -> Result<(), Error> {
+    let ClusterInput { api: Some(api), settings, ledger, .. } = input else { return Ok(()) };
     drop(ledger);
     let store = Arc::new(Store::new(MAX_AGE));
     let mut passes = Pass::follow(store.clone(), settings.clone(), INTERVAL, |_| {})?;
@@ -25,7 +26,7 @@ pub async fn follow(scene: Scene, scope: &Scope, out: &mut impl Write) -> Result
             if !pass.is_synced() {
                 continue;
             }
-            let overview = scope.overview(&pass.survey, None);
+            let overview = scope.overview(&pass.evaluator, None);
             if shown.as_ref() == Some(&overview.functions) {
                 continue;
             }
@@ -42,7 +43,7 @@ pub async fn follow(scene: Scene, scope: &Scope, out: &mut impl Write) -> Result
     };
     tokio::select! {
         result = print => result,
-        _ = Feed::run_all(&api, &store, &settings.fission_namespace, INTERVAL) => {
+        _ = Watcher::run_all(&api, &store, &settings.fission_namespace, INTERVAL) => {
             Err(Error::Failed("a watch ended unexpectedly".to_owned()))
         }
     }

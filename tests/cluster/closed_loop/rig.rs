@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::stand_ins::{StandIns, Tenant, workload};
-use crate::support::{
+use test_support::{
     Client, ControlPlane, Lease, Object, Webhook, environment, eventually_eq, eventually_some,
     function, function_deployment, node, object, priority_class,
 };

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::rig::{EAGER, Rig, Standing, full, nodes, sized, small};
-use crate::support::{Object, eventually_some, node};
+use test_support::{Object, eventually_some, node};
 
 fn fair(nodes: &[Value]) -> Rig {
     Rig::start(nodes, &[&EAGER[..], &["--sharing=fair"]].concat())

@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::support::{Client, Object};
+use test_support::{Client, Object};
 
 const TICK: Duration = Duration::from_millis(200);
 
@@ -69,7 +69,7 @@ fn start_pods(api: &Client) {
 
 /// The Deployment or the HPA of a Function.
 pub fn workload(kind: &str, function: &str) -> Value {
-    crate::support::object(kind, &format!("newdeploy-{function}-default"))
+    test_support::object(kind, &format!("newdeploy-{function}-default"))
 }
 
 /// No metrics are served, so load raises the HPA's minimum, in the steps that the HPA would take.

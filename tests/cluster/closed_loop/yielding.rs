@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::rig::{EAGER, Rig, Standing, full, nodes, small};
-use crate::support::{Object, eventually, eventually_eq, object, pod, priority_class};
+use test_support::{Object, eventually, eventually_eq, object, pod, priority_class};
 
 /// `hello` has all 16 places on the nodes `a` and `b`.
 fn filled(flags: &[&str]) -> Rig {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::rules::OTHER;
 use super::world;
-use crate::support::{
+use test_support::{
     ControlPlane, Lease, Object, Process, eventually, eventually_some, node, pod, priority_class,
     scheduler_config, scratch, tool,
 };

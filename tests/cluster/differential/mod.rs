@@ -14,7 +14,7 @@ use std::ops::Range;
 use bench::Bench;
 use trial::Outcome;
 
-use crate::support::Object;
+use test_support::Object;
 
 const SEEDS: &str = "AUTOFISSION_TEST_SEEDS";
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::dice::Dice;
-use crate::support::{
+use test_support::{
     Autofission, ControlPlane, Finished, Object, environment, function, node, scratch,
 };
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::dice::Dice;
-use crate::support::Object;
+use test_support::Object;
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
 pub const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::bench::{Bench, is_bound};
 use super::rules::OTHER;
 use super::world::World;
-use crate::support::{Client, Object, container, deployment, eventually, object, replica_labels};
+use test_support::{Client, Object, container, deployment, eventually, object, replica_labels};
 
 const REPLICAS: &str = "functionUid";
 

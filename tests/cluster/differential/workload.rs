@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::dice::Dice;
 use super::rules::{self, HOSTNAME};
-use crate::support::{Object, bare_environment, container, executor, function, object};
+use test_support::{Object, bare_environment, container, executor, function, object};
 
 pub struct Workload {
     /// The replica's.

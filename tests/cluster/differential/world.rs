@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::dice::Dice;
 use super::rules::{self, HOSTNAME, OTHER};
 use super::workload::Workload;
-use crate::support::{Object, container, node, object, pod, priority_class};
+use test_support::{Object, container, node, object, pod, priority_class};
 
 pub struct World {
     pub dice: Dice,

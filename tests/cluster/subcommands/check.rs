@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::parsed;
 use crate::scene::assert_mentions;
-use crate::support::{
+use test_support::{
     Autofission, Finished, Object, bare_environment, environment, fixture, function, object,
 };
 

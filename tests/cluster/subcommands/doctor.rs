@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::parsed;
 use crate::release::Release;
 use crate::scene::{assert_mentions, make_replicas_preemptible, room_for, run_replicas};
-use crate::support::{
+use test_support::{
     Autofission, ControlPlane, Crds, OPT_IN, Object, environment, eventually, executor, function,
     function_deployment, object, peer_rules, replica_labels, run, scratch, tool,
     unmanaged_function,
@@ -113,7 +113,7 @@ fn a_sound_release_passes_and_each_fault_of_its_own_is_found() {
 #[test]
 fn a_certificate_near_its_end_is_found_without_reading_it() {
     let plane = room_for(8);
-    let (directory, port) = (scratch("certs"), crate::support::free_port());
+    let (directory, port) = (scratch("certs"), test_support::free_port());
     Autofission::new().args(["certs", "--days=3", "--dir"]).arg(&directory).run().succeeds();
     let _daemon = plane.autofission().serving(&directory, port).daemon();
     let ca = std::fs::read(directory.join("ca.crt")).unwrap();

@@ -8,7 +8,7 @@ use super::json_of;
 use crate::mock;
 use crate::release::Release;
 use crate::scene::{assert_mentions, room_for, run_replicas, service};
-use crate::support::{
+use test_support::{
     Autofission, Object, environment, eventually, function, function_deployment, object,
     peer_rules, run, scratch,
 };

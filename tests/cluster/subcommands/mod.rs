@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::support::{Autofission, Finished, scratch};
+use test_support::{Autofission, Finished, scratch};
 
 /// A file with these objects, as `kubectl get -o json` lists them.
 fn dump(objects: &[Value]) -> PathBuf {

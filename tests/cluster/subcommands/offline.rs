@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{dump, json_of};
 use crate::scene::assert_mentions;
-use crate::support::{
+use test_support::{
     Autofission, Object, bare_environment, deployment, environment, fixture, function, node,
     object, pod, replica, repository, unmanaged_function,
 };

@@ -1,0 +1,14 @@
+//! Verdicts on clusters that are built in the process.
+
+#![allow(clippy::panic, clippy::unwrap_used, reason = "test helpers")]
+
+mod affinity;
+mod cases;
+mod ceiling;
+mod defaults;
+mod nodes;
+mod own;
+mod properties;
+mod quota;
+mod shortcuts;
+mod waiting;

@@ -1,0 +1,40 @@
+//! Slim records of Kubernetes objects.
+//!
+//! Each record decodes straight from the API's JSON and keeps only what placement depends on.
+//! Values that many objects share are interned, so they are stored once and compare by pointer.
+
+mod affinity;
+mod classes;
+mod decode;
+mod limit_range;
+mod meta;
+mod name;
+mod node;
+mod placement;
+mod pod;
+mod pod_spec;
+mod quantity;
+mod quota;
+mod resources;
+mod selector;
+mod workload;
+
+pub use affinity::PodTerm;
+pub use classes::{ConfigMap, Namespace, PriorityClass, RuntimeClass};
+pub use decode::{DecodeError, decode};
+pub use limit_range::{Bounds, LimitRange};
+pub use meta::{Key, Labels, Meta};
+pub use name::{CPU, MEMORY, Name, PODS};
+pub use node::Node;
+pub use placement::{Exclusion, HostPort, NodeRules, Placement, Toleration};
+pub use pod::{Pod, PodInfo, PodUsage, owner};
+pub use pod_spec::{Container, PodSpec};
+pub use quantity::Quantity;
+pub use quota::{Quota, QuotaItem};
+pub use resources::{Amounts, Requirements, Resources, Side, is_extended, is_huge_pages};
+pub use workload::{Deployment, Hpa, Template};
+
+pub type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
+pub type HashSet<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;
+/// A value stored once, however many records hold it.
+pub type Shared<T> = internment::ArcIntern<T>;

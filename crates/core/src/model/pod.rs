@@ -1,0 +1,228 @@
+//! The slim Pod: a few fields of its own, and a profile that it shares with its siblings.
+
+use serde::Deserialize;
+
+use super::{
+    Amounts, Key, Labels, Meta, Name, PODS, Placement, PodSpec, Requirements, Resources, Shared,
+    affinity::Affinity,
+};
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(from = "Wire")]
+pub struct Pod {
+    pub key: Key,
+    pub node: Option<Name>,
+    pub nominated: Option<Name>,
+    /// Seconds since the epoch.
+    pub created: i64,
+    pub finished: bool,
+    pub terminating: bool,
+    /// Whether its controller would replace it on another node.
+    pub movable: bool,
+    pub queue: Queue,
+    /// The `functionUid` that it carries.
+    pub owner: Option<Name>,
+    pub info: Shared<PodInfo>,
+}
+
+/// What the scheduler has made of an unbound Pod.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Queue {
+    Open,
+    Gated,
+    Unschedulable,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct PodInfo {
+    pub namespace: Name,
+    pub labels: Labels,
+    pub priority: i32,
+    pub usage: Shared<PodUsage>,
+    pub placement: Shared<Placement>,
+    /// Kept for Functions' Pods only, to find what was injected into them.
+    pub spec: Option<Shared<PodSpec>>,
+}
+
+/// What a Pod costs a node and a quota.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct PodUsage {
+    /// Includes one Pod slot.
+    pub amounts: Amounts,
+    pub effective: Requirements,
+    pub priority_class: Name,
+    pub best_effort: bool,
+    pub has_deadline: bool,
+    pub crosses_namespaces: bool,
+}
+
+impl PodUsage {
+    pub fn new(spec: &PodSpec, effective: Requirements) -> Self {
+        let mut amounts = effective.requests.amounts();
+        amounts.set(&PODS, 1);
+        Self {
+            amounts,
+            effective,
+            priority_class: spec.priority_class_name.clone(),
+            best_effort: spec.is_best_effort(),
+            has_deadline: spec.active_deadline_seconds.is_some(),
+            crosses_namespaces: spec.affinity.as_ref().is_some_and(Affinity::crosses_namespaces),
+        }
+    }
+}
+
+impl PodInfo {
+    pub fn new(namespace: Name, labels: Labels, spec: &PodSpec) -> Self {
+        Self {
+            priority: spec.priority.unwrap_or(0),
+            usage: Shared::new(PodUsage::new(spec, spec.effective_requirements())),
+            placement: Shared::new(Placement::new(&namespace, &labels, spec)),
+            spec: None,
+            namespace,
+            labels,
+        }
+    }
+}
+
+/// The uid of the Function whose `MaxScale` governs an object with these labels. A pool's Pods and
+/// those of a frozen FunctionVersion carry the uid too, but do not follow `MaxScale`.
+pub fn owner(labels: &Labels) -> Option<Name> {
+    let uid = labels.find("functionUid")?.non_empty()?;
+    let pooled = labels.find("executorType").is_some_and(|executor| executor == "poolmgr");
+    (!pooled && labels.find("fission.io/function-version").is_none()).then(|| uid.clone())
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Wire {
+    metadata: Meta,
+    spec: PodSpec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    phase: Name,
+    nominated_node_name: Name,
+    conditions: Vec<Condition>,
+    container_statuses: Vec<ContainerStatus>,
+    init_container_statuses: Vec<ContainerStatus>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    r#type: ConditionType,
+    reason: Reason,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+enum ConditionType {
+    PodScheduled,
+    PodResizePending,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
+enum Reason {
+    Unschedulable,
+    Infeasible,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ContainerStatus {
+    name: Name,
+    resources: Option<Requirements>,
+    allocated_resources: Resources,
+}
+
+impl Status {
+    fn has(&self, r#type: &ConditionType, reason: &Reason) -> bool {
+        self.conditions.iter().any(|c| c.r#type == *r#type && c.reason == *reason)
+    }
+
+    /// During an in-place resize a container holds the most of what it wants, was granted and has.
+    fn apply_resize(&self, spec: &mut PodSpec) {
+        let infeasible = self.has(&ConditionType::PodResizePending, &Reason::Infeasible);
+        let sidecars = spec.init_containers.iter_mut().filter(|c| c.is_sidecar());
+        for container in spec.containers.iter_mut().chain(sidecars) {
+            let mut statuses = self.container_statuses.iter().chain(&self.init_container_statuses);
+            if let Some(status) = statuses.find(|status| status.name == container.name)
+                && let Some(actual) = &status.resources
+            {
+                if infeasible {
+                    container.resources = Requirements::default();
+                }
+                container.resources.requests.raise(&actual.requests);
+                container.resources.requests.raise(&status.allocated_resources);
+                container.resources.limits.raise(&actual.limits);
+            }
+        }
+    }
+}
+
+impl From<Wire> for Pod {
+    fn from(Wire { metadata, mut spec, status }: Wire) -> Self {
+        let (key, movable) = (metadata.key(), metadata.is_movable());
+        // Taken out of the spec, so that siblings on different nodes share a profile.
+        let node = std::mem::take(&mut spec.node_name).non_empty().cloned();
+        // A stored Pod has these defaults already; one from a manifest does not.
+        for container in spec.all_containers_mut() {
+            container.resources.requests.fill(&container.resources.limits);
+        }
+        status.apply_resize(&mut spec);
+        let queue = if !spec.scheduling_gates.is_empty() {
+            Queue::Gated
+        } else if status.has(&ConditionType::PodScheduled, &Reason::Unschedulable) {
+            Queue::Unschedulable
+        } else {
+            Queue::Open
+        };
+        let owner = owner(&metadata.labels);
+        let mut profile = PodInfo::new(metadata.namespace, metadata.labels, &spec);
+        profile.spec = owner.is_some().then(|| Shared::new(spec));
+        Self {
+            key,
+            nominated: status.nominated_node_name.non_empty().filter(|_| node.is_none()).cloned(),
+            node,
+            created: metadata.creation_timestamp.map_or(0, jiff::Timestamp::as_second),
+            finished: matches!(&*status.phase, "Succeeded" | "Failed"),
+            terminating: metadata.deletion_timestamp.is_some(),
+            movable,
+            queue,
+            owner,
+            info: Shared::new(profile),
+        }
+    }
+}
+
+impl Pod {
+    pub fn amounts(&self) -> &Amounts {
+        &self.info.usage.amounts
+    }
+
+    /// Bound and not terminating. No kubelet need have started it.
+    pub fn is_running(&self) -> bool {
+        self.node.is_some() && !self.terminating
+    }
+
+    /// A Pod like this one that needs a node, and may take one from Pods that it outranks.
+    pub fn unplaced(&self) -> Self {
+        Self { node: None, nominated: None, queue: Queue::Unschedulable, ..self.clone() }
+    }
+
+    pub fn is_gated(&self) -> bool {
+        self.queue == Queue::Gated
+    }
+
+    pub fn is_unschedulable(&self) -> bool {
+        self.queue == Queue::Unschedulable
+    }
+}

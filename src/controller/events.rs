@@ -1,0 +1,131 @@
+//! Kubernetes Events about Functions.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use http::Method;
+use k8s_openapi::{
+    api::{core::v1::ObjectReference, events::v1::Event},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+};
+use parking_lot::Mutex;
+use serde::de::IgnoredAny;
+
+use super::lease::identity;
+use crate::{client::Api, telemetry::LogOnce};
+use autofission_core::{
+    capacity::{Plan, Report, Verdict},
+    fission::Function,
+    ledger::Kind,
+};
+
+const CHANGED: &str = "MaxScaleChanged";
+/// After a 403. The Python tool's role grants no Events.
+const REST: Duration = Duration::from_mins(1);
+
+pub struct Notice {
+    pub function: Arc<Function>,
+    pub reason: &'static str,
+    pub note: String,
+}
+
+impl Notice {
+    pub fn changed(function: &Arc<Function>, note: String) -> Self {
+        Self { function: function.clone(), reason: CHANGED, note }
+    }
+
+    pub fn patch_failed(function: &Arc<Function>, note: String) -> Self {
+        Self { function: function.clone(), reason: "PatchFailed", note }
+    }
+
+    pub fn of_verdict(report: &Report) -> Option<Self> {
+        let refused = matches!(report.verdict, Verdict::Refused(_));
+        let note = format!("MaxScale is left as it is: {}", report.verdict.problem()?);
+        let reason = if refused { "Refused" } else { "Unknown" };
+        Some(Self { function: report.plan.function.clone(), reason, note })
+    }
+
+    pub fn hpa_drift(plan: &Plan, maximum: u32) -> Self {
+        let note = format!(
+            "the HPA keeps a maximum of {maximum}, although MaxScale is {}: autofission doctor \
+             gives the cause and the remedy",
+            plan.function.max_scale.unwrap_or(0)
+        );
+        Self { function: plan.function.clone(), reason: "HpaDrift", note }
+    }
+
+    /// A change is logged where it is written.
+    pub fn log(&self) {
+        if self.reason != CHANGED {
+            tracing::error!(function = %self.function.key, reason = self.reason, "{}", self.note);
+        }
+    }
+}
+
+pub struct Events {
+    api: Api,
+    instance: String,
+    forbidden: Mutex<Option<Instant>>,
+    trouble: Mutex<LogOnce>,
+}
+
+impl Events {
+    pub fn new(api: Api) -> Self {
+        Self {
+            api,
+            instance: identity().to_owned(),
+            forbidden: Mutex::default(),
+            trouble: Mutex::default(),
+        }
+    }
+
+    /// A lost Event fails nothing.
+    pub async fn publish(&self, notice: &Notice) {
+        if self.forbidden.lock().is_some_and(|since| since.elapsed() < REST) {
+            return;
+        }
+        let namespace = &notice.function.key.namespace;
+        let path = format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events");
+        if let Err(error) =
+            self.api.send::<IgnoredAny>(Method::POST, &path, &self.event(notice)).await
+        {
+            let failure = self.api.failure("create", "events", error);
+            // A namespace that is being deleted answers 403 too, and says so.
+            let message = failure.to_string();
+            if failure.error.code() == Some(403) && !message.contains("being terminated") {
+                *self.forbidden.lock() = Some(Instant::now());
+            }
+            if self.trouble.lock().set(&format!("{:?}", failure.error.code())) {
+                tracing::warn!("{message}");
+            }
+        }
+    }
+
+    fn event(&self, Notice { function, reason, note }: &Notice) -> Event {
+        let cut = |text: &str, bytes| Some(text[..text.floor_char_boundary(bytes)].to_owned());
+        Event {
+            metadata: ObjectMeta {
+                generate_name: cut(&function.key.name, 50).map(|name| name.replace('.', "-") + "-"),
+                ..ObjectMeta::default()
+            },
+            event_time: Some(MicroTime(jiff::Timestamp::now())),
+            type_: Some(if *reason == CHANGED { "Normal" } else { "Warning" }.to_owned()),
+            reporting_controller: Some("autoscaling.fission.io/autofission".to_owned()),
+            reporting_instance: cut(&self.instance, 128),
+            action: Some("Reconcile".to_owned()),
+            reason: Some((*reason).to_owned()),
+            note: cut(note, 1024),
+            regarding: Some(ObjectReference {
+                api_version: Some(Kind::Function.api_version().to_owned()),
+                kind: Some(Kind::Function.name().to_owned()),
+                namespace: Some(function.key.namespace.to_string()),
+                name: Some(function.key.name.to_string()),
+                uid: Some(function.uid.to_string()),
+                ..ObjectReference::default()
+            }),
+            ..Event::default()
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Leader election by compare-and-swap on a Lease.
+//!
+//! Expiry is timed on the local clock, from the last change seen, so clocks need not agree. There is
+//! no fencing, which is why every patch carries a `resourceVersion`.
+
+use std::{
+    convert::Infallible,
+    hash::{BuildHasher, RandomState},
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
+
+use http::Method;
+use k8s_openapi::{
+    api::coordination::v1::Lease,
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+};
+use tokio::{
+    sync::watch,
+    time::{sleep_until, timeout},
+};
+
+use crate::{
+    client::{Api, ApiError},
+    controller::Passes,
+    telemetry::LogOnce,
+};
+use autofission_core::model::Key;
+
+const LEASE_SECONDS: i32 = 15;
+/// A leader that has not renewed for this long stops writing, before any other may start.
+const DEADLINE: Duration = Duration::from_secs(10);
+const RENEW: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_secs(1);
+/// For one round of requests, so that a dead connection leaves time for more.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// The Pod's name, made unique for `hostNetwork` and for restarts.
+pub fn identity() -> &'static str {
+    static IDENTITY: LazyLock<String> = LazyLock::new(|| {
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "autofission".to_owned());
+        format!("{host}_{:016x}", RandomState::new().hash_one(0))
+    });
+    &IDENTITY
+}
+
+/// Until when this process may write. `None` is no election, and so always.
+#[derive(Clone, Default)]
+pub struct Leadership(Option<watch::Receiver<Option<Instant>>>);
+
+impl Leadership {
+    pub fn is_held(&self) -> bool {
+        self.0.as_ref().is_none_or(|term| term.borrow().is_some_and(|end| Instant::now() < end))
+    }
+
+    pub async fn changed(&mut self) {
+        if let Some(term) = &mut self.0
+            && term.changed().await.is_ok()
+        {
+            return;
+        }
+        std::future::pending::<()>().await;
+    }
+}
+
+pub struct Elector {
+    api: Api,
+    key: Key,
+    term: watch::Sender<Option<Instant>>,
+    /// The Lease's version, and when it was first seen.
+    seen: Option<(Option<String>, Instant)>,
+    /// How long the term of the other holder that was last seen lasts.
+    rival: Option<Duration>,
+}
+
+impl Elector {
+    pub fn new(mut api: Api, key: Key) -> Self {
+        api.timeout = api.timeout.min(PATIENCE);
+        Self { api, key, term: watch::Sender::new(None), seen: None, rival: None }
+    }
+
+    pub fn leadership(&self) -> Leadership {
+        Leadership(Some(self.term.subscribe()))
+    }
+
+    pub async fn run(&mut self, mut passes: Passes) -> Infallible {
+        // A leader that cannot read the cluster would only keep another from writing.
+        let _ = passes.wait_for(|pass| pass.is_synced()).await;
+        let (mut trouble, mut led, leadership) = (LogOnce::default(), false, self.leadership());
+        loop {
+            let started = Instant::now();
+            match self.contend().await {
+                Ok(won) => {
+                    self.term.send_replace(won.then_some(started + DEADLINE));
+                    trouble.clear();
+                }
+                Err((_, error)) if error.code() == Some(409) => {}
+                Err((verb, error)) => {
+                    trouble.warn(self.api.failure(verb, "leases", error).to_string());
+                }
+            }
+            let leads = leadership.is_held();
+            match (std::mem::replace(&mut led, leads), leads) {
+                (false, true) => tracing::info!("leading, by Lease {}", self.key),
+                (true, false) => tracing::warn!("no longer leading: writes stop"),
+                _ => {}
+            }
+            sleep_until((started + if leads { RENEW } else { POLL }).into()).await;
+        }
+    }
+
+    /// Lets another replica take over without waiting for the Lease to expire.
+    pub async fn resign(&self) {
+        self.term.send_replace(None);
+        let release = async || {
+            let mut lease: Lease = self.api.get(&self.path()).await?;
+            let spec = lease.spec.get_or_insert_default();
+            if spec.holder_identity.take().as_deref() == Some(identity()) {
+                self.api.send::<Lease>(Method::PUT, &self.path(), &lease).await?;
+            }
+            Ok::<_, ApiError>(())
+        };
+        // A renewal that was cut off may still land first.
+        let twice = async { if release().await.is_err() { release().await } else { Ok(()) } };
+        if !matches!(timeout(RENEW, twice).await, Ok(Ok(()))) {
+            tracing::debug!("could not release the Lease: it will expire");
+        }
+    }
+
+    /// Returns whether this process holds the Lease now. An error comes with its verb.
+    async fn contend(&mut self) -> Result<bool, (&'static str, ApiError)> {
+        let mut lease: Lease = match self.api.get(&self.path()).await {
+            Err(error) if error.code() == Some(404) => {
+                let name = Some(self.key.name.to_string());
+                Lease { metadata: ObjectMeta { name, ..ObjectMeta::default() }, spec: None }
+            }
+            other => other.map_err(|error| ("get", error))?,
+        };
+        let version = lease.metadata.resource_version.clone();
+        let known = self.seen.take().filter(|(seen, _)| *seen == version);
+        let (_, since) = self.seen.insert(known.unwrap_or((version.clone(), Instant::now())));
+
+        let spec = lease.spec.get_or_insert_default();
+        let now = Some(MicroTime(jiff::Timestamp::now()));
+        let holder = spec.holder_identity.as_deref().unwrap_or_default();
+        self.rival = if version.is_some() {
+            let seconds = spec.lease_duration_seconds.unwrap_or(LEASE_SECONDS).unsigned_abs();
+            (!holder.is_empty() && holder != identity())
+                .then(|| Duration::from_secs(seconds.into()))
+        } else {
+            // The holder of a deleted Lease may not know yet, and goes on writing.
+            self.rival.map(|term| term.min(DEADLINE))
+        };
+        if self.rival.is_some_and(|term| since.elapsed() < term) {
+            return Ok(false);
+        }
+        if holder != identity() {
+            self.term.send_replace(None);
+            spec.holder_identity = Some(identity().to_owned());
+            spec.acquire_time.clone_from(&now);
+            spec.lease_transitions =
+                Some(spec.lease_transitions.map_or(0, |n| n.saturating_add(1)));
+        }
+        spec.renew_time = now;
+        spec.lease_duration_seconds = Some(LEASE_SECONDS);
+        let (verb, method, path) = match version {
+            Some(_) => ("update", Method::PUT, self.path()),
+            None => ("create", Method::POST, self.collection()),
+        };
+        let stored = self.api.send::<Lease>(method, &path, &lease).await;
+        stored.map_err(|error| (verb, error))?;
+        self.rival = None;
+        Ok(true)
+    }
+
+    fn collection(&self) -> String {
+        format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", self.key.namespace)
+    }
+
+    fn path(&self) -> String {
+        format!("{}/{}", self.collection(), self.key.name)
+    }
+}

@@ -1,0 +1,113 @@
+//! One object from a file.
+
+use std::{rc::Rc, sync::Arc};
+
+use serde_json::Value;
+
+use super::{Problem, tree::Tree};
+use autofission_core::{
+    fission::{EXECUTOR, excerpt},
+    ledger::{Kind, Object},
+    model::DecodeError,
+};
+
+pub struct Manifest {
+    pub file: Arc<str>,
+    /// As written, or as its list implies.
+    pub kind_name: String,
+    /// `None` if the ledger holds no such kind.
+    pub kind: Option<Kind>,
+    tree: Rc<Tree>,
+}
+
+impl Manifest {
+    pub(super) fn new(file: &Arc<str>, tree: Rc<Tree>, implied: Option<&str>) -> Self {
+        let field = |key| tree.get(key).and_then(Tree::text);
+        let kind_name = field("kind").or(implied).unwrap_or_default().to_owned();
+        let same_group = |kind: Kind, version: &str| match group(version) {
+            // Fission's early spec files have this group, and its CLI still reads them.
+            "fv1.io" => group(kind.api_version()) == "fission.io",
+            other => group(kind.api_version()) == other,
+        };
+        let kind = Kind::ALL.iter().copied().find(|kind| {
+            kind.name() == kind_name && field("apiVersion").is_none_or(|v| same_group(*kind, v))
+        });
+        let mut manifest = Self { file: file.clone(), kind_name, kind, tree };
+        if kind == Some(Kind::Deployment) && manifest.metadata("name") == Some(EXECUTOR) {
+            manifest.kind = Some(Kind::Executor);
+        }
+        manifest
+    }
+
+    /// Other kinds are skipped in silence, which must not happen to a typo.
+    pub(super) fn misspelt_kind(&self) -> Option<Problem> {
+        let version = self.tree.get("apiVersion")?.text().filter(|_| self.kind.is_none())?;
+        let typed = self.kind_name.to_lowercase();
+        let meant = Kind::ALL.iter().find(|kind| {
+            kind.api_version() == version
+                && strsim::osa_distance(&typed, &kind.name().to_lowercase()) <= 1
+        });
+        match meant {
+            Some(kind) => {
+                Some(self.problem("kind", &format!("there is no such kind: write {}", kind.name())))
+            }
+            None if typed.is_empty() && self.metadata("name").is_some() => {
+                Some(self.problem("", "kind is missing"))
+            }
+            None => None,
+        }
+    }
+
+    /// A field of `metadata`, unless it is empty.
+    pub fn metadata(&self, field: &str) -> Option<&str> {
+        self.tree.get("metadata")?.get(field)?.text().filter(|text| !text.is_empty())
+    }
+
+    /// The line of a field, or of what is nearest to it.
+    pub fn line(&self, path: &str) -> usize {
+        self.tree.line_of(path).unwrap_or(self.tree.line)
+    }
+
+    /// With the name and the namespace that the API server would give it.
+    pub fn json(&self, namespace: &str) -> Value {
+        let mut json =
+            self.tree.to_json(matches!(self.kind, Some(Kind::Function | Kind::Environment)));
+        if let Some(metadata) = json.get_mut("metadata").and_then(Value::as_object_mut) {
+            let namespaced = self.kind.is_none_or(Kind::is_namespaced);
+            let namespace = namespaced.then(|| self.metadata("namespace").unwrap_or(namespace));
+            metadata.insert("namespace".to_owned(), namespace.unwrap_or_default().into());
+            metadata.insert("name".to_owned(), self.name().into());
+        }
+        json
+    }
+
+    /// `None` if the ledger holds no such kind.
+    pub fn object(&self, namespace: &str) -> Option<Result<Object, Problem>> {
+        self.kind.map(|kind| self.decode(kind, &self.json(namespace)))
+    }
+
+    pub fn decode(&self, kind: Kind, json: &Value) -> Result<Object, Problem> {
+        if self.name().is_none() {
+            return Err(self.problem("metadata", "metadata.name is missing"));
+        }
+        kind.decode(json.to_string().as_bytes()).map_err(|error| self.undecodable(&error))
+    }
+
+    pub fn undecodable(&self, DecodeError { path, cause }: &DecodeError) -> Problem {
+        self.problem(path, &format!("{path} cannot be read: {cause}"))
+    }
+
+    pub fn problem(&self, path: &str, cause: &str) -> Problem {
+        let what = format!("{} {}", self.kind_name, excerpt(self.name().unwrap_or_default()));
+        let cause = format!("{}: {cause}", what.trim());
+        Problem { file: self.file.clone(), line: Some(self.line(path)), cause }
+    }
+
+    fn name(&self) -> Option<&str> {
+        self.metadata("name").or_else(|| self.metadata("generateName"))
+    }
+}
+
+fn group(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}

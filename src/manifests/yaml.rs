@@ -1,0 +1,211 @@
+//! Splits YAML or JSON into objects, within limits of depth and of expansion.
+
+use std::rc::Rc;
+
+use serde::de::IgnoredAny;
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput};
+
+use super::tree::{Entry, Node, Tree};
+use autofission_core::model::{HashMap, HashSet};
+
+const DEEPEST: usize = 100;
+/// What the aliases of one file may add to it.
+const ALIAS_MIB: usize = 8;
+const MOST_FAULTS: usize = 20;
+
+/// A line and a cause.
+pub type Fault = (usize, String);
+/// Takes an object, and the kind that its list implies.
+type Take<'a> = &'a mut dyn FnMut(Rc<Tree>, Option<&str>);
+
+pub fn parse(text: &str, take: Take) -> Vec<Fault> {
+    let (mut faults, mut budget, mut lines_before) = (Vec::new(), ALIAS_MIB << 20, 0);
+    for part in json_values(text).unwrap_or_else(|| vec![text]) {
+        let parser = Parser::new_from_str(part);
+        let anchors = HashMap::default();
+        let mut reader =
+            Reader { parser, anchors, lines_before, line: 1, budget, take: &mut *take };
+        while let Err(fault) = reader.documents() {
+            faults.push(fault);
+            if faults.len() >= MOST_FAULTS || !reader.recover() {
+                break;
+            }
+        }
+        budget = reader.budget;
+        lines_before += memchr::memchr_iter(b'\n', part.as_bytes()).count();
+    }
+    faults
+}
+
+/// JSON values may follow each other with no `---`, as `jq` writes them.
+fn json_values(text: &str) -> Option<Vec<&str>> {
+    text.trim_start().starts_with(['{', '[']).then_some(())?;
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    let (mut values, mut start) = (Vec::new(), 0);
+    while stream.next().transpose().ok()?.is_some() {
+        values.push(&text[start..stream.byte_offset()]);
+        start = stream.byte_offset();
+    }
+    Some(values)
+}
+
+struct Reader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    anchors: HashMap<usize, Rc<Tree>>,
+    lines_before: usize,
+    /// Of the last event.
+    line: usize,
+    budget: usize,
+    take: Take<'a>,
+}
+
+impl<'a> Reader<'a> {
+    fn documents(&mut self) -> Result<(), Fault> {
+        loop {
+            match self.next()? {
+                Event::StreamEnd => return Ok(()),
+                Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => {
+                    self.anchors.clear();
+                }
+                event => {
+                    let tree = self.tree(event, 0, true)?;
+                    if tree.text().is_some() {
+                        return Err((
+                            tree.line,
+                            "it holds plain text, and no Kubernetes object".to_owned(),
+                        ));
+                    }
+                    self.deliver(tree, None);
+                }
+            }
+        }
+    }
+
+    /// Moves on to the next document, if there is one.
+    fn recover(&mut self) -> bool {
+        self.parser.proceed_next_document().unwrap_or(false)
+    }
+
+    fn deliver(&mut self, tree: Rc<Tree>, implied: Option<&str>) {
+        let kind = tree.get("kind").and_then(Tree::text).and_then(|kind| kind.strip_suffix("List"));
+        let list = kind.and_then(|_| tree.get("items")).unwrap_or(&tree);
+        match &list.node {
+            Node::List(items) => items.iter().for_each(|item| self.deliver(item.clone(), kind)),
+            Node::Map(_) if kind.is_none() => (self.take)(tree, implied),
+            _ => {}
+        }
+    }
+
+    fn next(&mut self) -> Result<Event<'a>, Fault> {
+        loop {
+            match self.parser.next_event() {
+                Some(Ok((event, span))) => {
+                    self.line = self.lines_before + span.start.line();
+                    let structural = matches!(
+                        event,
+                        Event::StreamEnd
+                            | Event::DocumentEnd
+                            | Event::SequenceEnd
+                            | Event::MappingEnd
+                    );
+                    if structural || event.is_node() {
+                        return Ok(event);
+                    }
+                }
+                Some(Err(error)) => {
+                    let (line, column) = (error.marker().line(), error.marker().col() + 1);
+                    let cause =
+                        format!("invalid YAML or JSON at column {column}: {}", error.info());
+                    return Err((self.lines_before + line, cause));
+                }
+                None => return Ok(Event::StreamEnd),
+            }
+        }
+    }
+
+    /// With `streaming`, the objects in a list are delivered at once, so that no dump is held whole.
+    fn tree(&mut self, event: Event, depth: usize, streaming: bool) -> Result<Rc<Tree>, Fault> {
+        let line = self.line;
+        let too_deep = || (line, format!("it is nested deeper than the limit of {DEEPEST} levels"));
+        let anchor = event.anchor_id();
+        let node = match event {
+            _ if depth > DEEPEST => return Err(too_deep()),
+            Event::Alias(id) => {
+                let target = self.anchors.get(&id).cloned();
+                let target = target
+                    .ok_or((line, "an alias refers to a value that contains it".to_owned()))?;
+                self.budget = self.budget.checked_sub(target.size).ok_or_else(|| {
+                    (line, format!("its aliases expand beyond the limit of {ALIAS_MIB} MiB"))
+                })?;
+                return if depth + target.depth > DEEPEST { Err(too_deep()) } else { Ok(target) };
+            }
+            Event::Scalar(text, ScalarStyle::Plain, _, tag)
+                if tag.as_ref().is_none_or(|tag| tag.core_suffix() != Some("str")) =>
+            {
+                Node::Plain(text.into())
+            }
+            Event::Scalar(text, ..) => Node::Quoted(text.into()),
+            Event::SequenceStart(..) => Node::List(self.items(depth, streaming)?),
+            Event::MappingStart(..) => Node::Map(self.entries(depth)?),
+            _ => return Err((line, "the document ends too early".to_owned())),
+        };
+        let tree = Rc::new(Tree::new(line, node));
+        self.anchors.extend(anchor.map(|id| (id, tree.clone())));
+        Ok(tree)
+    }
+
+    fn items(&mut self, depth: usize, streaming: bool) -> Result<Vec<Rc<Tree>>, Fault> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                Event::SequenceEnd => return Ok(items),
+                event => match self.tree(event, depth + 1, false)? {
+                    item if streaming && item.get("kind").is_some() => self.deliver(item, None),
+                    item => items.push(item),
+                },
+            }
+        }
+    }
+
+    fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Fault> {
+        let (mut entries, mut merged, mut keys) = (Vec::new(), Vec::new(), HashSet::default());
+        loop {
+            let key = match self.next()? {
+                Event::MappingEnd => break,
+                event => self.tree(event, depth + 1, false)?,
+            };
+            let line = self.line;
+            let (Node::Plain(name) | Node::Quoted(name)) = &key.node else {
+                return Err((
+                    key.line,
+                    "a key is not text. If this is a template, render it first".to_owned(),
+                ));
+            };
+            let event = self.next()?;
+            let value = self.tree(event, depth + 1, depth == 0 && name == "items")?;
+            match (&key.node, &value.node) {
+                (Node::Plain(_), Node::Map(own)) if name == "<<" => {
+                    merged.extend(own.iter().cloned());
+                }
+                (Node::Plain(_), Node::List(maps)) if name == "<<" => {
+                    merged.extend(maps.iter().flat_map(|map| map.entries()).cloned());
+                }
+                _ if keys.insert(name.clone()) => {
+                    entries.push(Entry { key: name.clone(), line, value });
+                }
+                _ => {
+                    let hint = if depth == 0 { "put --- between documents" } else { "remove one" };
+                    return Err((
+                        line,
+                        format!(
+                            "the key {} appears twice: {hint}",
+                            autofission_core::fission::excerpt(name)
+                        ),
+                    ));
+                }
+            }
+        }
+        entries.extend(merged.into_iter().filter(|entry| keys.insert(entry.key.clone())));
+        Ok(entries)
+    }
+}

@@ -1,0 +1,10 @@
+//! HTTP, TLS and the routes.
+
+mod body;
+mod certificate;
+mod http;
+mod webhook;
+
+pub use certificate::{Certificate, CertificateError, expiry};
+pub use http::{Phase, Phases, Server, listen};
+pub use webhook::{PROBE, Webhook};

@@ -1,0 +1,169 @@
+//! `POST /mutate` and `POST /validate`.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
+};
+
+use axum::{
+    Router,
+    body::Body,
+    http::{Method, StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use k8s_openapi::api::authentication::v1::SelfSubjectReview;
+use tokio::{
+    sync::Semaphore,
+    time::{sleep, timeout},
+};
+
+use super::body;
+use crate::{
+    client::{Api, ApiError, path_of},
+    controller::Passes,
+    telemetry::{LogOnce, Metrics},
+};
+use autofission_core::admission::{
+    review::{Answer, Review, Route},
+    wire::{self, Request},
+};
+use autofission_core::{fission::Environment, ledger::Kind, model::Key};
+
+/// Well within the time that the API server waits for an answer.
+const LIVE_READ: Duration = Duration::from_secs(1);
+/// Each costs a connection to the API server. Further reviews are answered from the ledger alone.
+static LIVE_READS: Semaphore = Semaphore::const_new(64);
+
+/// The name of the Function that `doctor` creates in a dry run.
+pub const PROBE: &str = "autofission-doctor";
+
+pub struct Webhook {
+    api: Api,
+    passes: Passes,
+    metrics: Metrics,
+    username: OnceLock<String>,
+}
+
+impl Webhook {
+    pub fn new(api: Api, passes: Passes, metrics: Metrics) -> Arc<Self> {
+        Arc::new(Self { api, passes, metrics, username: OnceLock::new() })
+    }
+
+    pub fn routes(self: &Arc<Self>) -> Router {
+        let handler = |route| {
+            let webhook = self.clone();
+            post(move |body: Body| async move { webhook.handle(route, body).await })
+        };
+        Router::new()
+            .route("/mutate", handler(Route::Mutate))
+            .route("/validate", handler(Route::Validate))
+    }
+
+    /// Learns the name under which Autofission's own writes arrive. It keeps asking after a
+    /// refusal, which may pass, but calls `proceed` then too: the chart's match conditions exempt
+    /// own writes as well.
+    pub async fn identify(&self, proceed: impl Fn()) {
+        const PATH: &str = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+        let (question, mut trouble) = (SelfSubjectReview::default(), LogOnce::default());
+        for failures in 0.. {
+            match self.api.send::<SelfSubjectReview>(Method::POST, PATH, &question).await {
+                Ok(SelfSubjectReview { status, .. }) => {
+                    let name = status.and_then(|status| status.user_info?.username);
+                    self.username.get_or_init(|| name.unwrap_or_default());
+                    return proceed();
+                }
+                Err(error) => {
+                    let (pause, refused) =
+                        (error.backoff(failures), matches!(error.code(), Some(403 | 404)));
+                    trouble
+                        .warn(self.api.failure("create", "selfsubjectreviews", error).to_string());
+                    if refused {
+                        proceed();
+                    }
+                    sleep(pause).await;
+                }
+            }
+        }
+    }
+
+    async fn handle(&self, route: Route, body: Body) -> Response {
+        let started = Instant::now();
+        let (outcome, response) = match body::receive(body).await {
+            Ok(received) => match self.respond(route, &received.bytes).await {
+                Ok((outcome, reply)) => {
+                    let json = [(header::CONTENT_TYPE, "application/json")];
+                    (outcome, (json, received.answer(reply)).into_response())
+                }
+                Err(message) => ("malformed", (StatusCode::BAD_REQUEST, message).into_response()),
+            },
+            Err(refusal) => ("malformed", refusal.into_response()),
+        };
+        let route = if route == Route::Mutate { "mutate" } else { "validate" };
+        self.metrics.reviewed(route, outcome, started.elapsed());
+        response
+    }
+
+    /// The outcome and the reply, or why there can be none.
+    async fn respond(&self, route: Route, body: &[u8]) -> Result<(&'static str, String), String> {
+        let request = Request::parse(body)?;
+        let review = request.review(self.username.get().map(String::as_str));
+        let answer = match &review {
+            Ok(Some(review)) => self.signed(review, self.answer(route, review).await),
+            Ok(None) => Answer::default(),
+            Err(message) => Answer::denied(message.clone()),
+        };
+        let outcome = match &review {
+            Err(_) => "malformed",
+            _ if answer.denial.is_some() => "refused",
+            _ if answer.changes() => "patched",
+            _ => "allowed",
+        };
+        let submitted = review.ok().flatten().map(|review| review.new);
+        if let Some(function) = &submitted {
+            tracing::debug!(function = %function.key, ?route, outcome, "reviewed");
+        }
+        let reply = wire::response(&request.uid, &answer, submitted.as_deref()).to_string();
+        Ok((outcome, reply))
+    }
+
+    /// `doctor` may not read the Secret, so the refusal of its probe says when the certificate ends.
+    fn signed(&self, review: &Review, mut answer: Answer) -> Answer {
+        if let Some(denial) = answer.denial.as_mut().filter(|_| *review.new.key.name == *PROBE) {
+            *denial = format!("{PROBE} {}: {denial}", self.metrics.certificate_expiry.get());
+        }
+        answer
+    }
+
+    async fn answer(&self, route: Route, review: &Review) -> Answer {
+        let pass = self.passes.borrow().clone();
+        let (plans, function) = (&pass.evaluator.plans, &review.new);
+        let known = plans.environment_of(function);
+        let answer = review.judge(route, &pass.evaluator, known.clone());
+        // `spec apply` writes an Environment milliseconds before its Functions.
+        let doubtful = known.is_none() || answer.denial.is_some();
+        if !doubtful || !plans.settings.opt_in.includes(function) || !review.is_by_user() {
+            return answer;
+        }
+        let Ok(_place) = LIVE_READS.try_acquire() else { return answer };
+        match self.read_environment(&function.environment_key()).await {
+            Ok(live) if Some(&live) != known.as_ref() => {
+                review.judge(route, &pass.evaluator, Some(live))
+            }
+            _ => answer,
+        }
+    }
+
+    async fn read_environment(&self, key: &Key) -> Result<Arc<Environment>, ApiError> {
+        let is_name = |name: &str| {
+            name.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && name.len() < 254
+                && !name.contains('/')
+        };
+        if !is_name(&key.name) || !is_name(&key.namespace) {
+            return Err(ApiError::Malformed);
+        }
+        let path = path_of(Kind::Environment, key);
+        timeout(LIVE_READ, self.api.get(&path)).await.unwrap_or(Err(ApiError::Timeout))
+    }
+}

@@ -1,0 +1,70 @@
+//! The log, on standard error.
+
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt};
+
+/// The target of a message that ends the process. No level hides it.
+pub const FATAL: &str = "fatal";
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+#[value(rename_all = "UPPER")]
+pub enum LogLevel {
+    Debug,
+    Info,
+    Warning,
+    Error,
+    Critical,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+pub fn start_log(level: LogLevel, format: LogFormat) {
+    let level = match level {
+        LogLevel::Debug => LevelFilter::DEBUG,
+        LogLevel::Info => LevelFilter::INFO,
+        LogLevel::Warning => LevelFilter::WARN,
+        LogLevel::Error => LevelFilter::ERROR,
+        LogLevel::Critical => LevelFilter::OFF,
+    };
+    // Libraries stay silent: their messages can quote objects, and repeat on every retry.
+    let ours =
+        Targets::new().with_target("autofission", level).with_target(FATAL, LevelFilter::ERROR);
+    let lines =
+        fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let registry = tracing_subscriber::registry().with(ours);
+    // A program that embeds this one may have a subscriber already, and keeps it.
+    let _ = match format {
+        LogFormat::Text => registry.with(lines).try_init(),
+        LogFormat::Json => registry.with(lines.json().flatten_event(true)).try_init(),
+    };
+}
+
+/// A condition that is logged when it begins or changes, and not while it lasts.
+#[derive(Debug, Default)]
+pub struct LogOnce(Option<String>);
+
+impl LogOnce {
+    /// Returns whether it is news.
+    pub fn set(&mut self, message: &str) -> bool {
+        let news = self.0.as_deref() != Some(message);
+        if news {
+            self.0 = Some(message.to_owned());
+        }
+        news
+    }
+
+    pub fn warn(&mut self, message: impl AsRef<str>) {
+        if self.set(message.as_ref()) {
+            tracing::warn!("{}", message.as_ref());
+        }
+    }
+
+    /// Returns whether there was one.
+    pub fn clear(&mut self) -> bool {
+        self.0.take().is_some()
+    }
+}
