@@ -14,7 +14,7 @@ use rcgen::{
 };
 use time::{Duration, OffsetDateTime};
 
-use super::{Error, values};
+use super::{error::Error, values};
 use autofission_core::model::Name;
 
 const EXAMPLES: &str = "\
@@ -51,15 +51,17 @@ pub struct Certs {
 
 impl Certs {
     pub fn run(&self, out: &mut impl Write) -> Result<(), Error> {
-        let [ca, ca_key, certificate, key] =
-            ["ca.crt", "ca.key", "tls.crt", "tls.key"].map(|name| self.dir.join(name));
-        if let Some(path) =
-            [&certificate, &key].into_iter().find(|path| path.exists() && !self.force)
-        {
-            return Err(Error::Usage(format!(
-                "{} exists: pass --force to replace the pair",
-                path.display()
-            )));
+        let ca = self.dir.join("ca.crt");
+        let ca_key = self.dir.join("ca.key");
+        let certificate = self.dir.join("tls.crt");
+        let key = self.dir.join("tls.key");
+        for path in [&certificate, &key] {
+            if path.exists() && !self.force {
+                let path = path.display();
+                return Err(Error::Usage(format!(
+                    "{path} exists: pass --force to replace the pair"
+                )));
+            }
         }
         let (issuer, mut files) = if ca.exists() || ca_key.exists() {
             (read_authority(&ca, &ca_key)?, Vec::new())
@@ -71,19 +73,21 @@ impl Certs {
         let (pem, key_pem) = self.issue(&issuer).map_err(|error| unusable(&error))?;
         files.extend([(&key, key_pem, 0o600), (&certificate, pem, 0o644)]);
         for (path, contents, mode) in &files {
-            fs::create_dir_all(&self.dir).and_then(|()| replace(path, contents, *mode)).map_err(
-                |error| {
-                    Error::Failed(format!(
-                        "cannot write {}: {error}. Choose another --dir",
-                        path.display()
-                    ))
-                },
-            )?;
+            let written = fs::create_dir_all(&self.dir)
+                .and_then(|()| write_atomically(path, contents, *mode));
+            if let Err(error) = written {
+                let path = path.display();
+                return Err(Error::Failed(format!(
+                    "cannot write {path}: {error}. Choose another --dir"
+                )));
+            }
             writeln!(out, "Wrote {}", path.display())?;
         }
 
         let Self { service, namespace, .. } = self;
-        let [ca, certificate, key] = [ca, certificate, key].map(|path| quoted(&path));
+        let ca = shell_quoted(&ca);
+        let certificate = shell_quoted(&certificate);
+        let key = shell_quoted(&key);
         writeln!(
             out,
             "
@@ -119,7 +123,8 @@ fn parameters(
     subject: &str,
     days: i64,
 ) -> Result<CertificateParams, rcgen::Error> {
-    let (mut params, now) = (CertificateParams::new(names)?, OffsetDateTime::now_utc());
+    let mut params = CertificateParams::new(names)?;
+    let now = OffsetDateTime::now_utc();
     params.distinguished_name.push(DnType::CommonName, subject);
     // The cluster's clock may be behind this one.
     params.not_before = now - Duration::hours(1);
@@ -142,10 +147,10 @@ fn read_authority(certificate: &Path, key: &Path) -> Result<Issuer<'static, KeyP
         Error::Usage(format!("cannot use the CA's {}: {cause}. {remedy}", path.display()))
     };
     let read = |path| fs::read_to_string(path).map_err(|error| fail(path, &error));
-    let (pem, signer) =
-        (read(certificate)?, KeyPair::from_pem(&read(key)?).map_err(|e| fail(key, &e))?);
-    let (_, block) =
-        x509_parser::pem::parse_x509_pem(pem.as_bytes()).map_err(|e| fail(certificate, &e))?;
+    let pem = read(certificate)?;
+    let signer = KeyPair::from_pem(&read(key)?).map_err(|error| fail(key, &error))?;
+    let (_, block) = x509_parser::pem::parse_x509_pem(pem.as_bytes())
+        .map_err(|error| fail(certificate, &error))?;
     let parsed = block.parse_x509().map_err(|error| fail(certificate, &error))?;
     if parsed.public_key().raw != signer.subject_public_key_info() {
         return Err(fail(key, &"it is not the key of ca.crt"));
@@ -158,14 +163,17 @@ fn unusable(error: &rcgen::Error) -> Error {
 }
 
 /// A key is never readable by others, and no reader sees half a file.
-fn replace(path: &Path, contents: &str, mode: u32) -> io::Result<()> {
+fn write_atomically(path: &Path, contents: &str, mode: u32) -> io::Result<()> {
     let draft = path.with_added_extension(format!("{}.new", std::process::id()));
     let mut file = fs::File::options().write(true).create_new(true).mode(mode).open(&draft)?;
     let written = file.write_all(contents.as_bytes()).and_then(|()| fs::rename(&draft, path));
-    written.inspect_err(|_| drop(fs::remove_file(&draft)))
+    if written.is_err() {
+        let _ = fs::remove_file(&draft);
+    }
+    written
 }
 
-fn quoted(path: &Path) -> String {
+fn shell_quoted(path: &Path) -> String {
     let text = path.display().to_string();
     let safe = text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
     if safe { text } else { format!("'{}'", text.replace('\'', r"'\''")) }

@@ -11,7 +11,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::{
-    Error,
+    error::Error,
     flags::CapacityFlags,
     output::{BAD, BOLD, Format, WARN, plural, styled},
     values,

@@ -87,10 +87,11 @@ impl ControllerFlags {
         let state_directory =
             self.state_directory.unwrap_or_else(|| std::env::temp_dir().join("autofission"));
         if let Some(marker) = self.probe {
-            return u8::from(!marker.is_fresh(&state_directory, self.max_age_seconds)).into();
+            let fresh = marker.is_fresh(&state_directory, self.max_age_seconds);
+            return if fresh { ExitCode::SUCCESS } else { ExitCode::FAILURE };
         }
         start_log(self.log_level, self.log_format);
-        let pair = self.tls_cert_file.zip(self.tls_private_key_file);
+        let tls_files = self.tls_cert_file.zip(self.tls_private_key_file);
         let config = Config {
             connection: cluster.connection(),
             settings: Arc::new(capacity.settings()),
@@ -100,7 +101,7 @@ impl ControllerFlags {
             once: self.once,
             dry_run: self.dry_run,
             state_directory,
-            webhook: pair.map(|(certificate, key)| WebhookConfig {
+            webhook: tls_files.map(|(certificate, key)| WebhookConfig {
                 address: self.webhook_address,
                 certificate,
                 key,
@@ -111,7 +112,8 @@ impl ControllerFlags {
                 .then(|| Key::new(&self.lease_namespace.unwrap_or_default(), &self.lease_name)),
         };
         match daemon::run(&config).await {
-            Ok(clean) => u8::from(!clean).into(),
+            Ok(true) => ExitCode::SUCCESS,
+            Ok(false) => ExitCode::FAILURE,
             Err(error) => {
                 tracing::error!(target: FATAL, "{error}");
                 if error.is_configuration() { 2 } else { 1 }.into()

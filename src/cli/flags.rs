@@ -2,14 +2,14 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::Args;
+use clap::{ArgMatches, Args, parser::ValueSource};
 
 use super::values;
 use crate::client::Connection;
 use autofission_core::{
     capacity::{Settings, Sharing},
     fission::{Headroom, MinFree, OptIn, Overrides},
-    model::{CPU, MEMORY, Name, Quantity},
+    model::{CPU, MEMORY, Name, Quantity, Resources},
 };
 
 #[derive(Debug, Clone, Default, Args)]
@@ -97,6 +97,17 @@ pub struct CapacityFlags {
 }
 
 impl CapacityFlags {
+    /// Of the two taint flags the later wins, and either beats the variable.
+    pub fn resolve_taint_flags(&mut self, matches: &ArgMatches) {
+        let position = |id| match matches.value_source(id) {
+            Some(ValueSource::CommandLine) => matches.index_of(id),
+            _ => None,
+        };
+        self.no_include_tainted_nodes =
+            position("no_include_tainted_nodes") > position("include_tainted_nodes");
+    }
+
+    /// Takes from `other` what is not set here.
     pub fn or(self, other: Self) -> Self {
         let decided = self.include_tainted_nodes || self.no_include_tainted_nodes;
         let taints = if decided { &self } else { &other };
@@ -117,21 +128,25 @@ impl CapacityFlags {
     }
 
     pub fn settings(self) -> Settings {
-        let usual = Settings::default();
-        let requests = [(&*CPU, self.fetcher_cpu_request), (&*MEMORY, self.fetcher_memory_request)];
-        let requests =
-            requests.into_iter().filter_map(|(name, value)| Some((name.clone(), value?)));
+        let defaults = Settings::default();
+        let mut fetcher_requests = Resources::default();
+        if let Some(cpu) = self.fetcher_cpu_request {
+            fetcher_requests.set(&CPU, cpu);
+        }
+        if let Some(memory) = self.fetcher_memory_request {
+            fetcher_requests.set(&MEMORY, memory);
+        }
         Settings {
             opt_in: OptIn {
-                key: self.managed_label.unwrap_or(usual.opt_in.key),
-                value: self.managed_value.unwrap_or(usual.opt_in.value),
+                key: self.managed_label.unwrap_or(defaults.opt_in.key),
+                value: self.managed_value.unwrap_or(defaults.opt_in.value),
             },
             include_tainted: self.include_tainted_nodes && !self.no_include_tainted_nodes,
             runtime_priority_class: self.runtime_priority_class.filter(|name| !name.is_empty()),
-            fission_namespace: self.fission_namespace.unwrap_or(usual.fission_namespace),
+            fission_namespace: self.fission_namespace.unwrap_or(defaults.fission_namespace),
             overrides: Overrides {
                 function_namespace: self.function_namespace.filter(|name| !name.is_empty()),
-                fetcher_requests: requests.collect(),
+                fetcher_requests,
             },
             min_free: MinFree {
                 cpu: self.min_free_cpu.unwrap_or_default(),

@@ -1,7 +1,6 @@
 //! The cluster that a subcommand looks at: live or from files, and with the settings that apply.
 
 use std::{
-    collections::BTreeMap,
     io::{self, IsTerminal, Write},
     path::PathBuf,
     sync::Arc,
@@ -11,25 +10,20 @@ use std::{
 use clap::Args;
 
 use super::{
-    Error,
+    dump::Dump,
+    error::Error,
     flags::{CapacityFlags, ClusterFlags},
     installed::Installed,
     output::Format,
     values,
     what_if::WhatIf,
 };
-use crate::{
-    client::{Api, list_all},
-    manifests::{self, Problem},
-};
+use crate::client::{Api, list_all};
 use autofission_core::{
     capacity::{Evaluator, Settings},
-    ledger::{Kind, Ledger, Object},
-    model::{Key, Name, PriorityClass},
+    ledger::Ledger,
+    model::{Key, Name},
 };
-
-/// A dump of the largest cluster can be split by namespace.
-pub const LARGEST_DUMP_MIB: u64 = 512;
 
 /// The controller's flags, which may stand before or after a subcommand.
 #[derive(Args)]
@@ -83,9 +77,10 @@ pub struct ClusterInput {
     pub api: Option<Api>,
 }
 
-/// The survey to show, and that of the cluster as it is if the first is of a what-if.
 pub struct Evaluators {
+    /// The cluster to show, with any what-if applied.
     pub after: Evaluator,
+    /// The cluster as it is, if there is a what-if.
     pub before: Option<Evaluator>,
 }
 
@@ -108,39 +103,21 @@ impl ClusterInput {
     }
 
     pub fn evaluators(&self, what_if: &WhatIf) -> Result<Evaluators, Error> {
-        let now = Evaluator::new(self.ledger.snapshot(None), &self.settings, None);
+        let current = Evaluator::new(self.ledger.snapshot(None), &self.settings, None);
         if what_if.is_empty() {
-            return Ok(Evaluators { after: now, before: None });
+            return Ok(Evaluators { after: current, before: None });
         }
-        let changed = what_if.apply(self, &now)?;
+        let changed =
+            what_if.apply(self.ledger.clone(), &current, &self.settings, &self.namespace)?;
         Ok(Evaluators {
             after: Evaluator::new(changed.snapshot(None), &self.settings, None),
-            before: Some(now),
+            before: Some(current),
         })
     }
 
     fn from_files(view: &View, flags: CapacityFlags) -> Result<Self, Error> {
         let namespace = view.namespace.clone().unwrap_or_else(|| "default".into());
-        let (mut ledger, mut controllers, mut broken) = (Ledger::default(), Vec::new(), Vec::new());
-        let mut problems = manifests::read(&view.filename, LARGEST_DUMP_MIB, |manifest| {
-            if manifest.kind == Some(Kind::Deployment) {
-                controllers.extend(Installed::of(&manifest.json(&namespace)));
-            }
-            match manifest.object(&namespace) {
-                Some(Ok(object)) => drop(ledger.apply(object)),
-                Some(Err(problem)) => broken.push(problem),
-                None => {}
-            }
-        });
-        problems.append(&mut broken);
-        refuse(&problems)?;
-        if ledger == Ledger::default() {
-            let example = "kubectl get nodes,pods,functions,environments -A -o yaml";
-            return Err(Error::Usage(format!(
-                "-f gave no Kubernetes object. Make a dump with: {example}"
-            )));
-        }
-        infer_priority_classes(&mut ledger);
+        let Dump { ledger, controllers } = Dump::read(&view.filename, &namespace)?;
         let installed = Installed::choose(controllers.into_iter(), &flags);
         let settings = Installed::settings(installed.as_ref(), flags);
         let controller = installed.map(|installed| installed.key);
@@ -148,44 +125,24 @@ impl ClusterInput {
     }
 }
 
-/// Dumps often leave the classes out, but each Pod shows the value of its own.
-fn infer_priority_classes(ledger: &mut Ledger) {
-    let snapshot = ledger.snapshot(None);
-    let shown = snapshot.pods().map(|pod| (&pod.info.usage.priority_class, pod.info.priority));
-    for (name, value) in shown.filter(|(name, _)| !name.is_empty()).collect::<BTreeMap<_, _>>() {
-        let key = Key::new("", name);
-        if snapshot.catalog.priority_classes.get(&key).is_none() {
-            ledger.apply(Object::PriorityClass(Arc::new(PriorityClass {
-                key,
-                value,
-                ..PriorityClass::default()
-            })));
-        }
-    }
-}
-
-/// A number from part of a cluster would look as good as the right one.
-pub fn refuse(problems: &[Problem]) -> Result<(), Error> {
-    let lines: Vec<_> = problems.iter().take(20).map(ToString::to_string).collect();
-    if lines.is_empty() { Ok(()) } else { Err(Error::Usage(lines.join("\nerror: "))) }
-}
-
 /// Tells standard error that a long list is under way: once in a log, and each second on a terminal.
 pub async fn with_progress<T>(work: impl Future<Output = T>) -> T {
-    let (started, terminal, mut told) = (Instant::now(), io::stderr().is_terminal(), false);
+    let started = Instant::now();
+    let is_terminal = io::stderr().is_terminal();
+    let mut printed = false;
     let mut work = std::pin::pin!(work);
     loop {
         if let Ok(result) = tokio::time::timeout(Duration::from_secs(1), &mut work).await {
-            if told && terminal {
+            if printed && is_terminal {
                 let _ = write!(io::stderr(), "\r{:40}\r", "");
             }
             return result;
         }
         let seconds = started.elapsed().as_secs();
-        if terminal {
-            told = write!(io::stderr(), "\rReading the cluster... {seconds} s").is_ok();
-        } else if !told && seconds >= 2 {
-            told = writeln!(io::stderr(), "Reading the cluster...").is_ok();
+        if is_terminal {
+            printed = write!(io::stderr(), "\rReading the cluster... {seconds} s").is_ok();
+        } else if !printed && seconds >= 2 {
+            printed = writeln!(io::stderr(), "Reading the cluster...").is_ok();
         }
     }
 }

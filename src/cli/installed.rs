@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::PodSpec;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{flags::CapacityFlags, parse::Cli};
+use super::{container_flags::ContainerFlags, flags::CapacityFlags};
 use crate::client::Api;
 use autofission_core::{capacity::Settings, model::Key};
 
@@ -16,7 +16,7 @@ pub struct Installed {
     release: String,
     pub service_account: String,
     pub ready_replicas: u64,
-    pub cli: Cli,
+    pub cli: ContainerFlags,
 }
 
 #[derive(Deserialize)]
@@ -32,31 +32,28 @@ impl Installed {
         let spec = PodSpec::deserialize(deployment.pointer("/spec/template/spec")?).ok()?;
         let container =
             spec.containers.into_iter().find(|container| container.name == "autofission")?;
-        let variables =
-            container.env.into_iter().flatten().filter_map(|v| Some((v.name, v.value?)));
-        let arguments = container.command.into_iter().chain(container.args).flatten();
+        let name = text("/metadata/name");
+        let instance = text("/metadata/labels/app.kubernetes.io~1instance");
+        let release = if instance.is_empty() { name } else { instance };
         Some(Self {
-            key: Key::new(text("/metadata/namespace"), text("/metadata/name")),
-            release: match text("/metadata/labels/app.kubernetes.io~1instance") {
-                "" => text("/metadata/name"),
-                release => release,
-            }
-            .to_owned(),
+            key: Key::new(text("/metadata/namespace"), name),
+            release: release.to_owned(),
             service_account: spec.service_account_name.unwrap_or_else(|| "default".to_owned()),
             ready_replicas: deployment["status"]["readyReplicas"].as_u64().unwrap_or(0),
-            cli: Cli::of_container(&arguments.collect::<Vec<_>>(), &variables.collect::<Vec<_>>())?,
+            cli: ContainerFlags::of(&container).ok()?,
         })
     }
 
     /// The user's flags and variables beat the installed controller's.
     pub fn settings(installed: Option<&Self>, flags: CapacityFlags) -> Arc<Settings> {
-        let theirs = installed.map(|installed| installed.cli.capacity.clone());
-        Arc::new(flags.or(theirs.unwrap_or_default()).settings())
+        let installed_flags = installed.map(|installed| installed.cli.capacity.clone());
+        Arc::new(flags.or(installed_flags.unwrap_or_default()).settings())
     }
 
     /// The command that applies the chart again, with these further arguments.
     pub fn upgrade(&self, arguments: &str) -> String {
-        let (release, namespace) = (&self.release, &self.key.namespace);
+        let release = &self.release;
+        let namespace = &self.key.namespace;
         let command = "deploy/helm/autofission --reset-then-reuse-values";
         format!("helm upgrade {release} -n {namespace} {command} {arguments}").trim_end().to_owned()
     }
@@ -75,9 +72,9 @@ impl Installed {
         ] {
             match api.get::<List>(&path).await {
                 Ok(List { items }) => {
-                    match Self::choose(items.iter().filter_map(Self::of), flags) {
-                        None => {}
-                        found => return found,
+                    let found = Self::choose(items.iter().filter_map(Self::of), flags);
+                    if found.is_some() {
+                        return found;
                     }
                 }
                 Err(error) if error.code().is_some() => {}

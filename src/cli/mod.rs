@@ -2,8 +2,12 @@
 
 mod certs;
 mod check;
+mod container;
+mod container_flags;
 mod controller;
 mod doctor;
+mod dump;
+mod error;
 mod explain;
 mod flags;
 mod input;
@@ -13,6 +17,7 @@ mod parse;
 mod status;
 mod summary;
 mod values;
+mod variables;
 mod what_if;
 
 use std::{
@@ -20,35 +25,14 @@ use std::{
     process::ExitCode,
 };
 
-use clap::{CommandFactory, Subcommand};
+use clap::CommandFactory;
 
-use self::{input::Shared, parse::Cli};
+use self::{
+    error::Error,
+    input::Shared,
+    parse::{Cli, Command},
+};
 use crate::telemetry::{LogFormat, LogLevel, start_log};
-
-#[derive(Subcommand)]
-enum Command {
-    Status(status::Status),
-    Explain(explain::Explain),
-    Check(check::Check),
-    Doctor(doctor::Doctor),
-    Certs(certs::Certs),
-    /// Print completions for a shell
-    #[command(after_help = "Example:\n  source <(autofission completions bash)")]
-    Completions {
-        shell: clap_complete::Shell,
-    },
-}
-
-#[derive(Debug, thiserror::Error)]
-enum Error {
-    /// Something that the user passed is wrong.
-    #[error("{0}")]
-    Usage(String),
-    #[error("{0}")]
-    Failed(String),
-    #[error("cannot write the output: {0}")]
-    Output(#[from] io::Error),
-}
 
 pub fn run() -> ExitCode {
     let cli = match Cli::from_process() {
@@ -58,21 +42,25 @@ pub fn run() -> ExitCode {
             return if error.use_stderr() { 2 } else { 0 }.into();
         }
     };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let runtime = runtime.map_err(|error| Error::Failed(format!("cannot start: {error}")));
-    let result = runtime.and_then(|runtime| {
-        let result = runtime.block_on(dispatch(cli));
-        // A name lookup that hangs must not hold up the exit.
-        runtime.shutdown_background();
-        result
-    });
-    result.unwrap_or_else(|error| match error {
-        Error::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
-        error => {
+    match run_to_completion(cli) {
+        Ok(code) => code,
+        Err(Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(error) => {
             let _ = writeln!(io::stderr(), "error: {error}");
-            if matches!(error, Error::Usage(_)) { 2 } else { 1 }.into()
+            error.exit_code()
         }
-    })
+    }
+}
+
+fn run_to_completion(cli: Cli) -> Result<ExitCode, Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .map_err(|error| Error::Failed(format!("cannot start: {error}")))?;
+    let result = runtime.block_on(dispatch(cli));
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
 }
 
 async fn dispatch(cli: Cli) -> Result<ExitCode, Error> {
@@ -100,11 +88,4 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Error> {
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// The end of a message about an unknown name: a guess at the one that was meant, if any is near.
-fn nearest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> String {
-    let guess = known.map(|name| (strsim::osa_distance(typed, name), name)).min();
-    let near = guess.filter(|(distance, _)| *distance <= 2.max(typed.len() / 3));
-    near.map(|(_, name)| format!(". Did you mean {name}?")).unwrap_or_default()
 }

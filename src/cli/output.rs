@@ -4,8 +4,9 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
+use textwrap::{Options, WordSplitter, core::display_width};
 
-use autofission_core::model::Quantity;
+use autofission_core::model::{Quantity, is_huge_pages};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -31,7 +32,8 @@ impl Format {
             Self::Yaml => serde_saphyr::to_string(value).map_err(io::Error::other)?,
             Self::Text | Self::Wide => return Ok(false),
         };
-        out.write_all(text.as_bytes()).map(|()| true)
+        out.write_all(text.as_bytes())?;
+        Ok(true)
     }
 }
 
@@ -40,37 +42,35 @@ pub fn styled(style: Style, text: impl std::fmt::Display) -> String {
     format!("{style}{text}{style:#}")
 }
 
-fn width(text: &str) -> usize {
-    anstream::adapter::strip_str(text).map(|part| part.chars().count()).sum()
-}
-
 /// Lines in a pipe stay whole, for `grep`.
 fn columns() -> usize {
     let stated = std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok());
-    let measured =
-        || terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
-    stated.or_else(measured).map_or(usize::MAX, |columns: usize| columns.max(40))
+    match stated.or_else(terminal_width) {
+        Some(columns) => columns.max(40),
+        None => usize::MAX,
+    }
 }
 
-/// Writes `text` after `lead`, and wraps it under its own start.
+fn terminal_width() -> Option<usize> {
+    let (width, _) = terminal_size::terminal_size_of(io::stdout())?;
+    Some(width.0.into())
+}
+
+/// Writes `text` after `lead`, and wraps it under its own start if that leaves room.
 pub fn paragraph(out: &mut impl Write, lead: &str, text: &str) -> io::Result<()> {
-    let (columns, mut indent) = (columns(), width(lead));
-    let (mut line, mut used, mut first) = (lead.to_owned(), indent, true);
-    if indent > columns / 4 * 3 {
-        indent = 4;
+    let columns = columns();
+    let lead_width = display_width(lead);
+    let indent = " ".repeat(if lead_width > columns / 4 * 3 { 4 } else { lead_width });
+    // Names and flags stay whole, so that they can be copied.
+    let options = Options::new(columns)
+        .initial_indent(lead)
+        .subsequent_indent(&indent)
+        .break_words(false)
+        .word_splitter(WordSplitter::NoHyphenation);
+    for line in textwrap::wrap(text, options) {
+        writeln!(out, "{}", line.trim_end())?;
     }
-    for word in text.split(' ') {
-        if !first && used + 1 + width(word) > columns {
-            writeln!(out, "{line}")?;
-            (line, used) = (" ".repeat(indent), indent);
-        } else if !first {
-            line.push(' ');
-            used += 1;
-        }
-        line.push_str(word);
-        (used, first) = (used + width(word), false);
-    }
-    writeln!(out, "{}", line.trim_end())
+    Ok(())
 }
 
 /// The first row is the header.
@@ -89,6 +89,17 @@ impl Table {
         self.write_rows(out, indent, |_| true)
     }
 
+    fn column_widths(&self) -> Vec<usize> {
+        let mut widths = Vec::new();
+        for row in &self.0 {
+            widths.resize(widths.len().max(row.len()), 0);
+            for (width, cell) in widths.iter_mut().zip(row) {
+                *width = display_width(cell).max(*width);
+            }
+        }
+        widths
+    }
+
     /// Only the last column wraps.
     pub fn write_rows(
         &self,
@@ -96,15 +107,13 @@ impl Table {
         indent: &str,
         wanted: impl Fn(&[String]) -> bool,
     ) -> io::Result<()> {
-        let widest =
-            |at: usize| self.0.iter().filter_map(|row| row.get(at)).map(|cell| width(cell)).max();
-        let widths: Vec<usize> = (0..).map_while(widest).collect();
+        let widths = self.column_widths();
         for row in self.0.iter().filter(|row| wanted(row)) {
             let Some((last, cells)) = row.split_last() else { continue };
             let mut lead = indent.to_owned();
             for (cell, widest) in cells.iter().zip(&widths) {
                 lead.push_str(cell);
-                lead.push_str(&" ".repeat(widest + 2 - width(cell)));
+                lead.push_str(&" ".repeat(widest + 2 - display_width(cell)));
             }
             paragraph(out, &lead, last)?;
         }
@@ -139,19 +148,20 @@ pub fn exact(resource: &str, amount: i128) -> String {
 /// The same for a reader, rounded down to one decimal.
 pub fn rough(resource: &str, amount: i128) -> String {
     let bytes = [(1 << 40, "Ti"), (1 << 30, "Gi"), (1 << 20, "Mi"), (1 << 10, "Ki")];
-    let units: &[(i128, &str)] = match resource {
-        "cpu" => &[(1000, "")],
-        "memory" | "ephemeral-storage" => &bytes,
-        _ if autofission_core::model::is_huge_pages(resource) => &bytes,
-        _ => return amount.to_string(),
+    let is_bytes = matches!(resource, "memory" | "ephemeral-storage") || is_huge_pages(resource);
+    let units: &[(i128, &str)] = if resource == "cpu" {
+        &[(1000, "")]
+    } else if is_bytes {
+        &bytes
+    } else {
+        return amount.to_string();
     };
-    match units
-        .iter()
-        .find(|(size, _)| amount >= *size)
-        .map(|(size, unit)| (amount * 10 / size, unit))
-    {
-        Some((tenths, unit)) if tenths % 10 == 0 => format!("{}{unit}", tenths / 10),
-        Some((tenths, unit)) => format!("{}.{}{unit}", tenths / 10, tenths % 10),
-        None => exact(resource, amount),
+    let Some((size, unit)) = units.iter().find(|(size, _)| amount >= *size) else {
+        return exact(resource, amount);
+    };
+    let tenths = amount * 10 / size;
+    match tenths % 10 {
+        0 => format!("{}{unit}", tenths / 10),
+        decimal => format!("{}.{decimal}{unit}", tenths / 10),
     }
 }

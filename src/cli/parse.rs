@@ -1,17 +1,19 @@
-//! The command line, and the variable behind each flag.
-
-use std::ffi::OsString;
+//! This process's command line.
 
 use clap::{
-    Arg, ArgMatches, CommandFactory, FromArgMatches, Parser,
+    Arg, CommandFactory, FromArgMatches, Parser, Subcommand,
     error::{ContextKind, ContextValue},
-    parser::ValueSource,
 };
 
 use super::{
-    Command,
+    certs::Certs,
+    check::Check,
     controller::ControllerFlags,
+    doctor::Doctor,
+    explain::Explain,
     flags::{CapacityFlags, ClusterFlags},
+    status::Status,
+    variables::variable_of,
 };
 
 const EXAMPLES: &str = "\
@@ -24,9 +26,6 @@ Examples:
 
   # See what the controller would write
   autofission --once --dry-run";
-
-const WITHOUT_VARIABLE: [&str; 7] =
-    ["once", "probe", "version", "kubeconfig", "context", "in-cluster", "no-include-tainted-nodes"];
 
 /// Keeps each opted-in Fission Function's MaxScale equal to what the cluster has room for.
 #[derive(Parser)]
@@ -46,95 +45,62 @@ pub struct Cli {
     pub cluster: ClusterFlags,
 }
 
-/// The variable that stands for a flag, if one does.
-fn variable_of(flag: &Arg) -> Option<String> {
-    let long = flag.get_long().filter(|long| !WITHOUT_VARIABLE.contains(long))?;
-    Some(format!("AUTOFISSION_{}", long.to_uppercase().replace('-', "_")))
+#[derive(Subcommand)]
+pub enum Command {
+    Status(Status),
+    Explain(Explain),
+    Check(Check),
+    Doctor(Doctor),
+    Certs(Certs),
+    /// Print completions for a shell
+    #[command(after_help = "Example:\n  source <(autofission completions bash)")]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 impl Cli {
     pub fn from_process() -> Result<Self, clap::Error> {
-        let command = Self::command().mut_args(|flag| {
-            let unset =
-                |name: &String| std::env::var_os(name).is_some_and(|value| value.is_empty());
-            let flag = if flag.get_action().takes_values() {
-                flag.allow_negative_numbers(true)
-            } else {
-                flag
-            };
-            match variable_of(&flag).filter(|name| !unset(name)) {
-                Some(name) => flag.env(name).hide_env_values(true),
-                None => flag,
-            }
-        });
-        let matches = command.try_get_matches().map_err(blame_variable)?;
-        Self::from_matches(&matches)
-    }
-
-    /// The flags of another process, from its container's arguments and variables. What this
-    /// version does not understand is left out.
-    pub fn of_container(arguments: &[String], variables: &[(String, String)]) -> Option<Self> {
-        let command = Self::command();
-        let mut line = vec!["autofission".to_owned()];
-        for flag in command.get_arguments() {
-            let (Some(long), takes_value) = (flag.get_long(), flag.get_action().takes_values())
-            else {
-                continue;
-            };
-            let name = variable_of(flag);
-            let set = variables
-                .iter()
-                .rfind(|(key, value)| Some(key) == name.as_ref() && !value.is_empty());
-            match set {
-                Some((_, value)) if takes_value => line.push(format!("--{long}={value}")),
-                Some((_, value)) if value.eq_ignore_ascii_case("true") => {
-                    line.push(format!("--{long}"));
-                }
-                _ => {}
-            }
-        }
-        let mut arguments = arguments.iter();
-        while let Some(argument) = arguments.next() {
-            let long = argument.strip_prefix("--").and_then(|rest| rest.split('=').next());
-            let Some(flag) = command.get_arguments().find(|flag| flag.get_long() == long) else {
-                continue;
-            };
-            line.push(argument.clone());
-            if flag.get_action().takes_values() && !argument.contains('=') {
-                line.extend(arguments.next().cloned());
-            }
-        }
-        Self::from_matches(&command.try_get_matches_from(line).ok()?).ok()
-    }
-
-    fn from_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut cli = Self::from_arg_matches(matches)?;
-        // Of the two taint flags the later wins, and either beats the variable.
-        let typed = |id| {
-            matches
-                .index_of(id)
-                .filter(|_| matches.value_source(id) == Some(ValueSource::CommandLine))
-        };
-        cli.capacity.no_include_tainted_nodes =
-            typed("no_include_tainted_nodes") > typed("include_tainted_nodes");
+        let command = Self::command().mut_args(allow_negative_value).mut_args(read_variable);
+        let matches = command.try_get_matches().map_err(name_variable)?;
+        let mut cli = Self::from_arg_matches(&matches)?;
+        cli.capacity.resolve_taint_flags(&matches);
         Ok(cli)
     }
 }
 
+/// So that `-1` gets the flag's own message, and is not taken for another flag.
+fn allow_negative_value(flag: Arg) -> Arg {
+    if flag.get_action().takes_values() { flag.allow_negative_numbers(true) } else { flag }
+}
+
+fn read_variable(flag: Arg) -> Arg {
+    let Some(name) = variable_of(&flag) else { return flag };
+    // An empty variable counts as unset.
+    if std::env::var_os(&name).is_some_and(|value| value.is_empty()) {
+        return flag;
+    }
+    flag.env(name).hide_env_values(true)
+}
+
 /// clap names only the flag, which the user of a variable never typed.
-fn blame_variable(mut error: clap::Error) -> clap::Error {
-    let (Some(ContextValue::String(usage)), Some(ContextValue::String(value))) =
-        (error.get(ContextKind::InvalidArg), error.get(ContextKind::InvalidValue))
-    else {
-        return error;
-    };
-    let long = usage.trim_start_matches('-').split(' ').next();
-    let variable =
-        Cli::command().get_arguments().find(|flag| flag.get_long() == long).and_then(variable_of);
-    let holds_value = |name: &String| std::env::var_os(name) == Some(OsString::from(value));
-    if let Some(name) = variable.filter(holds_value) {
-        let both = format!("{name} (--{})", long.unwrap_or_default());
-        error.insert(ContextKind::InvalidArg, ContextValue::String(both));
+fn name_variable(mut error: clap::Error) -> clap::Error {
+    if let Some(source) = variable_at_fault(&error) {
+        error.insert(ContextKind::InvalidArg, ContextValue::String(source));
     }
     error
+}
+
+/// `VARIABLE (--flag)`, if the invalid value came from a variable.
+fn variable_at_fault(error: &clap::Error) -> Option<String> {
+    let ContextValue::String(usage) = error.get(ContextKind::InvalidArg)? else { return None };
+    let ContextValue::String(value) = error.get(ContextKind::InvalidValue)? else { return None };
+    let long = usage.trim_start_matches('-').split(' ').next()?;
+    let command = Cli::command();
+    let flag = command.get_arguments().find(|flag| flag.get_long() == Some(long))?;
+    let variable = variable_of(flag)?;
+    if std::env::var_os(&variable)? != value.as_str() {
+        return None;
+    }
+    Some(format!("{variable} (--{long})"))
 }

@@ -14,7 +14,7 @@ use autofission_core::{
 type Parsed<T> = Result<T, String>;
 
 /// Ten years. Any longer time means the same, and could overflow a clock.
-const LONGEST: f64 = 315_360_000.0;
+const LONGEST_SECONDS: f64 = 315_360_000.0;
 
 fn expected(what: &str) -> String {
     format!("expected {what}")
@@ -22,7 +22,8 @@ fn expected(what: &str) -> String {
 
 pub fn seconds(text: &str) -> Parsed<Duration> {
     let number = text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
-    let duration = number.and_then(|number| Duration::try_from_secs_f64(number.min(LONGEST)).ok());
+    let duration =
+        number.and_then(|number| Duration::try_from_secs_f64(number.min(LONGEST_SECONDS)).ok());
     duration.ok_or_else(|| expected("a number of seconds from 0, such as 15 or 0.5"))
 }
 
@@ -62,18 +63,26 @@ pub fn sharing(text: &str) -> Parsed<Sharing> {
 
 /// `HOST:PORT`, or `:PORT` for every address.
 pub fn address(text: &str) -> Parsed<SocketAddr> {
-    let address = match text.trim().strip_prefix(':').map(str::parse) {
-        Some(Ok(port)) => Some((Ipv6Addr::UNSPECIFIED, port).into()),
-        _ => text.trim().to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6)),
-    };
-    address.ok_or_else(|| expected("an address and a port, such as [::]:10250 or 127.0.0.1:8080"))
+    let text = text.trim();
+    if let Some(Ok(port)) = text.strip_prefix(':').map(str::parse) {
+        return Ok((Ipv6Addr::UNSPECIFIED, port).into());
+    }
+    let resolved = text.to_socket_addrs().into_iter().flatten();
+    let preferring_ipv4 = resolved.min_by_key(SocketAddr::is_ipv6);
+    preferring_ipv4
+        .ok_or_else(|| expected("an address and a port, such as [::]:10250 or 127.0.0.1:8080"))
 }
 
-fn is_word(text: &str, longest: usize, edge: fn(char) -> bool, inner: &str) -> bool {
+fn is_word(
+    text: &str,
+    longest: usize,
+    is_alphanumeric: fn(char) -> bool,
+    punctuation: &str,
+) -> bool {
     text.len() <= longest
-        && text.starts_with(edge)
-        && text.ends_with(edge)
-        && text.chars().all(|c| edge(c) || inner.contains(c))
+        && text.starts_with(is_alphanumeric)
+        && text.ends_with(is_alphanumeric)
+        && text.chars().all(|c| is_alphanumeric(c) || punctuation.contains(c))
 }
 
 fn is_dns_name(text: &str) -> bool {
@@ -85,8 +94,10 @@ fn is_label_word(text: &str) -> bool {
 }
 
 pub fn name(text: &str) -> Parsed<Name> {
-    let name = is_dns_name(text).then(|| text.into());
-    name.ok_or_else(|| expected("a Kubernetes name of lowercase letters, digits, dots and dashes"))
+    if !is_dns_name(text) {
+        return Err(expected("a Kubernetes name of lowercase letters, digits, dots and dashes"));
+    }
+    Ok(text.into())
 }
 
 pub fn name_or_empty(text: &str) -> Parsed<Name> {
@@ -94,13 +105,19 @@ pub fn name_or_empty(text: &str) -> Parsed<Name> {
 }
 
 pub fn label_key(text: &str) -> Parsed<String> {
-    let (prefix, word) = text.split_once('/').unwrap_or(("none", text));
-    let key = (is_dns_name(prefix) && is_label_word(word)).then(|| text.to_owned());
-    key.ok_or_else(|| expected("a label key, such as example.com/elastic"))
+    let valid = match text.split_once('/') {
+        Some((prefix, name)) => is_dns_name(prefix) && is_label_word(name),
+        None => is_label_word(text),
+    };
+    if !valid {
+        return Err(expected("a label key, such as example.com/elastic"));
+    }
+    Ok(text.to_owned())
 }
 
 pub fn label_value(text: &str) -> Parsed<String> {
-    is_label_word(text)
-        .then(|| text.to_owned())
-        .ok_or_else(|| expected("a label value, such as true"))
+    if !is_label_word(text) {
+        return Err(expected("a label value, such as true"));
+    }
+    Ok(text.to_owned())
 }

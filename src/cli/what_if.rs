@@ -6,20 +6,21 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use super::{
-    Error,
-    input::{ClusterInput, LARGEST_DUMP_MIB, refuse},
-    nearest,
+    dump::{LARGEST_DUMP_MIB, fail_on_problems},
+    error::{Error, did_you_mean},
 };
 use crate::manifests::{self, Manifest, Problem};
 use autofission_core::{
-    capacity::{Evaluator, Plans},
+    capacity::{Evaluator, Plans, Settings},
     fission::{Function, Origins, Replica},
     ledger::{Kind, Ledger, Object},
-    model::{Deployment, Key, Pod, Shared},
+    model::{Deployment, Key, Labels, Name, PODS, Pod, Shared},
 };
 
 /// The Pods of the largest cluster.
 const MOST_REPLICAS: u32 = 150_000;
+/// The kubelet's default.
+const MAX_PODS: i128 = 110;
 
 #[derive(Args)]
 pub struct WhatIf {
@@ -36,38 +37,46 @@ impl WhatIf {
         self.without_node.is_empty() && self.with.is_empty()
     }
 
-    pub fn apply(&self, input: &ClusterInput, now: &Evaluator) -> Result<Ledger, Error> {
-        let mut ledger = input.ledger.clone();
+    /// `current` evaluates `ledger` as it is. Objects without a namespace go into `namespace`.
+    pub fn apply(
+        &self,
+        mut ledger: Ledger,
+        current: &Evaluator,
+        settings: &Arc<Settings>,
+        namespace: &str,
+    ) -> Result<Ledger, Error> {
         for name in &self.without_node {
-            remove_node(&mut ledger, now, name)?;
+            remove_node(&mut ledger, current, name)?;
         }
         let mut manifests = Vec::new();
         let mut problems =
             manifests::read(&self.with, LARGEST_DUMP_MIB, |manifest| manifests.push(manifest));
-        let is_workload =
-            |m: &Manifest| matches!(&*m.kind_name, "Pod" | "Deployment" | "StatefulSet");
+        let is_workload = |manifest: &Manifest| {
+            matches!(&*manifest.kind_name, "Pod" | "Deployment" | "StatefulSet")
+        };
         let (workloads, others): (Vec<_>, Vec<_>) = manifests.into_iter().partition(is_workload);
         for manifest in &others {
-            problems.extend(add(&mut ledger, now, manifest, &input.namespace).err());
+            problems.extend(add_object(&mut ledger, current, manifest, namespace).err());
         }
         // Their Pods take defaults from the classes and LimitRanges that were just added.
         let snapshot = ledger.snapshot(None);
-        let plans = Plans::new(snapshot.catalog, input.settings.clone(), None);
+        let plans = Plans::new(snapshot.catalog, settings.clone(), None);
         for manifest in &workloads {
-            problems.extend(add_workload(&mut ledger, &plans, manifest, &input.namespace).err());
+            problems.extend(add_workload(&mut ledger, &plans, manifest, namespace).err());
         }
-        refuse(&problems).map(|()| ledger)
+        fail_on_problems(&problems)?;
+        Ok(ledger)
     }
 }
 
-fn remove_node(ledger: &mut Ledger, now: &Evaluator, name: &str) -> Result<(), Error> {
-    let hosts = &now.snapshot().nodes;
-    let position = now.snapshot().position(name).ok_or_else(|| {
-        let hint = nearest(name, hosts.iter().map(|host| &*host.node.name));
+fn remove_node(ledger: &mut Ledger, current: &Evaluator, name: &str) -> Result<(), Error> {
+    let nodes = &current.snapshot().nodes;
+    let node_index = current.snapshot().position(name).ok_or_else(|| {
+        let hint = did_you_mean(name, nodes.iter().map(|entry| &*entry.node.name));
         Error::Usage(format!("--without-node: there is no node {name}{hint}"))
     })?;
     ledger.remove(Kind::Node, Key::new("", name));
-    for pod in hosts[position].pods.iter() {
+    for pod in nodes[node_index].pods.iter() {
         if pod.movable && !pod.terminating {
             ledger.apply(Object::Pod(Arc::new(pod.unplaced())));
         } else {
@@ -77,9 +86,9 @@ fn remove_node(ledger: &mut Ledger, now: &Evaluator, name: &str) -> Result<(), E
     Ok(())
 }
 
-fn add(
+fn add_object(
     ledger: &mut Ledger,
-    now: &Evaluator,
+    current: &Evaluator,
     manifest: &Manifest,
     namespace: &str,
 ) -> Result<(), Problem> {
@@ -100,16 +109,16 @@ fn add(
         Object::Node(node) => {
             let node = Arc::make_mut(node);
             node.ready |= json.pointer("/status/conditions/0").is_none();
-            let own = [("kubernetes.io/hostname".into(), node.name.clone())];
-            node.labels =
-                own.into_iter().collect::<autofission_core::model::Labels>().overlaid(&node.labels);
-            if node.allocatable.get(&autofission_core::model::PODS).is_none() {
-                node.allocatable.set(&autofission_core::model::PODS, 110);
+            let hostname =
+                Labels::from_iter([("kubernetes.io/hostname".into(), node.name.clone())]);
+            node.labels = hostname.overlaid(&node.labels);
+            if node.allocatable.get(&PODS).is_none() {
+                node.allocatable.set(&PODS, MAX_PODS);
             }
         }
         // An update keeps the uid, and so the Function's Pods.
         Object::Function(function) => {
-            if let Some(stored) = now.plans.catalog.functions.get(&function.key) {
+            if let Some(stored) = current.plans.catalog.functions.get(&function.key) {
                 let uid = stored.uid.clone();
                 *function = Arc::new(Function { uid, ..Function::clone(function) });
             }
@@ -127,8 +136,8 @@ fn add_workload(
     namespace: &str,
 ) -> Result<(), Problem> {
     let json = manifest.json(namespace);
-    let single = manifest.kind == Some(Kind::Pod);
-    let (as_pod, as_deployment) = if single {
+    let is_pod = manifest.kind == Some(Kind::Pod);
+    let (as_pod, as_deployment) = if is_pod {
         manifest.decode(Kind::Pod, &json)?;
         (json.clone(), json!({"metadata": json["metadata"], "spec": {"template": json}}))
     } else {
@@ -142,21 +151,24 @@ fn add_workload(
         return Err(manifest
             .problem("spec.replicas", &format!("it has more than {MOST_REPLICAS} replicas")));
     }
-    let (key, mut template) = (&workload.key, workload.template.clone());
-    template.spec.node_name = autofission_core::model::Name::default();
+    let key = &workload.key;
+    let mut template = workload.template.clone();
+    template.spec.node_name = Name::default();
     let defaults = plans.defaults(&key.namespace);
     let replica = Replica::new(key.namespace.clone(), template, Origins::default(), &defaults);
-    if let Some(cause) =
-        replica.rejection.filter(|_| workload.template.spec.active_deadline_seconds.is_none())
+    // A bare Pod may set a deadline, for which a replica is rejected.
+    let has_deadline = workload.template.spec.active_deadline_seconds.is_some();
+    if let Some(cause) = replica.rejection
+        && !has_deadline
     {
         return Err(
             manifest.problem("spec", &format!("the API server would reject its Pod: {cause}"))
         );
     }
-    let placed =
+    let queued =
         if pod.node.is_some() || pod.is_gated() { Pod::clone(&pod) } else { pod.unplaced() };
-    let pod = Pod { key: key.clone(), info: Shared::new(replica.info), ..placed };
-    if single {
+    let pod = Pod { key: key.clone(), info: Shared::new(replica.info), ..queued };
+    if is_pod {
         ledger.apply(Object::Pod(Arc::new(pod)));
     } else {
         scale(ledger, &workload, &pod);
@@ -166,15 +178,16 @@ fn add_workload(
 }
 
 /// Keeps the workload's Pods that are of the right size, and makes up the rest.
-fn scale(ledger: &mut Ledger, workload: &Deployment, model: &Pod) {
-    let (snapshot, mut missing) = (ledger.snapshot(None), workload.replicas);
+fn scale(ledger: &mut Ledger, workload: &Deployment, new_pod: &Pod) {
+    let snapshot = ledger.snapshot(None);
+    let mut missing = workload.replicas;
     let selects = |pod: &&Arc<Pod>| {
         pod.key.namespace == workload.key.namespace
             && workload.selector.iter().next().is_some()
             && pod.info.labels.includes(&workload.selector)
     };
     for pod in snapshot.pods().filter(selects) {
-        if missing > 0 && !pod.terminating && pod.amounts() == model.amounts() {
+        if missing > 0 && !pod.terminating && pod.amounts() == new_pod.amounts() {
             missing -= 1;
         } else {
             ledger.remove(Kind::Pod, pod.key.clone());
@@ -182,6 +195,6 @@ fn scale(ledger: &mut Ledger, workload: &Deployment, model: &Pod) {
     }
     for number in 0..missing {
         let key = Key::new(&workload.key.namespace, &format!("{}/{number}", workload.key.name));
-        ledger.apply(Object::Pod(Arc::new(Pod { key, ..model.clone() })));
+        ledger.apply(Object::Pod(Arc::new(Pod { key, ..new_pod.clone() })));
     }
 }

@@ -15,7 +15,7 @@ use clap::Args;
 use serde::Serialize;
 
 use super::{
-    Error,
+    error::Error,
     input::{Shared, with_progress},
     installed::Installed,
     output::{BAD, DIM, Format, GOOD, WARN, paragraph, plural, styled},

@@ -1,5 +1,6 @@
 //! `autofission explain`.
 
+mod explanation;
 mod nodes;
 mod replica;
 mod text;
@@ -8,13 +9,15 @@ mod ways;
 use std::{io::Write, sync::Arc};
 
 use clap::Args;
-use serde::Serialize;
 
-use self::{nodes::NodeRoom, replica::Makeup, ways::Way};
+use self::{
+    explanation::{Competitor, Explanation, Quota, Sharing},
+    nodes::NodeRoom,
+    replica::Makeup,
+};
 use super::{
-    Error,
+    error::{Error, did_you_mean},
     input::{ClusterInput, Shared, View},
-    nearest,
     output::{Format, plural},
     summary::{self, Summary},
 };
@@ -46,53 +49,6 @@ pub struct Explain {
     view: View,
     #[command(flatten)]
     shared: Shared,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Explanation {
-    #[serde(flatten)]
-    summary: Summary,
-    order_dependent: bool,
-    burst: u32,
-    replica: Option<Makeup>,
-    nodes: Vec<NodeRoom>,
-    quotas: Vec<Quota>,
-    sharing: Option<Sharing>,
-    ways_to_raise: Vec<Way>,
-    not_modelled: Vec<String>,
-    notes: Vec<String>,
-    /// The installed controller whose flags were used.
-    settings_from: Option<String>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Quota {
-    name: String,
-    resource: String,
-    hard: String,
-    used_by_others: String,
-    per_replica: String,
-    room: u32,
-}
-
-#[derive(Serialize)]
-struct Sharing {
-    share: u32,
-    alone: u32,
-    weight: u32,
-    exact: bool,
-    competitors: Vec<Competitor>,
-}
-
-#[derive(Serialize)]
-struct Competitor {
-    function: String,
-    weight: u32,
-    /// Null when it is busy.
-    demand: Option<u32>,
-    share: u32,
 }
 
 impl Explain {
@@ -130,7 +86,7 @@ fn find<'a>(
     let hint = match *namesakes {
         [only] if anywhere => return Ok(only),
         [first, ..] => format!(". There is one in {0}: pass -n {0}", first.key.namespace),
-        [] => nearest(name, functions.iter().map(|function| &*function.key.name)),
+        [] => did_you_mean(name, functions.iter().map(|function| &*function.key.name)),
     };
     Err(Error::Failed(format!("there is no Function {name} in namespace {namespace}{hint}")))
 }

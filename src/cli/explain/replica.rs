@@ -7,7 +7,8 @@ use serde::Serialize;
 use crate::cli::output::exact;
 use autofission_core::{
     capacity::{FitDetail, Plan},
-    model::{Container, PODS, Side},
+    fission::Replica,
+    model::PODS,
 };
 
 #[derive(Serialize)]
@@ -30,58 +31,31 @@ pub struct Part {
     pub from: String,
 }
 
+impl Part {
+    fn new(container: &str, resource: &str, request: &str, from: &str) -> Self {
+        Self {
+            container: container.to_owned(),
+            resource: resource.to_owned(),
+            request: request.to_owned(),
+            from: from.to_owned(),
+        }
+    }
+}
+
 impl Makeup {
     pub fn of(plan: &Plan, layout: Option<&FitDetail>) -> Option<Self> {
         let replica = plan.replica.as_ref().ok()?;
-        let (spec, mut parts) = (&replica.spec, Vec::new());
-        let mut add = |container: &str, resource: &str, request: String, from: String| {
-            parts.push(Part {
-                container: container.to_owned(),
-                resource: resource.to_owned(),
-                request,
-                from,
-            });
-        };
-        let init = |c: &'_ Container| if c.is_sidecar() { " (sidecar)" } else { " (init)" };
-        let containers = spec.containers.iter().map(|container| (container, ""));
-        for (container, role) in containers.chain(spec.init_containers.iter().map(|c| (c, init(c))))
-        {
-            for (resource, request) in container.resources.requests.iter() {
-                let from = replica.origins.of_request(&container.name, resource);
-                add(
-                    &format!("{}{role}", container.name),
-                    resource,
-                    request.to_string(),
-                    from.to_string(),
-                );
-            }
-        }
-        for (resource, request) in spec.resources.side(Side::Requests).iter() {
-            add(
-                "(Pod)",
-                resource,
-                request.to_string(),
-                "the template, in place of its containers'".to_owned(),
-            );
-        }
-        for (resource, request) in spec.overhead.iter() {
-            add(
-                "(overhead)",
-                resource,
-                request.to_string(),
-                format!("RuntimeClass {}", spec.runtime_class_name),
-            );
-        }
+        let mut parts = template_parts(replica);
         let amounts = &layout.map_or(&replica.info, |layout| &layout.info).usage.amounts;
         for (resource, amount) in amounts.iter() {
             let injected = amount - replica.info.usage.amounts.of(resource);
             if injected > 0 {
-                add(
+                parts.push(Part::new(
                     "(injected)",
                     resource,
-                    exact(resource, injected),
-                    "its running Pods".to_owned(),
-                );
+                    &exact(resource, injected),
+                    "its running Pods",
+                ));
             }
         }
         let counted = amounts.iter().filter(|(resource, _)| **resource != *PODS);
@@ -91,8 +65,38 @@ impl Makeup {
                 .collect(),
             parts,
             priority: replica.info.priority,
-            priority_class: spec.priority_class_name.non_empty().map(ToString::to_string),
+            priority_class: replica.spec.priority_class_name.non_empty().map(ToString::to_string),
             rejection: replica.rejection.clone(),
         })
     }
+}
+
+/// The requests that the Pod has before any webhook injects more.
+fn template_parts(replica: &Replica) -> Vec<Part> {
+    let spec = &replica.spec;
+    let mut containers = Vec::new();
+    for container in &spec.containers {
+        containers.push((container.name.to_string(), container));
+    }
+    for container in &spec.init_containers {
+        let role = if container.is_sidecar() { "sidecar" } else { "init" };
+        containers.push((format!("{} ({role})", container.name), container));
+    }
+
+    let mut parts = Vec::new();
+    for (title, container) in containers {
+        for (resource, request) in container.resources.requests.iter() {
+            let from = replica.origins.of_request(&container.name, resource).to_string();
+            parts.push(Part::new(&title, resource, &request.to_string(), &from));
+        }
+    }
+    for (resource, request) in spec.resources.requests.iter() {
+        let from = "the template, in place of its containers'";
+        parts.push(Part::new("(Pod)", resource, &request.to_string(), from));
+    }
+    for (resource, request) in spec.overhead.iter() {
+        let from = format!("RuntimeClass {}", spec.runtime_class_name);
+        parts.push(Part::new("(overhead)", resource, &request.to_string(), &from));
+    }
+    parts
 }

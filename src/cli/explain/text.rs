@@ -2,7 +2,11 @@
 
 use std::io::{self, Write};
 
-use super::{Explanation, Sharing, nodes, replica::Makeup};
+use super::{
+    explanation::{Explanation, Sharing},
+    nodes,
+    replica::Makeup,
+};
 use crate::cli::output::{BAD, BOLD, DIM, GOOD, OWN, Table, or_dash, paragraph, plural, styled};
 
 fn heading(out: &mut impl Write, title: &str, rest: &str) -> io::Result<()> {
@@ -21,7 +25,7 @@ impl Explanation {
             heading(
                 out,
                 "Nodes",
-                &format!("({})", legend.map(|(s, text)| styled(s, text)).join(", ")),
+                &format!("({})", legend.map(|(style, text)| styled(style, text)).join(", ")),
             )?;
             nodes::table(&self.nodes, every_node).write(out, "  ")?;
         }
@@ -48,20 +52,22 @@ impl Explanation {
         }
         for way in &self.ways_to_raise {
             paragraph(out, "  - ", &way.action)?;
-            way.command.iter().try_for_each(|command| writeln!(out, "    {command}"))?;
+            if let Some(command) = &way.command {
+                writeln!(out, "    {command}")?;
+            }
         }
 
-        let unmodelled = (!self.not_modelled.is_empty())
-            .then(|| format!("Not modelled: {}.", self.not_modelled.join(", ")));
-        let settings = self
-            .settings_from
-            .as_ref()
-            .map(|key| format!("Settings are those of Deployment {key}."));
-        let notes: Vec<_> = self.notes.iter().chain(&unmodelled).chain(&settings).collect();
+        let mut notes = self.notes.clone();
+        if !self.not_modelled.is_empty() {
+            notes.push(format!("Not modelled: {}.", self.not_modelled.join(", ")));
+        }
+        if let Some(deployment) = &self.settings_from {
+            notes.push(format!("Settings are those of Deployment {deployment}."));
+        }
         if !notes.is_empty() {
             heading(out, "Notes", "")?;
         }
-        notes.into_iter().try_for_each(|note| paragraph(out, "  - ", note))
+        notes.iter().try_for_each(|note| paragraph(out, "  - ", note))
     }
 
     fn write_head(&self, out: &mut impl Write) -> io::Result<()> {
@@ -88,13 +94,15 @@ impl Explanation {
             };
             paragraph(out, &format!("  {}  ", styled(BAD, label)), cause)?;
         }
-        let now = [
-            Some(format!("MaxScale {}", or_dash(summary.max_scale))),
-            summary.hpa_max_replicas.map(|maximum| format!("HPA maximum {maximum}")),
-            Some(plural(summary.replicas, "replica")),
-            (summary.pending > 0).then(|| format!("{} Pending", summary.pending)),
-        ];
-        paragraph(out, "  Now       ", &now.into_iter().flatten().collect::<Vec<_>>().join(", "))
+        let mut now = vec![format!("MaxScale {}", or_dash(summary.max_scale))];
+        if let Some(maximum) = summary.hpa_max_replicas {
+            now.push(format!("HPA maximum {maximum}"));
+        }
+        now.push(plural(summary.replicas, "replica"));
+        if summary.pending > 0 {
+            now.push(format!("{} Pending", summary.pending));
+        }
+        paragraph(out, "  Now       ", &now.join(", "))
     }
 }
 
@@ -128,14 +136,14 @@ impl Sharing {
             &format!("{about}{share} at weight {weight}, of {alone} if it were alone"),
         )?;
         let mut table = Table::new(["COMPETITOR", "WEIGHT", "DEMAND", "SHARE"]);
-        for rival in &self.competitors {
+        for competitor in &self.competitors {
             let demand =
-                rival.demand.map_or_else(|| "busy".to_owned(), |demand| demand.to_string());
+                competitor.demand.map_or_else(|| "busy".to_owned(), |demand| demand.to_string());
             table.row([
-                rival.function.clone(),
-                rival.weight.to_string(),
+                competitor.function.clone(),
+                competitor.weight.to_string(),
                 demand,
-                rival.share.to_string(),
+                competitor.share.to_string(),
             ]);
         }
         if self.competitors.is_empty() { Ok(()) } else { table.write(out, "  ") }

@@ -1,14 +1,14 @@
 //! The cluster's spare room.
 
-use std::io::{self, Write};
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+};
 
 use serde::{Serialize, ser::SerializeMap};
 
 use crate::cli::output::{BOLD, Table, change, exact, paragraph, plural, rough, styled};
-use autofission_core::{
-    capacity::Evaluator,
-    model::{Amounts, Name},
-};
+use autofission_core::{capacity::Evaluator, model::Amounts};
 
 /// Over the nodes that are Ready and uncordoned.
 #[derive(Default)]
@@ -25,22 +25,22 @@ pub struct Spare {
 
 impl Spare {
     pub fn of(evaluator: &Evaluator) -> Self {
-        let hosts = &evaluator.snapshot().nodes;
-        let mut spare = Self { all_nodes: hosts.len(), ..Self::default() };
-        for host in hosts.iter().filter(|host| host.node.ready && !host.node.cordoned) {
+        let entries = &evaluator.snapshot().nodes;
+        let mut spare = Self { all_nodes: entries.len(), ..Self::default() };
+        for entry in entries.iter().filter(|entry| entry.node.ready && !entry.node.cordoned) {
             spare.nodes += 1;
-            spare.tainted += usize::from(!host.node.taints.is_empty());
-            spare.allocatable.add(&host.node.allocatable);
-            spare.others.add(&host.pods.requested);
-            for pod in host.pods.indexed.iter().filter(|pod| evaluator.plans.managed.owns(pod)) {
+            spare.tainted += usize::from(!entry.node.taints.is_empty());
+            spare.allocatable.add(&entry.node.allocatable);
+            spare.others.add(&entry.pods.requested);
+            for pod in entry.pods.indexed.iter().filter(|pod| evaluator.plans.managed.owns(pod)) {
                 spare.functions.add(pod.amounts());
                 spare.others.subtract(pod.amounts());
             }
-            // One node's overcommitment takes nothing from another.
-            let left = |(name, all): (&Name, i128)| {
-                (name.clone(), (all - host.pods.requested.of(name)).max(0))
-            };
-            spare.free.add(&host.node.allocatable.iter().map(left).collect());
+            for (resource, allocatable) in entry.node.allocatable.iter() {
+                // One node's overcommitment takes nothing from another.
+                let free = (allocatable - entry.pods.requested.of(resource)).max(0);
+                spare.free.set(resource, spare.free.of(resource) + free);
+            }
         }
         spare
     }
@@ -63,11 +63,13 @@ impl Spare {
         )?;
         let mut table = Table::new(["RESOURCE", "ALLOCATABLE", "OTHERS", "FUNCTIONS", "FREE"]);
         for (resource, _) in self.allocatable.iter() {
-            let cell = |at: usize| {
-                let of = |spare: &Self| rough(resource, spare.columns()[at].1.of(resource));
-                change(before.map(of), of(self))
-            };
-            table.row([resource.to_string()].into_iter().chain((0..4).map(cell)));
+            let mut row = vec![resource.to_string()];
+            for (column, (_, amounts)) in self.columns().into_iter().enumerate() {
+                let amounts_before = before.map(|spare| spare.columns()[column].1);
+                let show = |amounts: &Amounts| rough(resource, amounts.of(resource));
+                row.push(change(amounts_before.map(show), show(amounts)));
+            }
+            table.row(row);
         }
         if self.nodes > 0 { table.write(out, "  ") } else { Ok(()) }
     }
@@ -78,11 +80,11 @@ impl Serialize for Spare {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("nodes", &self.nodes)?;
         for (name, amounts) in self.columns() {
-            let each = self
-                .allocatable
-                .iter()
-                .map(|(resource, _)| (resource, exact(resource, amounts.of(resource))));
-            map.serialize_entry(name, &each.collect::<std::collections::BTreeMap<_, _>>())?;
+            let mut quantities = BTreeMap::new();
+            for (resource, _) in self.allocatable.iter() {
+                quantities.insert(resource, exact(resource, amounts.of(resource)));
+            }
+            map.serialize_entry(name, &quantities)?;
         }
         map.end()
     }

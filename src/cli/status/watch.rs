@@ -2,9 +2,9 @@
 
 use std::{io::Write, sync::Arc, time::Duration};
 
-use super::Scope;
+use super::overview::Scope;
 use crate::{
-    cli::{Error, input::ClusterInput, output::Format, summary::Summary},
+    cli::{error::Error, input::ClusterInput, output::Format, summary::Summary},
     client::{Store, Watcher},
     controller::Pass,
 };
@@ -13,7 +13,7 @@ use crate::{
 const INTERVAL: Duration = Duration::from_secs(15);
 const MAX_AGE: Duration = Duration::from_mins(1);
 
-/// The scene's list has shown that the cluster can be read, which a watch would only retry.
+/// The first list has shown that the cluster can be read, which a watch would only retry.
 pub async fn follow(input: ClusterInput, scope: &Scope, out: &mut impl Write) -> Result<(), Error> {
     let ClusterInput { api: Some(api), settings, ledger, .. } = input else { return Ok(()) };
     drop(ledger);
@@ -55,11 +55,13 @@ fn write_changes(
     new: &[Summary],
     out: &mut impl Write,
 ) -> std::io::Result<()> {
-    let known = old.map(|old| scope.table(old).0).unwrap_or_default();
-    scope.table(new).write_rows(out, "", |row| !known.iter().any(|known| known == row))?;
-    let same = |a: &Summary, b: &Summary| (&a.namespace, &a.name) == (&b.namespace, &b.name);
-    for gone in old.into_iter().flatten().filter(|old| !new.iter().any(|new| same(old, new))) {
-        writeln!(out, "{}/{} was deleted or opted out", gone.namespace, gone.name)?;
+    let old_rows = old.map(|old| scope.table(old).0).unwrap_or_default();
+    scope.table(new).write_rows(out, "", |row| !old_rows.iter().any(|old_row| old_row == row))?;
+    for function in old.unwrap_or_default() {
+        if new.iter().any(|row| row.namespace == function.namespace && row.name == function.name) {
+            continue;
+        }
+        writeln!(out, "{}/{} was deleted or opted out", function.namespace, function.name)?;
     }
     Ok(())
 }

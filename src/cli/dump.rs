@@ -1,0 +1,78 @@
+//! A cluster read from files.
+
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+
+use super::{error::Error, installed::Installed};
+use crate::manifests::{self, Problem};
+use autofission_core::{
+    ledger::{Kind, Ledger, Object},
+    model::{Key, PriorityClass},
+};
+
+/// A dump of the largest cluster can be split by namespace.
+pub const LARGEST_DUMP_MIB: u64 = 512;
+const MOST_PROBLEMS_SHOWN: usize = 20;
+
+pub struct Dump {
+    pub ledger: Ledger,
+    pub controllers: Vec<Installed>,
+}
+
+impl Dump {
+    /// Objects without a namespace go into `namespace`.
+    pub fn read(paths: &[PathBuf], namespace: &str) -> Result<Self, Error> {
+        let mut ledger = Ledger::default();
+        let mut controllers = Vec::new();
+        let mut undecodable = Vec::new();
+        let mut problems = manifests::read(paths, LARGEST_DUMP_MIB, |manifest| {
+            if manifest.kind == Some(Kind::Deployment) {
+                controllers.extend(Installed::of(&manifest.json(namespace)));
+            }
+            match manifest.object(namespace) {
+                Some(Ok(object)) => {
+                    ledger.apply(object);
+                }
+                Some(Err(problem)) => undecodable.push(problem),
+                None => {}
+            }
+        });
+        problems.append(&mut undecodable);
+        fail_on_problems(&problems)?;
+        if ledger == Ledger::default() {
+            let example = "kubectl get nodes,pods,functions,environments -A -o yaml";
+            return Err(Error::Usage(format!(
+                "-f gave no Kubernetes object. Make a dump with: {example}"
+            )));
+        }
+        infer_priority_classes(&mut ledger);
+        Ok(Self { ledger, controllers })
+    }
+}
+
+/// Dumps often leave the classes out, but each Pod shows the value of its own.
+fn infer_priority_classes(ledger: &mut Ledger) {
+    let snapshot = ledger.snapshot(None);
+    let mut values_by_class = BTreeMap::new();
+    for pod in snapshot.pods() {
+        if let Some(name) = pod.info.usage.priority_class.non_empty() {
+            values_by_class.insert(name, pod.info.priority);
+        }
+    }
+    for (name, value) in values_by_class {
+        let key = Key::new("", name);
+        if snapshot.catalog.priority_classes.get(&key).is_none() {
+            let class = PriorityClass { key, value, ..PriorityClass::default() };
+            ledger.apply(Object::PriorityClass(Arc::new(class)));
+        }
+    }
+}
+
+/// A number from part of a cluster would look as good as the right one.
+pub fn fail_on_problems(problems: &[Problem]) -> Result<(), Error> {
+    if problems.is_empty() {
+        return Ok(());
+    }
+    let lines: Vec<_> =
+        problems.iter().take(MOST_PROBLEMS_SHOWN).map(ToString::to_string).collect();
+    Err(Error::Usage(lines.join("\nerror: ")))
+}

@@ -1,0 +1,53 @@
+//! What `explain` shows, in the shape of its JSON.
+
+use serde::Serialize;
+
+use super::{nodes::NodeRoom, replica::Makeup, ways::Way};
+use crate::cli::summary::Summary;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Explanation {
+    #[serde(flatten)]
+    pub summary: Summary,
+    pub order_dependent: bool,
+    pub burst: u32,
+    pub replica: Option<Makeup>,
+    pub nodes: Vec<NodeRoom>,
+    pub quotas: Vec<Quota>,
+    pub sharing: Option<Sharing>,
+    pub ways_to_raise: Vec<Way>,
+    pub not_modelled: Vec<String>,
+    pub notes: Vec<String>,
+    /// The installed controller whose flags were used.
+    pub settings_from: Option<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Quota {
+    pub name: String,
+    pub resource: String,
+    pub hard: String,
+    pub used_by_others: String,
+    pub per_replica: String,
+    pub room: u32,
+}
+
+#[derive(Serialize)]
+pub struct Sharing {
+    pub share: u32,
+    pub alone: u32,
+    pub weight: u32,
+    pub exact: bool,
+    pub competitors: Vec<Competitor>,
+}
+
+#[derive(Serialize)]
+pub struct Competitor {
+    pub function: String,
+    pub weight: u32,
+    /// Null when it is busy.
+    pub demand: Option<u32>,
+    pub share: u32,
+}

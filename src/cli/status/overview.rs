@@ -1,0 +1,145 @@
+//! What `status` shows, and its text.
+
+use std::{
+    collections::BTreeSet,
+    io::{self, Write},
+};
+
+use serde::Serialize;
+
+use super::spare::Spare;
+use crate::cli::{
+    output::{BAD, BOLD, Format, Table, WARN, or_dash, paragraph, plural, styled},
+    summary::{self, Summary},
+};
+use autofission_core::{capacity::Evaluator, model::Name};
+
+/// Which Functions to show, and how.
+pub struct Scope {
+    /// `None` is all.
+    pub namespace: Option<Name>,
+    pub unmanaged: bool,
+    pub format: Format,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Overview {
+    pub functions: Vec<Summary>,
+    spare: Spare,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    spare_before: Option<Spare>,
+    /// Waiting Pods that no node has room for.
+    stranded_pods: usize,
+    not_modelled: BTreeSet<String>,
+    /// Functions that have not opted in, and are not listed.
+    #[serde(skip)]
+    not_opted_in: usize,
+}
+
+impl Scope {
+    pub fn overview(&self, evaluator: &Evaluator, before: Option<&Evaluator>) -> Overview {
+        let opt_in = &evaluator.plans.settings.opt_in;
+        let mut functions = Vec::new();
+        let mut not_modelled = BTreeSet::new();
+        let mut not_opted_in = 0;
+        for function in evaluator.plans.catalog.functions.iter() {
+            if self.namespace.as_ref().is_some_and(|namespace| function.key.namespace != *namespace)
+            {
+                continue;
+            }
+            if self.unmanaged || opt_in.includes(function) || opt_in.near_miss(function).is_some() {
+                let report = summary::report(evaluator, function);
+                if let Some(sizing) = report.verdict.sizing() {
+                    not_modelled.extend(sizing.unmodelled.iter().cloned());
+                }
+                functions.push(Summary::new(&report, evaluator, before));
+            } else {
+                not_opted_in += 1;
+            }
+        }
+        Overview {
+            functions,
+            spare: Spare::of(evaluator),
+            spare_before: before.map(Spare::of),
+            stranded_pods: evaluator.stranded(),
+            not_modelled,
+            not_opted_in,
+        }
+    }
+
+    pub fn table(&self, functions: &[Summary]) -> Table {
+        // The first column is left out where it would be the same in every row.
+        let skip = usize::from(self.namespace.is_some());
+        let wide = self.format == Format::Wide;
+        let header = [
+            "NAMESPACE",
+            "NAME",
+            "REPLICAS",
+            "MAXSCALE",
+            "HPA",
+            "CAPACITY",
+            "CEILING",
+            "LIMITED-BY",
+        ];
+        let wide_columns = ["MINSCALE", "PENDING", "STATE"].into_iter().filter(|_| wide);
+        let mut table = Table::new(header.into_iter().skip(skip).chain(wide_columns));
+        for row in functions {
+            let hpa = or_dash(row.hpa_max_replicas);
+            let limit = match row.state {
+                "refused" => styled(BAD, "(refused)"),
+                "unknown" | "unmanaged" => styled(WARN, format!("({})", row.state)),
+                "advising" => row.show(|numbers| or_dash(numbers.limited_by.as_ref())) + " (soft)",
+                _ => row.show(|numbers| or_dash(numbers.limited_by.as_ref())),
+            };
+            let cells = [
+                row.namespace.clone(),
+                row.name.clone(),
+                row.replicas.to_string(),
+                or_dash(row.max_scale),
+                if row.hpa_drifted() { styled(WARN, hpa) } else { hpa },
+                row.show(|numbers| or_dash(numbers.capacity)),
+                row.show(|numbers| or_dash(numbers.ceiling)),
+                limit,
+            ];
+            let wide_columns =
+                [row.min_scale.to_string(), row.pending.to_string(), row.state.to_owned()];
+            table
+                .row(cells.into_iter().skip(skip).chain(wide_columns.into_iter().filter(|_| wide)));
+        }
+        table
+    }
+
+    pub fn write(&self, overview: &Overview, out: &mut impl Write) -> io::Result<()> {
+        if !overview.functions.is_empty() {
+            self.table(&overview.functions).write(out, "")?;
+        } else if let Some(namespace) = &self.namespace {
+            writeln!(out, "No Function in namespace {namespace} has opted in. -A shows all.")?;
+        } else {
+            writeln!(out, "No Function has opted in.")?;
+        }
+        if overview.not_opted_in > 0 {
+            let count = plural(overview.not_opted_in, "Function");
+            writeln!(out, "Not opted in: {count}, which --unmanaged previews.")?;
+        }
+        if overview.functions.iter().any(|row| row.cause.is_some()) {
+            writeln!(out)?;
+        }
+        for row in &overview.functions {
+            let Some(cause) = &row.cause else { continue };
+            writeln!(out, "{}", styled(BOLD, format!("{}/{}", row.namespace, row.name)))?;
+            paragraph(out, "  ", cause)?;
+        }
+        writeln!(out)?;
+        overview.spare.write(overview.spare_before.as_ref(), out)?;
+        if overview.stranded_pods > 0 {
+            let pods = plural(overview.stranded_pods, "waiting Pod");
+            writeln!(out, "{}", styled(WARN, format!("No node has room for {pods}.")))?;
+        }
+        if !overview.not_modelled.is_empty() {
+            let names: Vec<_> = overview.not_modelled.iter().map(String::as_str).collect();
+            paragraph(out, "Not modelled: ", &names.join(", "))?;
+        }
+        Ok(())
+    }
+}
