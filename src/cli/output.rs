@@ -58,6 +58,10 @@ fn terminal_width() -> Option<usize> {
 
 /// Writes `text` after `lead`, and wraps it under its own start if that leaves room.
 pub fn paragraph(out: &mut impl Write, lead: &str, text: &str) -> io::Result<()> {
+    // textwrap gives an empty text no indent, which would lose the lead.
+    if text.is_empty() {
+        return writeln!(out, "{}", lead.trim_end());
+    }
     let columns = columns();
     let lead_width = display_width(lead);
     let indent = " ".repeat(if lead_width > columns / 4 * 3 { 4 } else { lead_width });
