@@ -23,7 +23,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
     target="$cpu-unknown-linux-gnu"; \
     rustup target add "$target"; \
     RUSTFLAGS="-C target-feature=+crt-static -C linker=$cpu-linux-gnu-gcc" \
-      cargo build --release --locked --bin autofission --target "$target"; \
+      cargo build --release --locked --package autofission --target "$target"; \
     install -D "target/$target/release/autofission" /out/usr/local/bin/autofission; \
     install -D -m 644 LICENSE /out/usr/share/doc/autofission/LICENSE; \
     install -D -m 644 /etc/ssl/certs/ca-certificates.crt /out/etc/ssl/certs/ca-certificates.crt; \

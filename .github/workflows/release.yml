@@ -55,7 +55,7 @@ jobs:
       - if: runner.os == 'macOS'
         run: |
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-          cargo build --release --locked
+          cargo build --release --locked --package autofission
           mkdir out
           cp target/release/autofission out/
       - run: |

@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &str| autofission_fuzz::policy(input));
+libfuzzer_sys::fuzz_target!(|input: &str| {
+    autofission_fuzz::policy(input);
+});

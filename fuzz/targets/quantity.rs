@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &str| autofission_fuzz::quantity(input));
+libfuzzer_sys::fuzz_target!(|input: &str| {
+    autofission_fuzz::quantity(input);
+});
