@@ -91,7 +91,8 @@ fn submit(api: &Client, function: &Value) -> Value {
 /// Waits for the reconciler to change `MaxScale`, and prints the change.
 fn follow(api: &Client, before: &Value) -> Value {
     let after = eventually_some("a new MaxScale", || {
-        Some(api.get(before)).filter(|stored| stored.max_scale() != before.max_scale())
+        let stored = api.get(before);
+        if stored.max_scale() == before.max_scale() { None } else { Some(stored) }
     });
     println!(
         "   stored: MaxScale {} -> {}, limited by {}",

@@ -29,14 +29,15 @@ impl Figures {
 impl Sheet<'_> {
     /// The label ends with the unit.
     pub fn put(&mut self, label: impl Into<String>, value: f64) {
-        let (label, lines) = (label.into(), &mut self.figures.0);
+        let label = label.into();
+        let lines = &mut self.figures.0;
         eprintln!("  {label}: {}", rounded(value));
         let known = lines.iter().position(|line| line.row == self.row && line.label == label);
-        let at = known.unwrap_or_else(|| {
+        let index = known.unwrap_or_else(|| {
             lines.push(Line { row: self.row.clone(), label, values: [None; 2] });
             lines.len() - 1
         });
-        lines[at].values[usize::from(self.full)] = Some(value);
+        lines[index].values[usize::from(self.full)] = Some(value);
     }
 }
 
@@ -45,7 +46,8 @@ impl fmt::Display for Figures {
         for lines in self.0.chunk_by(|a, b| a.row == b.row) {
             writeln!(f, "\n| `{}` | A tenth | Full size |\n|---|--:|--:|", lines[0].row)?;
             for Line { label, values, .. } in lines {
-                let [tenth, full] = values.map(|value| value.map(rounded).unwrap_or_default());
+                let tenth = values[0].map(rounded).unwrap_or_default();
+                let full = values[1].map(rounded).unwrap_or_default();
                 writeln!(f, "| {label} | {tenth} | {full} |")?;
             }
         }

@@ -52,7 +52,8 @@ pub fn serve_as_child() -> bool {
     let workloads = world.workloads(&functions, stored);
 
     let resident = || usage::resident(std::process::id());
-    let (before, mut ledger) = (resident(), Ledger::default());
+    let before = resident();
+    let mut ledger = Ledger::default();
     let pods = workloads.iter().flat_map(Workload::pods).map(|pod| decode(Kind::Pod, &pod));
     for object in objects.iter().map(|(kind, json)| decode(*kind, json)).chain(pods) {
         ledger.apply(object);
@@ -81,8 +82,9 @@ fn decode(kind: Kind, json: &str) -> Object {
 
 /// Pods come and then go, while a pass holds a snapshot. The slower of the two counts.
 fn event(world: World, ledger: &mut Ledger) -> [f64; 3] {
-    let (mould, mut snapshot) = (Mould::new(&stored(world.passer_by())), None);
-    let [added, deleted] = ["ADDED", "DELETED"].map(|change| {
+    let mould = Mould::new(&stored(world.passer_by()));
+    let mut snapshot = None;
+    let mut median_times = |change: &str| {
         let event = |number: usize| {
             if number.is_multiple_of(100) {
                 snapshot.replace(ledger.snapshot(None));
@@ -100,7 +102,9 @@ fn event(world: World, ledger: &mut Ledger) -> [f64; 3] {
         };
         let times: Vec<_> = (0..EVENTS).map(event).collect();
         [0, 1, 2].map(|step| median(times.iter().map(|time| time[step])))
-    });
+    };
+    let added = median_times("ADDED");
+    let deleted = median_times("DELETED");
     [0, 1, 2].map(|step| added[step].max(deleted[step]))
 }
 

@@ -22,7 +22,7 @@ pub struct Usage {
 
 /// A child's peak memory starts at its parent's, so a fresh copy of this program starts it.
 pub fn launcher(program: &Path) -> Autofission {
-    Autofission::at(&env::current_exe().unwrap()).env(LAUNCH, program)
+    Autofission::from_path(&env::current_exe().unwrap()).env(LAUNCH, program)
 }
 
 impl Usage {
@@ -73,7 +73,8 @@ pub fn cpu(pid: u32) -> f64 {
 
 /// The percentage of one core that a process uses during `work`.
 pub fn load(pid: u32, work: impl FnOnce()) -> f64 {
-    let (before, started) = (cpu(pid), Instant::now());
+    let before = cpu(pid);
+    let started = Instant::now();
     work();
     (cpu(pid) - before) / started.elapsed().as_secs_f64() * 100.0
 }

@@ -13,7 +13,7 @@ use crate::proxy::{Fate, Proxy, connect};
 use crate::scene::{assert_mentions, assert_warns, room_for, service};
 use test_support::{
     Authority, Autofission, ControlPlane, Daemon, Object, consistently, eventually, eventually_eq,
-    free_port, function, object, review, scratch, within,
+    eventually_within, free_port, function, object, review, scratch,
 };
 
 const ELECTED: [&str; 3] = ["--leader-elect", "--lease-namespace=default", "--settle-seconds=0"];
@@ -39,7 +39,7 @@ fn holder(plane: &ControlPlane) -> String {
 #[track_caller]
 fn assert_takes_over(daemon: &Daemon, seconds: u64) {
     let since = Instant::now();
-    within(Duration::from_secs(seconds), "the takeover", || leads(daemon).then_some(()));
+    eventually_within(Duration::from_secs(seconds), "the takeover", || leads(daemon));
     println!("took over after {:?}", since.elapsed());
 }
 
@@ -67,7 +67,8 @@ fn a_leader_killed_mid_pass_is_replaced_within_20_s_and_nothing_is_written_twice
     let plane = room_for(8);
     let functions: Vec<_> = (0..12).map(|n| function(&format!("f{n}"), "python")).collect();
     plane.api.load(&functions);
-    let (proxy, mut patches) = (Proxy::before(&plane), 0);
+    let proxy = Proxy::before(&plane);
+    let mut patches = 0;
     proxy.decide(move |request| {
         patches += usize::from(request.starts_with("PATCH"));
         if request.starts_with("PATCH") && patches > 5 { Fate::Hang } else { Fate::Pass }
@@ -96,9 +97,10 @@ fn a_leader_that_cannot_renew_stops_writing_before_another_starts() {
 
     proxy.decide(|request| if request.contains("/leases") { Fate::Hang } else { Fate::Pass });
     eventually("the first to step down", || {
-        let (second, first) = (leads(&second), leads(&first));
-        assert!(!(first && second), "two leaders");
-        !first
+        let second_leads = leads(&second);
+        let first_leads = leads(&first);
+        assert!(!(first_leads && second_leads), "two leaders");
+        !first_leads
     });
     plane.api.create(&service("web", 3));
     eventually_eq("MaxScale", 5, || plane.api.max_scale(&hello));
@@ -135,15 +137,15 @@ fn a_deleted_lease_is_made_again_by_its_leader_and_never_gives_two() {
 fn an_expired_lease_is_taken_whatever_its_clock_says_and_a_lost_one_is_respected() {
     let plane = room_for(8);
     let hello = plane.api.create(&function("hello", "python"));
-    let held = |seconds| {
+    let held_for = |seconds| {
         let time = "2999-01-01T00:00:00.000000Z";
         json!({"spec": {"holderIdentity": "other", "leaseDurationSeconds": seconds, "renewTime": time}})
     };
-    plane.api.create(&lease().with(held(1)));
+    plane.api.create(&lease().with(held_for(1)));
     let mut daemon = leader(plane.autofission());
     eventually_eq("MaxScale", 8, || plane.api.max_scale(&hello));
 
-    plane.api.patch(&lease(), &held(3600));
+    plane.api.patch(&lease(), &held_for(3600));
     daemon.wait_for_log("no longer leading");
     plane.api.create(&service("web", 3));
     consistently("MaxScale", Duration::from_millis(2500), || plane.api.max_scale(&hello) == 8);
@@ -177,7 +179,8 @@ fn balance(endpoint: Arc<AtomicU16>) -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     let pipe = |from: &TcpStream, to: &TcpStream| {
-        let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+        let mut from = from.try_clone().unwrap();
+        let mut to = to.try_clone().unwrap();
         to.set_nodelay(true).unwrap();
         std::thread::spawn(move || {
             let _ = std::io::copy(&mut from, &mut to);
@@ -207,7 +210,8 @@ impl Drop for Raise<'_> {
 #[test]
 fn a_rotation_and_a_rolling_restart_under_load_fail_no_review() {
     let plane = room_for(8);
-    let (authority, volume) = (Authority::generate(), scratch("tls"));
+    let authority = Authority::generate();
+    let volume = scratch("tls");
     authority.issue(&["127.0.0.1"]).write(&volume);
     let start = || {
         let port = free_port();
@@ -219,7 +223,8 @@ fn a_rotation_and_a_rolling_restart_under_load_fail_no_review() {
     let url = format!("https://127.0.0.1:{}", balance(endpoint.clone()));
     plane.register_webhook(&url, &authority.bundle());
 
-    let (ended, admitted) = (AtomicBool::new(false), AtomicUsize::new(0));
+    let ended = AtomicBool::new(false);
+    let admitted = AtomicUsize::new(0);
     let large = function("hello", "python").with_max_scale(500);
     let load = || {
         while !ended.load(SeqCst) {
@@ -253,7 +258,8 @@ fn a_replica_that_has_not_read_the_cluster_admits_with_a_warning() {
     let plane = room_for(8);
     let proxy = Proxy::before(&plane);
     proxy.decide(|request| if request.contains("/pods") { Fate::Close } else { Fate::Pass });
-    let (volume, port) = (scratch("tls"), free_port());
+    let volume = scratch("tls");
+    let port = free_port();
     plane.authority.issue(&["127.0.0.1"]).write(&volume);
     let daemon = proxy.autofission().serving(&volume, port).unready_daemon();
     daemon.wait_for_log("cannot list pods");

@@ -89,7 +89,8 @@ fn a_malformed_review_gets_a_400_or_a_denial_with_its_uid() {
 fn store_undecodable_function(plane: &ControlPlane, name: &str, secret: &str) -> Value {
     let broken = function(name, "python").with_strategy(json!({"MinScale": secret}));
     test_support::eventually_some("the loosened schema", || {
-        Some(plane.api.try_create(&broken)).filter(test_support::Reply::is_success)
+        let reply = plane.api.try_create(&broken);
+        if reply.is_success() { Some(reply) } else { None }
     })
     .ok()
 }

@@ -37,8 +37,9 @@ fn issued_by_go(algorithm: &str) -> (String, Pair) {
     let algorithm = format!("--set=algorithm={algorithm}");
     let rendered = run(tool("helm").arg("template").arg(chart).arg(algorithm)).succeeds();
     let issued = &parse_yaml(&rendered.stdout)[0];
-    let [ca, certificate, key] =
-        ["/ca", "/certificate", "/key"].map(|key| issued.text(key).to_owned());
+    let ca = issued.text("/ca").to_owned();
+    let certificate = issued.text("/certificate").to_owned();
+    let key = issued.text("/key").to_owned();
     (ca, Pair { certificate, key })
 }
 
@@ -53,7 +54,8 @@ fn mount(pair: &Pair, volume: &Path) {
 #[test]
 fn each_key_format_is_served_and_renewed_without_a_restart() {
     let plane = room_for(8);
-    let (volume, port) = (scratch("volume"), free_port());
+    let volume = scratch("volume");
+    let port = free_port();
     for file in ["tls.crt", "tls.key"] {
         symlink(Path::new("..data").join(file), volume.join(file)).unwrap();
     }

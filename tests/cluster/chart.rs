@@ -147,8 +147,8 @@ fn while_no_pod_answers_it_fails_open_or_closed_with_exemptions() {
     let api = &plane.api;
     let release = Release::new(&plane, "autofission");
     install_with_own_secret(&plane, &release, "autofission");
-    let held = json!({"metadata": {"finalizers": ["fission.io/function-cleanup"]}});
-    let hello = api.create(&function("hello", "python").with(held));
+    let finalizer = json!({"metadata": {"finalizers": ["fission.io/function-cleanup"]}});
+    let hello = api.create(&function("hello", "python").with(finalizer));
 
     let chart = repository(CHART);
     let closed = [chart.to_str().unwrap(), "--reuse-values", "--set=webhook.failurePolicy=Fail"];

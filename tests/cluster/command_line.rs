@@ -138,7 +138,8 @@ fn the_managed_label_and_value_choose_the_functions() {
 fn a_pod_outside_the_runtime_priority_class_fails_only_its_function() {
     let plane = room_for(8);
     plane.api.create(&priority_class("runtime", -10));
-    let [good, bad] = ["good", "bad"].map(|name| plane.api.create(&function(name, "python")));
+    let good = plane.api.create(&function("good", "python"));
+    let bad = plane.api.create(&function("bad", "python"));
     let class = json!({"spec": {"priorityClassName": "runtime"}});
     plane.api.create(&replica(&good, "good", "490m", "240Mi").on_node("a").with(class));
     run_replicas(&plane, &bad, 1);
@@ -155,7 +156,8 @@ fn kubeconfig_and_context_choose_the_cluster() {
     let hello = plane.api.create(&function("hello", "python"));
     let read = |path: &Path| serde_json::from_slice::<Value>(&fs::read(path).unwrap()).unwrap();
     let path = mock::kubeconfig(&Mock::serve(|_| (403, Vec::new())).url);
-    let (mut both, local) = (read(&path), read(&plane.kubeconfig));
+    let mut both = read(&path);
+    let local = read(&plane.kubeconfig);
     for list in ["clusters", "users", "contexts"] {
         both[list].as_array_mut().unwrap().push(local[list][0].clone());
     }

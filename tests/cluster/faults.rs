@@ -115,7 +115,8 @@ fn throttling_is_waited_out_for_at_most_five_seconds_at_a_time() {
     eventually("a refusal of Pods", || {
         daemon.log().lines().any(|line| line.contains(" pods ") && line.contains("HTTP 429"))
     });
-    let (since, asked) = (Instant::now(), proxy.count("/pods"));
+    let since = Instant::now();
+    let asked = proxy.count("/pods");
     plane.api.create(&service("web", 3));
     consistently("the pause", A_WHILE, || proxy.count("/pods") == asked);
     proxy.decide(|r| if r.starts_with("PATCH") { Fate::Refuse(429) } else { Fate::Pass });
@@ -271,7 +272,8 @@ fn a_user_who_writes_in_a_loop_loses_nothing_and_gets_the_ceiling() {
     let (hello, _daemon) = managed(&plane, plane.autofission());
     plane.api.create(&service("web", 3));
 
-    let (since, mut turns) = (Instant::now(), 0);
+    let since = Instant::now();
+    let mut turns = 0;
     loop {
         let reply = plane.api.try_update(&hello, |stored| {
             let last = stored["spec"]["functionTimeout"].as_i64();

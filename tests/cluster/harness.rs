@@ -48,13 +48,13 @@ fn real_controllers_place_pods_and_a_wipe_leaves_nothing() {
 
 /// Serves every release as a small file that names its program, with checksums in upstream's formats.
 fn mock_upstream(corrupt: &'static str) -> Upstream {
-    let at = |url: &str| Upstream {
+    let upstream_at = |url: &str| Upstream {
         kubernetes: format!("{url}/kubernetes"),
         etcd: format!("{url}/etcd"),
         helm: format!("{url}/helm"),
     };
     let mut files = HashMap::new();
-    for release in at("").releases() {
+    for release in upstream_at("").releases() {
         let mut bytes = release.program.as_bytes().to_vec();
         let mut checksums = sha256(&bytes);
         if let Some(member) = &release.member {
@@ -73,10 +73,12 @@ fn mock_upstream(corrupt: &'static str) -> Upstream {
         files.insert(release.checksum_url, checksums.into_bytes());
         files.insert(release.url, bytes);
     }
-    at(&Mock::serve(move |path| {
-        files.get(path).map_or((404, Vec::new()), |file| (200, file.clone()))
-    })
-    .url)
+    upstream_at(
+        &Mock::serve(move |path| {
+            files.get(path).map_or((404, Vec::new()), |file| (200, file.clone()))
+        })
+        .url,
+    )
 }
 
 fn search(upstream: &Upstream) -> Search {

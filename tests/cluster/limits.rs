@@ -191,7 +191,8 @@ fn an_ipv6_listener_takes_both_families_and_an_unusable_address_exits_2() {
         assert_eq!(status(&mut stream), "200");
     }
 
-    let (taken, volume) = (TcpListener::bind("127.0.0.1:0").unwrap(), scratch("tls"));
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let volume = scratch("tls");
     plane.authority.issue(&["localhost"]).write(&volume);
     let clash = plane.autofission().serving(&volume, taken.local_addr().unwrap().port());
     assert_mentions(&clash.spawn().wait().exits(2).stderr, &["in use", "--webhook-address"]);

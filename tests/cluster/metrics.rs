@@ -34,7 +34,8 @@ fn each_function_has_its_numbers_and_one_state_until_it_goes() {
     assert_eq!(numbers("unknown"), [None, None, Some(1), Some(0)], "unknown is not zero");
     let metrics = daemon.metrics();
     for function in &stored {
-        let (name, state) = (function.name(), function.name().replace('-', "_"));
+        let name = function.name();
+        let state = function.name().replace('-', "_");
         let labels =
             [("function_namespace", "default"), ("function_name", name), ("state", &state)];
         assert_eq!(metrics.count("autofission_function_state", &labels), 1, "{name}");

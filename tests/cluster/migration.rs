@@ -20,12 +20,13 @@ fn upgrade_rollback_and_uninstall_work_and_the_runtime_class_outlives_them() {
     let fetcher = "--set=controller.fetcherCpuRequest=510m";
     release.helm("install", &[old_chart.to_str().unwrap(), &every_old_value, fetcher]).succeeds();
     let lasting = || {
-        let classes = ["autofission-controller", "autofission-runtime"];
-        let [controller, runtime] = classes.map(|name| api.get(&object("PriorityClass", name)));
+        let controller = api.get(&object("PriorityClass", "autofission-controller"));
+        let runtime = api.get(&object("PriorityClass", "autofission-runtime"));
         [release.get("Deployment"), release.get("ServiceAccount"), controller, runtime]
             .map(|object| object["metadata"]["uid"].clone())
     };
-    let (identities, old_pod) = (lasting(), release.get("Deployment")["spec"]["template"].take());
+    let identities = lasting();
+    let old_pod = release.get("Deployment")["spec"]["template"].take();
     let hello = api.create(&function("hello", "python"));
 
     release

@@ -81,7 +81,8 @@ impl Proxy {
             for socket in listener.incoming().flatten().take_while(|_| !shared.lock().ended) {
                 let link = Arc::new((socket, AtomicBool::new(false)));
                 shared.lock().links.push(link.clone());
-                let (state, upstream) = (shared.clone(), upstream.clone());
+                let state = shared.clone();
+                let upstream = upstream.clone();
                 std::thread::spawn(move || {
                     let _ = relay(&link, &state, &upstream);
                     if !link.1.load(SeqCst) {
@@ -138,7 +139,8 @@ impl Drop for Proxy {
 }
 
 fn relay(link: &Link, state: &Mutex<State>, upstream: &Upstream) -> io::Result<()> {
-    let (mut client, silent) = (&link.0, &link.1);
+    let mut client = &link.0;
+    let silent = &link.1;
     let mut reader = BufReader::new(client);
     let lines = reader.by_ref().lines().map_while(Result::ok);
     let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
@@ -171,7 +173,8 @@ fn relay(link: &Link, state: &Mutex<State>, upstream: &Upstream) -> io::Result<(
         }
         Fate::Close => return Ok(()),
     };
-    let (headers, token) = (headers.join("\r\n"), &upstream.token);
+    let headers = headers.join("\r\n");
+    let token = &upstream.token;
     let head = format!(
         "{request} HTTP/1.1\r\n{headers}\r\nauthorization: Bearer {token}\r\nconnection: close\r\n\r\n"
     );

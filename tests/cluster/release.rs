@@ -25,7 +25,8 @@ pub struct Release<'a> {
 impl<'a> Release<'a> {
     pub fn new(plane: &'a ControlPlane, name: &'a str) -> Self {
         // With no kube-proxy, the Pod listens on the Service's own address and port.
-        let (address, port) = (plane.service_address(), free_port());
+        let address = plane.service_address();
+        let port = free_port();
         let values = json!({
             "controller": {"settleSeconds": 0},
             "metrics": {"bindAddress": "127.0.0.1", "port": free_port()},

@@ -52,8 +52,9 @@ impl ControlPlane {
         ]);
         let account = self.sign_in("fission", name);
         if let Some(rule) = rules.get(0) {
-            let [verb, group, resource] =
-                ["/verbs/0", "/apiGroups/0", "/resources/0"].map(|pointer| rule.text(pointer));
+            let verb = rule.text("/verbs/0");
+            let group = rule.text("/apiGroups/0");
+            let resource = rule.text("/resources/0");
             eventually("the role to take effect", || account.may(verb, group, resource, "fission"));
         }
         account

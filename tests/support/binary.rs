@@ -43,14 +43,14 @@ impl Autofission {
         let own = std::env::current_exe().unwrap();
         let directory = own.parent().unwrap();
         if directory.ends_with("examples") {
-            return Self::at(&own);
+            return Self::from_path(&own);
         }
         // Cargo puts tests and benchmarks in `deps`, beside the binary.
-        Self::at(&directory.with_file_name("autofission"))
+        Self::from_path(&directory.with_file_name("autofission"))
     }
 
     /// Another program with the same interface.
-    pub fn at(program: &Path) -> Self {
+    pub fn from_path(program: &Path) -> Self {
         let directory = scratch("autofission");
         let mut command = Command::new(program);
         command.current_dir(&directory).env_clear().env("HOME", &directory).env(RUN_AS_BINARY, "1");

@@ -124,7 +124,8 @@ impl Client {
     /// Reads, edits and replaces an object as the `fission` CLI does, but retries a conflict.
     pub fn try_update(&self, object: &Value, edit: impl Fn(Value) -> Value) -> Reply {
         super::wait::eventually_some("an update without a conflict", || {
-            Some(self.try_replace(&edit(self.get(object)))).filter(|reply| reply.status != 409)
+            let reply = self.try_replace(&edit(self.get(object)));
+            if reply.status == 409 { None } else { Some(reply) }
         })
     }
 

@@ -49,5 +49,7 @@ pub use pool::Lease;
 pub use process::{Finished, Process, run};
 pub use sandbox::{fixture, free_port, repository, scratch};
 pub use tools::tool;
-pub use wait::{PATIENCE, consistently, eventually, eventually_eq, eventually_some, within};
+pub use wait::{
+    PATIENCE, consistently, eventually, eventually_eq, eventually_some, eventually_within, within,
+};
 pub use webhook::{Webhook, review};

@@ -24,7 +24,10 @@ pub trait Object: Sized {
     }
 
     fn namespace(&self) -> &str {
-        Some(self.text("/metadata/namespace")).filter(|name| !name.is_empty()).unwrap_or("default")
+        match self.text("/metadata/namespace") {
+            "" => "default",
+            namespace => namespace,
+        }
     }
 
     fn version(&self) -> &str {

@@ -54,7 +54,8 @@ impl ControlPlane {
         let signer = rcgen::KeyPair::generate().unwrap();
         fs::write(directory.join("accounts.key"), signer.serialize_pem()).unwrap();
         fs::write(directory.join("accounts.pub"), signer.public_key_pem()).unwrap();
-        let (admin_token, autofission_token) = (token(), token());
+        let admin_token = token();
+        let autofission_token = token();
         let tokens = format!(
             "{admin_token},admin,1,system:masters\n{autofission_token},autofission,2,system:masters\n"
         );

@@ -9,7 +9,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::sandbox::{process_group, scratch};
-use super::wait::{PATIENCE, within};
+use super::wait::{PATIENCE, eventually_within, within};
 
 /// A running program. Dropping it kills it, and during a panic shows the end of its log.
 pub struct Process {
@@ -70,9 +70,10 @@ impl Process {
     /// Waits for `ready`, and fails at once if the program ends first.
     #[track_caller]
     pub fn wait_until(&mut self, what: &str, mut ready: impl FnMut() -> bool) {
-        let running = within(2 * PATIENCE, what, || {
-            let running = self.is_running();
-            (!running || ready()).then_some(running)
+        let mut running = true;
+        eventually_within(2 * PATIENCE, what, || {
+            running = self.is_running();
+            !running || ready()
         });
         assert!(running, "{} ended while waiting for {what}", self.name);
     }

@@ -19,6 +19,10 @@ fn poll<T>(limit: Duration, mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     }
 }
 
+fn comes_true(limit: Duration, mut holds: impl FnMut() -> bool) -> bool {
+    poll(limit, || if holds() { Some(()) } else { None }).is_some()
+}
+
 /// The first value that `probe` gives within `limit`.
 #[track_caller]
 pub fn within<T>(limit: Duration, what: &str, probe: impl FnMut() -> Option<T>) -> T {
@@ -34,15 +38,20 @@ pub fn eventually_some<T>(what: &str, probe: impl FnMut() -> Option<T>) -> T {
 }
 
 #[track_caller]
-pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    within(PATIENCE, what, || holds().then_some(()));
+pub fn eventually(what: &str, holds: impl FnMut() -> bool) {
+    eventually_within(PATIENCE, what, holds);
+}
+
+#[track_caller]
+pub fn eventually_within(limit: Duration, what: &str, holds: impl FnMut() -> bool) {
+    assert!(comes_true(limit, holds), "waited {limit:?} in vain for {what}");
 }
 
 /// Waits for `read` to give `expected`, and shows the last reading if it never does.
 #[track_caller]
 #[allow(clippy::needless_pass_by_value, reason = "callers pass literals")]
 pub fn eventually_eq<T: PartialEq + Debug>(what: &str, expected: T, mut read: impl FnMut() -> T) {
-    let reached = poll(PATIENCE, || (read() == expected).then_some(())).is_some();
+    let reached = comes_true(PATIENCE, || read() == expected);
     assert!(reached, "waited {PATIENCE:?} for {what} to be {expected:?}, but it is {:?}", read());
 }
 
@@ -50,7 +59,6 @@ pub fn eventually_eq<T: PartialEq + Debug>(what: &str, expected: T, mut read: im
 #[track_caller]
 pub fn consistently(what: &str, period: Duration, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
-    if let Some(after) = poll(period, || (!holds()).then(|| start.elapsed())) {
-        panic!("{what} stopped holding after {after:?}");
-    }
+    let stopped = comes_true(period, || !holds());
+    assert!(!stopped, "{what} stopped holding after {:?}", start.elapsed());
 }

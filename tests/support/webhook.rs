@@ -36,7 +36,9 @@ impl Autofission {
 
     /// A ready daemon with a webhook that the API server does not know of.
     pub fn unregistered_webhook(self) -> Webhook {
-        let (authority, certificates, port) = (Authority::generate(), scratch("tls"), free_port());
+        let authority = Authority::generate();
+        let certificates = scratch("tls");
+        let port = free_port();
         authority.issue(&["127.0.0.1", "localhost"]).write(&certificates);
         let daemon = self.serving(&certificates, port).daemon();
         let https = Http::tls(&format!("https://127.0.0.1:{port}"), &authority.pem());

@@ -68,7 +68,8 @@ async fn client(
     first: usize,
     end: Instant,
 ) -> (Vec<f64>, usize) {
-    let (mut times, mut failed) = (Vec::new(), 0);
+    let mut times = Vec::new();
+    let mut failed = 0;
     for request in requests.iter().cycle().skip(first).take_while(|_| Instant::now() < end) {
         let started = Instant::now();
         match timeout(Duration::from_secs(5), ask(&mut stream, request)).await {

@@ -18,7 +18,7 @@ use test_support::{Autofission, Object, Webhook, eventually, review};
 const SHARINGS: [&str; 2] = ["independent", "fair"];
 
 fn start(server: &StandIn, binary: &Path, sharing: &str) -> Webhook {
-    let command = Autofission::at(binary).kubeconfig(&server.kubeconfig());
+    let command = Autofission::from_path(binary).kubeconfig(&server.kubeconfig());
     let webhook = command.args(["--dry-run", "--sharing", sharing]).unregistered_webhook();
     eventually("a first pass", || webhook.daemon.state_directory.join("ready").exists());
     webhook
@@ -41,13 +41,15 @@ pub fn memory(world: World, binary: &Path, sheet: &mut Sheet) {
 }
 
 pub fn reviews(world: World, binary: &Path, sheet: &mut Sheet) {
-    let (server, bodies) = (StandIn::start(world), bodies(world));
+    let server = StandIn::start(world);
+    let bodies = bodies(world);
     for sharing in SHARINGS {
         let webhook = start(&server, binary, sharing);
         let passes =
             || webhook.daemon.metrics().count("autofission_pass_duration_seconds_count", &[]);
         for clients in [8, 200] {
-            let (before, length) = (passes(), Duration::from_secs(10));
+            let before = passes();
+            let length = Duration::from_secs(10);
             let (times, failed) = clients::run(&webhook, &bodies, clients, length);
             let mut put =
                 |label, value| sheet.put(format!("{sharing}, {clients} clients: {label}"), value);

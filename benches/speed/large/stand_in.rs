@@ -53,9 +53,12 @@ impl StandIn {
             watched_after: AtomicUsize::default(),
         });
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (port, weak) = (listener.local_addr().unwrap().port(), Arc::downgrade(&state));
+        let port = listener.local_addr().unwrap().port();
+        let weak = Arc::downgrade(&state);
         thread::spawn(move || {
-            while let (Ok((stream, _)), Some(state)) = (listener.accept(), weak.upgrade()) {
+            while let Ok((stream, _)) = listener.accept()
+                && let Some(state) = weak.upgrade()
+            {
                 thread::spawn(move || state.serve(&stream));
             }
         });
@@ -89,7 +92,8 @@ fn plural(path: &str) -> String {
 impl State {
     /// One request for each connection.
     fn serve(&self, stream: &TcpStream) -> io::Result<()> {
-        let (mut input, mut head) = (BufReader::new(stream), String::new());
+        let mut input = BufReader::new(stream);
+        let mut head = String::new();
         while input.read_line(&mut head)? > "\r\n".len() {}
         let url = head.split(' ').nth(1).unwrap_or_default();
         let (path, query) = url.split_once('?').unwrap_or((url, ""));
@@ -125,12 +129,14 @@ impl State {
     /// Twenty Pods a second come or go.
     fn watch_pods(&self, out: &mut impl Write, span: Duration) -> io::Result<()> {
         self.watched_after.store(self.pod_lists.load(Relaxed), Relaxed);
-        let (mould, started) = (Mould::new(&stored(self.world.passer_by())), Instant::now());
+        let mould = Mould::new(&stored(self.world.passer_by()));
+        let started = Instant::now();
         for step in (0..).take_while(|_| started.elapsed() < span) {
             if self.expire.swap(false, Relaxed) {
                 return writeln!(out, "{}", json!({"type": "ERROR", "object": {"code": 410}}));
             }
-            let (change, number) = (["ADDED", "DELETED"][step / 20 % 2], step % 20);
+            let change = ["ADDED", "DELETED"][step / 20 % 2];
+            let number = step % 20;
             let pod = mould.cast(number, &self.world.node(step / 40 * 20 + number));
             writeln!(out, r#"{{"type":"{change}","object":{pod}}}"#)?;
             out.flush()?;

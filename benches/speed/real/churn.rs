@@ -35,8 +35,10 @@ impl Cluster {
     }
 
     fn churn(&self, stop: &AtomicBool) {
-        let (api, mould) = (&self.plane.api, Mould::new(&self.world.passer_by()));
-        let (mut random, mut pods) = (fastrand::Rng::with_seed(1), VecDeque::new());
+        let api = &self.plane.api;
+        let mould = Mould::new(&self.world.passer_by());
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut pods = VecDeque::new();
         let mut due = Instant::now();
         for number in (0..).take_while(|_| !stop.load(Ordering::Relaxed)) {
             if random.usize(..MOST_PODS) < pods.len() {

@@ -17,12 +17,14 @@ const ROUNDS: usize = 5;
 const CREATES: usize = 60;
 
 pub fn create(cluster: &Cluster, sheet: &mut Sheet) {
-    let (plane, mut without, mut with) = (&cluster.plane, Vec::new(), Vec::new());
+    let plane = &cluster.plane;
+    let mut without = Vec::new();
+    let mut with = Vec::new();
     let mut inside = Vec::new();
     for _ in 0..ROUNDS {
         without.extend(creates(cluster, false));
 
-        let command = cluster.connected(Autofission::at(&cluster.ours.path), plane.port);
+        let command = cluster.connected(Autofission::from_path(&cluster.ours.path), plane.port);
         let webhook = command.webhook(plane);
         eventually("a first pass", || webhook.daemon.state_directory.join("ready").exists());
         let spent = || webhook.daemon.metrics().value(REVIEW_TIME, &[]).unwrap();
@@ -37,7 +39,8 @@ pub fn create(cluster: &Cluster, sheet: &mut Sheet) {
         let probe = World::function("probe", 0);
         eventually("the webhooks to be gone", || plane.api.dry_run(&probe).is_success());
     }
-    let (without, with) = (median(without), median(with));
+    let without = median(without);
+    let with = median(with);
     sheet.put("Without Autofission: median, ms", without);
     sheet.put("With it: median, ms", with);
     sheet.put("Added, ms", with - without);

@@ -8,7 +8,7 @@ use test_support::Autofission;
 
 pub fn idle(binary: &Path, sheet: &mut Sheet) {
     let cluster = Cluster::start(World::new(10), binary, None);
-    let command = cluster.connected(Autofission::at(binary), cluster.plane.port);
+    let command = cluster.connected(Autofission::from_path(binary), cluster.plane.port);
     let webhook = command.arg("--leader-elect").webhook(&cluster.plane);
     webhook.daemon.metrics();
     let pid = webhook.daemon.id();

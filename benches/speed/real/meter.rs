@@ -24,7 +24,8 @@ impl Meter {
             for client in listener.incoming().map(Result::unwrap) {
                 let server = TcpStream::connect(("127.0.0.1", server_port)).unwrap();
                 for (from, to) in [(&client, &server), (&server, &client)] {
-                    let (from, to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                    let from = from.try_clone().unwrap();
+                    let to = to.try_clone().unwrap();
                     let bytes = bytes.clone();
                     thread::spawn(move || copy(from, to, &bytes));
                 }
@@ -40,7 +41,8 @@ impl Meter {
 }
 
 fn copy(mut from: TcpStream, mut to: TcpStream, bytes: &AtomicUsize) {
-    let (mut buffer, _) = (vec![0; 1 << 16], to.set_nodelay(true));
+    let mut buffer = vec![0; 1 << 16];
+    let _ = to.set_nodelay(true);
     while let Ok(length @ 1..) = from.read(&mut buffer)
         && to.write_all(&buffer[..length]).is_ok()
     {

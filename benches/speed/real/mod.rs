@@ -18,7 +18,7 @@ use serde_json::Value;
 
 pub use self::{create::create, idle::idle, once::once, reaction::reaction, steady::steady};
 use crate::world::{Workload, World};
-use test_support::{Autofission, ControlPlane, Process, eventually, within};
+use test_support::{Autofission, ControlPlane, Process, eventually, eventually_within};
 
 pub struct Cluster {
     plane: ControlPlane,
@@ -35,7 +35,8 @@ struct Program {
 
 impl Cluster {
     pub fn start(world: World, binary: &Path, peer: Option<&Path>) -> Self {
-        let (started, plane) = (Instant::now(), ControlPlane::start());
+        let started = Instant::now();
+        let plane = ControlPlane::start();
         let api = &plane.api;
         api.load_concurrently(&world.setting());
         let functions = api.load(&world.functions().collect::<Vec<_>>());
@@ -55,7 +56,8 @@ impl Cluster {
         }
         eprintln!("  loaded {} nodes and {count} Pods in {:.0?}", world.nodes, started.elapsed());
         let program = |name, path: &Path| Program { name, path: path.to_owned() };
-        let (ours, peer) = (program("Autofission", binary), peer.map(|path| program("Peer", path)));
+        let ours = program("Autofission", binary);
+        let peer = peer.map(|path| program("Peer", path));
         Self { plane, world, functions, ours, peer }
     }
 
@@ -70,12 +72,12 @@ impl Cluster {
 
     /// Runs a program at its defaults, and waits until its first pass has written everything.
     fn daemon(&self, program: &Program, port: u16) -> Process {
-        let command = self.connected(Autofission::at(&program.path), port);
+        let command = self.connected(Autofission::from_path(&program.path), port);
         let marker = command.directory.join("state/ready");
         let mut process = command.spawn();
-        within(std::time::Duration::from_mins(10), "a first pass", || {
+        eventually_within(std::time::Duration::from_mins(10), "a first pass", || {
             assert!(process.is_running(), "{} has ended", program.name);
-            marker.exists().then_some(())
+            marker.exists()
         });
         process
     }

@@ -29,7 +29,8 @@ pub fn once(cluster: &Cluster, sheet: &mut Sheet) {
     // In turns, so that both meet the same API server.
     let (runs, downloads): (Vec<_>, Vec<_>) =
         (0..RUNS).map(|_| (pass(cluster, &cluster.ours), download(cluster).wall)).unzip();
-    let (ours, download) = (report(&cluster.ours, first, &runs, sheet), median(downloads));
+    let ours = report(&cluster.ours, first, &runs, sheet);
+    let download = median(downloads);
     sheet.put("Download: wall time, s", download);
     sheet.put("Wall time against the download, x", ours.wall / download);
 
@@ -72,7 +73,8 @@ fn pass(cluster: &Cluster, program: &Program) -> Usage {
 
 /// All lists at once, unpaged and thrown away.
 fn download(cluster: &Cluster) -> Usage {
-    let (plane, authority) = (&cluster.plane, scratch("curl").join("ca.crt"));
+    let plane = &cluster.plane;
+    let authority = scratch("curl").join("ca.crt");
     fs::write(&authority, plane.authority.pem()).unwrap();
     let mut curl = launcher(Path::new("curl"))
         .env("PATH", std::env::var_os("PATH").unwrap_or_default())

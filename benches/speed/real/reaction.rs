@@ -44,7 +44,8 @@ fn samples(
     rounds: usize,
     halvings: u32,
 ) -> Vec<f64> {
-    let (api, mut samples) = (&cluster.plane.api, Vec::new());
+    let api = &cluster.plane.api;
+    let mut samples = Vec::new();
     let _daemon = cluster.daemon(program, cluster.plane.port);
     cluster.with_churn(|| {
         for _ in 0..rounds {

@@ -14,12 +14,14 @@ pub fn steady(cluster: &Cluster, length: Duration, sheet: &mut Sheet) {
     for program in cluster.programs() {
         let meter = Meter::before(cluster.plane.port);
         let mut daemon = cluster.daemon(program, meter.port);
-        let (pid, name) = (daemon.id(), program.name);
+        let pid = daemon.id();
+        let name = program.name;
         let counters = || {
             let [lists, writes] = requests(cluster);
             [lists, writes, meter.bytes() / 1e6]
         };
-        let (before, mut early) = (counters(), 0.0);
+        let before = counters();
+        let mut early = 0.0;
         let load = cluster.with_churn(|| {
             usage::load(pid, || {
                 sleep(length / 5);

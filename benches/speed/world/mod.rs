@@ -53,8 +53,10 @@ impl World {
 
     /// Of one of the hundred shapes.
     pub fn function(name: &str, number: usize) -> Value {
-        let (shape, environment) = (number % SHAPES, format!("runtime-{}", number % ENVIRONMENTS));
-        let (cpu, memory) = (100 + shape * 10, 128 + shape * 37 % SHAPES * 32);
+        let shape = number % SHAPES;
+        let environment = format!("runtime-{}", number % ENVIRONMENTS);
+        let cpu = 100 + shape * 10;
+        let memory = 128 + shape * 37 % SHAPES * 32;
         objects::function(name, &environment).requesting(&format!("{cpu}m"), &format!("{memory}Mi"))
     }
 

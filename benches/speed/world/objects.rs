@@ -46,7 +46,8 @@ pub fn node(name: &str, number: usize) -> Value {
 
 /// Every tenth is a StatefulSet, each of whose Pods has labels of its own.
 pub fn service(name: &str, number: usize) -> Value {
-    let (cpu, memory) = (50 + number % 17 * 25, 128 + number % 23 * 48);
+    let cpu = 50 + number % 17 * 25;
+    let memory = 128 + number % 23 * 48;
     let container = container("app", &format!("{cpu}m"), &format!("{memory}Mi"));
     let labels = json!({
         "app.kubernetes.io/name": name,
@@ -73,8 +74,8 @@ pub fn daemon(name: &str, port: u16) -> Value {
 }
 
 pub fn replica(function: &Value) -> Value {
-    let [cpu, memory] =
-        ["cpu", "memory"].map(|name| function.text(&format!("/spec/resources/requests/{name}")));
+    let cpu = function.text("/spec/resources/requests/cpu");
+    let memory = function.text("/spec/resources/requests/memory");
     let main = container(function.text("/spec/environment/name"), cpu, memory);
     let containers = [main, support::container("fetcher", "10m", "16Mi")];
     pod(&format!("newdeploy-{}", function.name()), &replica_labels(function), &containers)
@@ -83,7 +84,8 @@ pub fn replica(function: &Value) -> Value {
 }
 
 pub fn companions(function: &Value, replica: &Value, replicas: usize) -> [Value; 2] {
-    let (name, labels) = (format!("newdeploy-{}", function.name()), replica_labels(function));
+    let name = format!("newdeploy-{}", function.name());
+    let labels = replica_labels(function);
     let spec = replica["spec"].clone().with(json!({"nodeName": null, "priority": null}));
     let deployment =
         support::deployment(&name, &json!({"metadata": {"labels": labels}, "spec": spec}));

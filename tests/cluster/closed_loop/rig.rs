@@ -72,8 +72,10 @@ impl Rig {
     }
 
     pub fn deploy_on(&self, function: &Value, node_selector: &Value) {
-        let (name, requests) = (function.name(), &function["spec"]["resources"]["requests"]);
-        let (cpu, memory) = (requests.text("/cpu"), requests.text("/memory"));
+        let name = function.name();
+        let requests = &function["spec"]["resources"]["requests"];
+        let cpu = requests.text("/cpu");
+        let memory = requests.text("/memory");
         let spec = json!({
             "priorityClassName": "autofission-runtime",
             "nodeSelector": node_selector,
@@ -151,7 +153,8 @@ impl Rig {
     }
 
     fn is_quiet(&self, functions: &[(&str, Standing)]) -> bool {
-        let (start, before) = (Instant::now(), self.state(functions));
+        let start = Instant::now();
+        let before = self.state(functions);
         eventually_some("a change or a quiet spell", || {
             let same = self.state(functions) == before;
             (!same || start.elapsed() >= QUIET).then_some(same)

@@ -30,7 +30,8 @@ impl StandIns {
     pub fn start(api: &Client) -> Self {
         let tenants = Arc::new(Mutex::new(BTreeMap::<String, Tenant>::new()));
         let (stop, stopped) = mpsc::channel();
-        let (api, shared) = (api.clone(), tenants.clone());
+        let api = api.clone();
+        let shared = tenants.clone();
         let thread = thread::spawn(move || {
             while stopped.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout) {
                 start_pods(&api);

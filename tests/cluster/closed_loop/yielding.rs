@@ -79,7 +79,8 @@ fn a_drain_kills_only_what_it_evicts() {
     rig.settles(&[("hello", full(16))]);
     assert_eq!(rig.pod_names("hello"), before);
 
-    let (mut left, mut doomed) = (before, rig.pods("hello"));
+    let mut left = before;
+    let mut doomed = rig.pods("hello");
     doomed.retain(|pod| pod["spec"]["nodeName"] == "b");
     for (batch, ceiling) in doomed.chunks(4).zip([12, 8]) {
         for pod in batch {

@@ -46,10 +46,14 @@ impl Bench {
     pub fn set_default_class(&mut self, wanted: bool) {
         let api = &self.plane.api;
         let class = priority_class("usual", 10).with(json!({"globalDefault": true}));
-        match (std::mem::replace(&mut self.has_default_class, wanted), wanted) {
-            (false, true) => drop(api.create(&class)),
-            (true, false) => api.delete(&class),
-            _ => return,
+        if self.has_default_class == wanted {
+            return;
+        }
+        self.has_default_class = wanted;
+        if wanted {
+            api.create(&class);
+        } else {
+            api.delete(&class);
         }
         eventually("admission to see the default class", || {
             let probe = api.dry_run(&pod("probe", "0", "0").in_namespace(OTHER)).ok();

@@ -19,7 +19,9 @@ impl Dice {
     /// A chance whose hits the summary counts.
     pub fn mixes(&mut self, feature: &'static str, percent: u32) -> bool {
         let hit = self.chance(percent);
-        self.features.extend(hit.then_some(feature));
+        if hit {
+            self.features.insert(feature);
+        }
         hit
     }
 

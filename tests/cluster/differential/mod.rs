@@ -22,7 +22,8 @@ fn seeds() -> Range<u64> {
     let text = std::env::var(SEEDS).ok().filter(|text| !text.is_empty());
     let parse = |text: &str| {
         let (first, end) = text.split_once("..")?;
-        Some(first.parse().ok()?..end.parse().ok()?).filter(|seeds: &Range<u64>| !seeds.is_empty())
+        let seeds: Range<u64> = first.parse().ok()?..end.parse().ok()?;
+        if seeds.is_empty() { None } else { Some(seeds) }
     };
     parse(text.as_deref().unwrap_or("0..60"))
         .unwrap_or_else(|| panic!("{SEEDS} must be a range such as 0..1000"))
@@ -30,7 +31,9 @@ fn seeds() -> Range<u64> {
 
 fn tally<K: Ord>(keys: impl Iterator<Item = K>) -> BTreeMap<K, usize> {
     let mut counts = BTreeMap::new();
-    keys.for_each(|key| *counts.entry(key).or_default() += 1);
+    for key in keys {
+        *counts.entry(key).or_default() += 1;
+    }
     counts
 }
 
@@ -51,7 +54,8 @@ fn summarize(outcomes: &[Outcome]) {
 
 #[test]
 fn capacity_is_what_the_scheduler_places() {
-    let (seeds, mut bench) = (seeds(), Bench::start());
+    let seeds = seeds();
+    let mut bench = Bench::start();
     let outcomes: Vec<_> = seeds.map(|seed| trial::run(&mut bench, seed)).collect();
     summarize(&outcomes);
 

@@ -17,7 +17,9 @@ fn spelling(dice: &mut Dice) -> String {
             .map(|_| dice.pick(&['0', '0', '1', '2', '5', '7', '9']))
             .collect()
     };
-    let (short, long, fraction) = (digits(3), digits(22), digits(14));
+    let short = digits(3);
+    let long = digits(22);
+    let fraction = digits(14);
     let number = dice.pick(&[
         format!("{short}.{fraction}"),
         format!(".{fraction}"),
@@ -41,8 +43,8 @@ fn milli(printed: &str) -> u128 {
     let (number, suffix) = printed.split_at(end);
     let position = |list: &[&str]| list.iter().zip(0..).find(|(s, _)| **s == suffix).map(|s| s.1);
     let factor = match (position(&DECIMAL), position(&BINARY)) {
-        (Some(at), _) => 1000_u128.pow(at),
-        (_, Some(at)) => 1000 * 1024_u128.pow(at + 1),
+        (Some(power), _) => 1000_u128.pow(power),
+        (_, Some(power)) => 1000 * 1024_u128.pow(power + 1),
         _ => 10_u128.saturating_pow((suffix[1..].parse::<i32>().unwrap() + 3).try_into().unwrap()),
     };
     let decimals = number.split_once('.').map_or(0, |(_, fraction)| fraction.len());
@@ -65,20 +67,21 @@ fn explain_requests(values: &Value) -> Finished {
 
 #[test]
 fn any_spelling_has_the_api_servers_value() {
-    let (plane, mut dice) = (ControlPlane::lease(), Dice::new(0));
+    let plane = ControlPlane::lease();
+    let mut dice = Dice::new(0);
     let spellings: Vec<_> = (0..1000).map(|_| spelling(&mut dice)).collect();
-    let values = spellings.iter().enumerate().map(|(at, text)| (format!("q{at}"), &**text));
+    let values = spellings.iter().enumerate().map(|(index, text)| (format!("q{index}"), &**text));
     let values: Value = values.collect();
 
     let theirs = plane.api.dry_run(&with_capacity(&values)).ok();
     let ours: Value = serde_json::from_str(&explain_requests(&values).succeeds().stdout).unwrap();
 
     let mut wrong = Vec::new();
-    for (at, text) in spellings.iter().enumerate() {
+    for (index, text) in spellings.iter().enumerate() {
         let mut parts = ours["replica"]["parts"].as_array().unwrap().iter();
-        let part = parts.find(|part| part["resource"] == format!("q{at}"));
+        let part = parts.find(|part| part["resource"] == format!("q{index}"));
         let ours = part.map_or("0", |part| part.text("/request"));
-        let stored = theirs.text(&format!("/status/capacity/q{at}"));
+        let stored = theirs.text(&format!("/status/capacity/q{index}"));
         if milli(ours) != milli(stored) {
             wrong.push(format!("{text}: {ours}, not {stored}"));
         }

@@ -46,7 +46,8 @@ struct Trial<'a> {
 
 pub fn run(bench: &mut Bench, seed: u64) -> Outcome {
     bench.set_default_class(seed / 20 % 2 == 1);
-    let (api, world) = (bench.plane.api.clone(), World::new(seed));
+    let api = bench.plane.api.clone();
+    let world = World::new(seed);
     let mut trial =
         Trial { bench, api, world, created: Vec::new(), template: Value::Null, replicas: 0 };
     trial.build();
@@ -80,15 +81,22 @@ impl Trial<'_> {
     fn offer(&self, pod: &Value) -> Option<Value> {
         let reply = self.api.try_create(pod);
         assert!(matches!(reply.status, 201 | 403 | 422), "{}", reply.text);
-        let stored = reply.is_success().then(|| reply.json())?;
-        Some(pod.get("status").map_or(stored, |status| self.api.set_status(pod, status)))
+        if !reply.is_success() {
+            return None;
+        }
+        match pod.get("status") {
+            Some(status) => Some(self.api.set_status(pod, status)),
+            None => Some(reply.json()),
+        }
     }
 
     fn build(&mut self) {
         let World { namespace, workload, .. } = &self.world;
         let namespace = namespace.clone();
         let mut objects = Vec::new();
-        objects.extend((namespace != "plain").then(|| object("Namespace", &namespace)));
+        if namespace != "plain" {
+            objects.push(object("Namespace", &namespace));
+        }
         objects.extend(self.world.limit_range.clone());
         objects.extend(
             [&self.world.quotas, &self.world.nodes, &workload.others]
@@ -115,8 +123,8 @@ impl Trial<'_> {
 
     /// Admission sees quotas in order, so it has seen the others once it enforces a later one.
     fn wait_for_quotas(&mut self) {
-        let [last, probe] = ["ResourceQuota", "Secret"]
-            .map(|kind| object(kind, "last").in_namespace(&self.world.namespace));
+        let last = object("ResourceQuota", "last").in_namespace(&self.world.namespace);
+        let probe = object("Secret", "last").in_namespace(&self.world.namespace);
         let none = json!({"secrets": "0"});
         let status = json!({"hard": none, "used": none});
         self.create(&[last.with(json!({"spec": {"hard": none}, "status": status}))]);
@@ -155,7 +163,11 @@ impl Trial<'_> {
         self.add_replicas(self.world.running as u64);
         let (mut running, pending): (Vec<_>, Vec<_>) =
             self.bench.settled(REPLICAS).into_iter().partition(is_bound);
-        pending.iter().filter(|_| may_delete).for_each(|pod| self.api.delete(pod));
+        if may_delete {
+            for pod in &pending {
+                self.api.delete(pod);
+            }
+        }
         // A nominee takes room from replicas by preempting them, which this scheduler never does.
         if running.iter().any(|pod| pod["spec"]["nodeName"] == "n0") {
             self.world.nominee = None;

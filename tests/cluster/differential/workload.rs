@@ -205,8 +205,10 @@ fn scatter(dice: &mut Dice, main: &Value, spec: &Value) -> ([Value; 5], Value, V
         }
     }
     layers[CONTAINER] = json!({"resources": layers[CONTAINER], "ports": main["ports"]});
-    let [mut patch, mut podspec] = [PATCH, PODSPEC]
-        .map(|at| json!({"containers": [{"name": "python", "resources": layers[at]}]}));
+    let with_resources =
+        |resources: &Value| json!({"containers": [{"name": "python", "resources": resources}]});
+    let mut patch = with_resources(&layers[PATCH]);
+    let mut podspec = with_resources(&layers[PODSPEC]);
 
     for (field, value) in spec.as_object().unwrap() {
         let decoy = match &**field {
@@ -219,8 +221,13 @@ fn scatter(dice: &mut Dice, main: &Value, spec: &Value) -> ([Value; 5], Value, V
             ("nodeSelector", Value::Object(selector)) if dice.chance(50) => {
                 (value.clone(), selector.keys().map(|key| (key, "decoy")).collect())
             }
-            _ if dice.chance(30) => (value.clone(), Value::Null),
-            _ => (decoy, value.clone()),
+            _ => {
+                if dice.chance(30) {
+                    (value.clone(), Value::Null)
+                } else {
+                    (decoy, value.clone())
+                }
+            }
         };
     }
     if dice.mixes("dropped fields", 15) {

@@ -51,13 +51,15 @@ pub fn fixtures() -> Vec<Value> {
 impl World {
     pub fn new(seed: u64) -> Self {
         let mut dice = Dice::new(seed);
-        let (limited, rationed) = (dice.mixes("LimitRange", 20), dice.mixes("quota", 25));
+        let limited = dice.mixes("LimitRange", 20);
+        let rationed = dice.mixes("quota", 25);
         let namespace = if limited || rationed { format!("seed-{seed}") } else { "plain".into() };
         let limit_range = limited.then(|| limit_range(&mut dice).in_namespace(&namespace));
         let quotas = (0..if rationed { dice.between(1, 2) } else { 0 })
-            .map(|at| quota(&mut dice, at).in_namespace(&namespace))
+            .map(|number| quota(&mut dice, number).in_namespace(&namespace))
             .collect();
-        let nodes: Vec<_> = (0..dice.between(3, 5)).map(|at| any_node(&mut dice, at)).collect();
+        let nodes: Vec<_> =
+            (0..dice.between(3, 5)).map(|number| any_node(&mut dice, number)).collect();
         let all_ready = !dice.features.contains("node not Ready");
         let workload = Workload::new(&mut dice, &namespace, all_ready);
         // A replica that stays Pending cannot be taken out of a quota here, and would race the
@@ -65,14 +67,16 @@ impl World {
         let racy = rationed && dice.features.contains("Pod affinity");
         let running = if !racy && dice.mixes("own replicas", 40) { dice.between(1, 4) } else { 0 };
 
-        let bound = (0..dice.between(0, 5)).map(|at| bound_pod(&mut dice, at, &namespace, &nodes));
+        let bound =
+            (0..dice.between(0, 5)).map(|number| bound_pod(&mut dice, number, &namespace, &nodes));
         let bound: Vec<_> = bound.collect();
         // The first node is always Ready.
         let empty = running == 0 && bound.iter().all(|pod| pod["spec"]["nodeName"] != "n0");
         let nominee = dice.mixes("nominated Pod", 15).then(|| nominee(&mut dice, empty));
         let count = if dice.mixes("waiting Pods", 35) { dice.between(1, 3) } else { 0 };
-        let mut waiting: Vec<_> =
-            (0..count).map(|at| waiting_pod(&mut dice, at, &namespace, all_ready)).collect();
+        let mut waiting: Vec<_> = (0..count)
+            .map(|number| waiting_pod(&mut dice, number, &namespace, all_ready))
+            .collect();
         let rank = |pod: &Value| {
             ["high", "", "low"].iter().position(|c| *c == pod.text("/spec/priorityClassName"))
         };
@@ -92,7 +96,7 @@ impl World {
     }
 }
 
-fn any_node(dice: &mut Dice, at: usize) -> Value {
+fn any_node(dice: &mut Dice, number: usize) -> Value {
     let gpus = dice.pick(&[None, Some("1"), Some("2"), Some("4")]);
     let room = json!({
         "cpu": dice.pick(&["1", "2", "2500m", "2999m", "3", "4"]),
@@ -109,12 +113,12 @@ fn any_node(dice: &mut Dice, at: usize) -> Value {
         "generation": dice.pick(&[Some("2"), Some("3"), Some("9"), Some("10"), Some("new"), None]),
         "gpu": gpus,
     });
-    let node = node(&format!("n{at}"), "1", "1").with(json!({
+    let node = node(&format!("n{number}"), "1", "1").with(json!({
         "metadata": {"labels": labels},
         "status": {"capacity": room, "allocatable": room},
     }));
     let taint = |key, value, effect| json!({"spec": {"taints": [{"key": key, "value": value, "effect": effect}]}});
-    if at > 0 && dice.mixes("node not Ready", 5) {
+    if number > 0 && dice.mixes("node not Ready", 5) {
         let status = json!({"conditions": [{"type": "Ready", "status": "False"}]});
         node.with(json!({"status": status})).with(taint(
             "node.kubernetes.io/not-ready",
@@ -148,8 +152,9 @@ fn limit_range(dice: &mut Dice) -> Value {
 }
 
 /// It starts unused, and the API server's own admission adds each Pod to its status.
-fn quota(dice: &mut Dice, at: usize) -> Value {
-    let (mut hard, mut used) = (json!({}), json!({}));
+fn quota(dice: &mut Dice, number: usize) -> Value {
+    let mut hard = json!({});
+    let mut used = json!({});
     let items = [
         ("pods", "4"),
         ("count/pods", "6"),
@@ -180,10 +185,11 @@ fn quota(dice: &mut Dice, at: usize) -> Value {
     for _ in 0..dice.between(1, 2) {
         // A scope allows only these.
         let (name, value) = dice.pick(if narrowed { &items[..8] } else { &items });
-        (hard[name], used[name]) = (value.into(), "0".into());
+        hard[name] = value.into();
+        used[name] = "0".into();
     }
     let spec = if narrowed { dice.pick(&scopes) } else { json!({}) };
-    object("ResourceQuota", &format!("quota-{at}"))
+    object("ResourceQuota", &format!("quota-{number}"))
         .with(json!({"spec": spec, "status": {"hard": hard, "used": used}}))
         .with(json!({"spec": {"hard": hard}}))
 }
@@ -227,8 +233,8 @@ fn foreign_pod(dice: &mut Dice, name: &str, namespace: &str, apps: &[&str]) -> V
     pod
 }
 
-fn bound_pod(dice: &mut Dice, at: usize, namespace: &str, nodes: &[Value]) -> Value {
-    let pod = foreign_pod(dice, &format!("bound-{at}"), namespace, &["db", "db", "web", "fn"])
+fn bound_pod(dice: &mut Dice, number: usize, namespace: &str, nodes: &[Value]) -> Value {
+    let pod = foreign_pod(dice, &format!("bound-{number}"), namespace, &["db", "db", "web", "fn"])
         .on_node(dice.pick(nodes).name());
     if dice.mixes("finished Pod", 7) {
         pod.with(json!({"status": {"phase": dice.pick(&["Succeeded", "Failed"])}}))
@@ -262,8 +268,8 @@ fn nominee(dice: &mut Dice, empty: bool) -> Value {
     }))
 }
 
-fn waiting_pod(dice: &mut Dice, at: usize, namespace: &str, all_ready: bool) -> Value {
-    let mut pod = foreign_pod(dice, &format!("waiting-{at}"), namespace, &["web", "batch"]);
+fn waiting_pod(dice: &mut Dice, number: usize, namespace: &str, all_ready: bool) -> Value {
+    let mut pod = foreign_pod(dice, &format!("waiting-{number}"), namespace, &["web", "batch"]);
     let spec = &mut pod["spec"];
     spec["priorityClassName"] = dice.pick(&["high", "", "", "low"]).into();
     if dice.chance(40) {

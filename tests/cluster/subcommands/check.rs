@@ -157,8 +157,8 @@ fn an_ordinary_file_gives_the_same_result_as_a_clean_one() {
 #[test]
 fn requests_come_from_the_nearest_environment_or_from_a_limit_range() {
     let hello = function("hello", "python").to_string();
-    let [full, bare] =
-        [environment("python", "1", "1Gi"), bare_environment("python")].map(|it| it.to_string());
+    let full = environment("python", "1", "1Gi").to_string();
+    let bare = bare_environment("python").to_string();
     let mut files = vec![
         ("a/env.json", &full),
         ("a/fn.json", &hello),

@@ -45,18 +45,21 @@ fn complaints(autofission: Autofission) -> Vec<String> {
     let finished = autofission.args(["doctor", "-o", "json"]).run();
     let findings = parsed(&finished)["findings"].take();
     let findings = findings.as_array().unwrap();
-    assert_eq!(finished.code, Some(findings.iter().any(|it| it["status"] == "failed").into()));
-    let describe = |it: &Value| {
-        assert_eq!(it["remedy"] == json!([]), it["status"] == "skipped", "{it}");
+    assert_eq!(
+        finished.code,
+        Some(findings.iter().any(|finding| finding["status"] == "failed").into())
+    );
+    let describe = |finding: &Value| {
+        assert_eq!(finding["remedy"] == json!([]), finding["status"] == "skipped", "{finding}");
         format!(
             "{} {}: {} {}",
-            it.text("/status"),
-            it.text("/check"),
-            it.text("/message"),
-            it["remedy"]
+            finding.text("/status"),
+            finding.text("/check"),
+            finding.text("/message"),
+            finding["remedy"]
         )
     };
-    findings.iter().filter(|it| it["status"] != "ok").map(describe).collect()
+    findings.iter().filter(|finding| finding["status"] != "ok").map(describe).collect()
 }
 
 #[track_caller]
@@ -95,7 +98,7 @@ fn a_sound_release_passes_and_each_fault_of_its_own_is_found() {
     let reader = plane.account("reader", &json!([peer_rules()[0], {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]));
     let limited = complaints(Autofission::new().kubeconfig(&reader.kubeconfig));
     assert!(
-        limited.len() == 2 && limited.iter().all(|it| it.starts_with("skipped")),
+        limited.len() == 2 && limited.iter().all(|line| line.starts_with("skipped")),
         "{limited:#?}"
     );
 
@@ -113,7 +116,8 @@ fn a_sound_release_passes_and_each_fault_of_its_own_is_found() {
 #[test]
 fn a_certificate_near_its_end_is_found_without_reading_it() {
     let plane = room_for(8);
-    let (directory, port) = (scratch("certs"), test_support::free_port());
+    let directory = scratch("certs");
+    let port = test_support::free_port();
     Autofission::new().args(["certs", "--days=3", "--dir"]).arg(&directory).run().succeeds();
     let _daemon = plane.autofission().serving(&directory, port).daemon();
     let ca = std::fs::read(directory.join("ca.crt")).unwrap();
@@ -153,8 +157,11 @@ fn what_fission_silently_ignores_is_found() {
 
     // Every remedy that needs only kubectl is run, and its finding goes.
     let findings = parsed(&doctor().arg("-ojson").run())["findings"].take();
-    let remedies = findings.as_array().unwrap().iter().filter(|it| it["check"] == "function");
-    let remedies = remedies.flat_map(|it| it["remedy"].as_array().unwrap()).map(|it| it.text(""));
+    let remedies =
+        findings.as_array().unwrap().iter().filter(|finding| finding["check"] == "function");
+    let remedies = remedies
+        .flat_map(|finding| finding["remedy"].as_array().unwrap())
+        .map(|step| step.text(""));
     let tools = std::path::PathBuf::from(tool("kubectl").get_program());
     for remedy in remedies.filter(|remedy| remedy.starts_with("kubectl")) {
         let mut shell = Command::new("/bin/sh");

@@ -74,7 +74,8 @@ fn quotas_refusals_competitors_and_large_clusters_are_explained() {
 
     let mut large = small_cluster();
     for number in 0..300 {
-        let (name, cordoned) = (format!("node-{number}"), number % 50 == 0);
+        let name = format!("node-{number}");
+        let cordoned = number % 50 == 0;
         let node = node(&name, "8", if number % 3 == 0 { "2Gi" } else { "32Gi" });
         large.push(node.with(json!({"spec": {"unschedulable": cordoned}})));
         large.push(pod(&name, &(number % 9).to_string(), "1Gi").on_node(&name));
