@@ -58,7 +58,7 @@ fn a_malformed_review_gets_a_400_or_a_denial_with_its_uid() {
     let webhook = plane.autofission().unregistered_webhook();
     let good = review(&function("hello", "python"), None);
     let with_object = |patch| good.clone().with(json!({"request": {"object": patch}})).to_string();
-    let bodies = [
+    let without_uid = [
         String::new(),
         "not json".into(),
         "[]".into(),
@@ -66,19 +66,27 @@ fn a_malformed_review_gets_a_400_or_a_denial_with_its_uid() {
         good.to_string()[..200].into(),
         "[".repeat(100_000),
         good.clone().with(json!({"request": {"uid": null}})).to_string(),
-        with_object(json!(null)),
-        with_object(json!("text")),
-        with_object(json!({"metadata": {"annotations": ["list"]}})),
-        with_object(json!({"spec": 7})),
-        with_object(json!({}).with_strategy(json!({"MaxScale": "many"}))),
-        with_object(json!({}).requesting("lots", "1Gi")),
+    ];
+    let unreadable = [
+        (with_object(json!(null)), "request.object"),
+        (with_object(json!("text")), "request.object"),
+        (with_object(json!({"metadata": {"annotations": ["list"]}})), "annotations"),
+        (with_object(json!({"spec": 7})), "spec"),
+        (with_object(json!({}).with_strategy(json!({"MaxScale": "many"}))), "MaxScale"),
+        (with_object(json!({}).requesting("lots", "1Gi")), "cpu"),
     ];
     for route in ["/mutate", "/validate"] {
-        for body in &bodies {
+        for body in &without_uid {
             let reply = webhook.https.post(route, body.as_bytes()).unwrap();
-            let response = &reply.json()["response"];
-            let denied = response["allowed"] == false && response["uid"] == good["request"]["uid"];
-            assert!(reply.status == 400 || denied, "{route} {body:.900}: {reply:?}");
+            assert_eq!(reply.status, 400, "{route} {body:.900}: {reply:?}");
+        }
+        // A 400 would not do here: under `failurePolicy: Ignore` it admits the Function.
+        for (body, field) in &unreadable {
+            let response =
+                webhook.https.post(route, body.as_bytes()).unwrap().ok()["response"].take();
+            assert_eq!(response["allowed"], false, "{route} {body:.900}: {response}");
+            assert_eq!(response["uid"], good["request"]["uid"]);
+            assert_mentions(response.text("/status/message"), &[field]);
         }
         assert_eq!(webhook.https.get(route).unwrap().status, 405);
         assert_eq!(webhook.ask(route, &good)["allowed"], true);

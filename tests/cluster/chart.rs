@@ -189,11 +189,15 @@ fn the_defaults_are_highly_available_and_every_port_can_move() {
     let pod = rendered(&moved, "Deployment")["template"]["spec"].take();
     assert_eq!(pod["hostNetwork"], true);
     assert_mentions(&pod.to_string(), &["-address=[::]:10260", "-address=[::]:10261"]);
-    let ingress = rendered(&moved, "NetworkPolicy")["ingress"].take();
-    let open: Vec<_> =
-        ingress.as_array().unwrap().iter().filter(|rule| rule.get("from").is_none()).collect();
-    assert_eq!(open.len(), 1, "no selector matches an API server");
-    assert!([json!(10260), json!("webhook")].contains(&open[0]["ports"][0]["port"]));
+    let ports = &pod["containers"][0]["ports"];
+    assert_eq!(ports[0], json!({"name": "webhook", "containerPort": 10260, "protocol": "TCP"}));
+    assert_eq!(ports[1], json!({"name": "metrics", "containerPort": 10261, "protocol": "TCP"}));
+    // No selector matches an API server, so the webhook's rule has no `from`.
+    let ingress = json!([
+        {"ports": [{"port": 10260, "protocol": "TCP"}]},
+        {"ports": [{"port": 10261, "protocol": "TCP"}], "from": [{"podSelector": {}}]},
+    ]);
+    assert_eq!(rendered(&moved, "NetworkPolicy")["ingress"], ingress);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::io::{ErrorKind, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -67,11 +68,20 @@ fn a_review_of_7_mib_is_answered_and_a_larger_one_gets_a_quick_413() {
     assert_bounded(&webhook, "the start");
     let mut largest = good().to_string();
     largest += &" ".repeat(7 * MIB - largest.len());
+    let answered = AtomicUsize::new(0);
     at_once(24, || {
+        let start = Instant::now();
         let reply = webhook.https.post("/mutate", largest.as_bytes()).unwrap();
-        // On a busy machine the last may run out of time in the queue.
-        assert!(reply.status == 408 || reply.ok()["response"]["allowed"] == true);
+        if reply.status == 408 {
+            // On a busy machine the last may run out of time in the queue.
+            assert!(start.elapsed() >= Duration::from_secs(10), "a 408 before the body's 10 s");
+        } else {
+            assert_eq!(reply.ok()["response"]["allowed"], true);
+            answered.fetch_add(1, Ordering::Relaxed);
+        }
     });
+    let answered = answered.into_inner();
+    assert!(answered > 4, "four are read at a time, and only {answered} were answered");
     assert_eq!(webhook.https.post("/mutate", largest.as_bytes()).unwrap().status, 200);
     assert_bounded(&webhook, "24 reviews of 7 MiB at once");
 

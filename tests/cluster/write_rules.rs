@@ -111,7 +111,9 @@ fn a_small_change_is_written_after_the_settle_time_or_twice_the_idle_timeout() {
 #[test]
 fn a_function_near_its_ceiling_gets_every_change_at_once() {
     let scene = Settled::start(10, 10, 120, &[]);
-    for (name, max_scale) in [("b", 11), ("c", 12)] {
+    // The first raise finds the replicas at the limit, and any Function gets one small change at
+    // once. Only the third shows that being near the limit counts.
+    for (name, max_scale) in [("b", 11), ("c", 12), ("d", 13)] {
         scene.plane.api.create(&node(name, "500m", "1Gi"));
         scene.writes(max_scale);
     }

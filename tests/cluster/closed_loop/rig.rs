@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::stand_ins::{StandIns, Tenant, workload};
 use test_support::{
-    Client, ControlPlane, Lease, Object, Webhook, environment, eventually_eq, eventually_some,
-    function, function_deployment, node, object, priority_class,
+    Client, ControlPlane, Lease, Object, Webhook, environment, eventually, eventually_eq, function,
+    function_deployment, node, object, priority_class,
 };
 
 /// Every change is written, so a ceiling that wavers cannot hide behind the write rules.
@@ -145,25 +145,30 @@ impl Rig {
     #[track_caller]
     pub fn settles(&self, expected: &[(&str, Standing)]) {
         self.reaches(expected);
-        // An annotation may follow the last number.
-        assert!(self.is_quiet(expected) || self.is_quiet(expected), "it did not come to rest");
-        for (name, standing) in expected {
-            assert_eq!(self.standing(name), *standing, "{name} did not stay");
-        }
+        let pods = || expected.iter().map(|(name, _)| self.pod_names(name)).collect::<Vec<_>>();
+        let settled_pods = pods();
+        let mut versions = self.versions(expected);
+        let mut quiet_since = Instant::now();
+        let mut was_written = false;
+        eventually("a quiet spell", || {
+            for (name, standing) in expected {
+                assert_eq!(self.standing(name), *standing, "{name} did not stay");
+            }
+            assert_eq!(pods(), settled_pods, "a Pod came or went");
+            let latest = self.versions(expected);
+            if latest != versions {
+                // An annotation may follow the last number, once.
+                assert!(!was_written, "the Functions did not come to rest");
+                was_written = true;
+                versions = latest;
+                quiet_since = Instant::now();
+            }
+            quiet_since.elapsed() >= QUIET
+        });
     }
 
-    fn is_quiet(&self, functions: &[(&str, Standing)]) -> bool {
-        let start = Instant::now();
-        let before = self.state(functions);
-        eventually_some("a change or a quiet spell", || {
-            let same = self.state(functions) == before;
-            (!same || start.elapsed() >= QUIET).then_some(same)
-        })
-    }
-
-    fn state(&self, functions: &[(&str, Standing)]) -> Vec<(String, BTreeSet<String>)> {
-        let read = |name| (self.function(name).version().to_owned(), self.pod_names(name));
-        functions.iter().map(|(name, _)| read(*name)).collect()
+    fn versions(&self, functions: &[(&str, Standing)]) -> Vec<String> {
+        functions.iter().map(|(name, _)| self.function(name).version().to_owned()).collect()
     }
 
     /// How often `MaxScale` has changed direction since the last call.

@@ -47,6 +47,12 @@ fn summarize(outcomes: &[Outcome]) {
     };
     let limit = |outcome: &Outcome| outcome.verdict.text("/limitedBy").to_owned();
     println!("{} clusters: {:?}", outcomes.len(), tally(all().map(kind)));
+    let asked_again = all().filter(|outcome| outcome.capacity_when_full.is_some()).count();
+    let bounded =
+        all().filter(|outcome| outcome.order_dependent() && outcome.lower_bound > 0).count();
+    println!(
+        "order-dependent: {asked_again} asked again when full, {bounded} with a bound above 0"
+    );
     println!("by replicas placed: {:?}", tally(all().map(|outcome| outcome.placed)));
     println!("by limit: {:?}", tally(all().map(limit)));
     println!("by feature: {:?}", tally(all().flat_map(|outcome| &outcome.features)));

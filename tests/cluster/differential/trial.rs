@@ -1,6 +1,6 @@
 //! Builds one cluster, asks Autofission, and then lets the scheduler fill it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -16,6 +16,10 @@ pub struct Outcome {
     /// What `explain` printed.
     pub verdict: Value,
     pub placed: u64,
+    /// No order of scheduling places fewer.
+    pub lower_bound: u64,
+    /// For an order-dependent verdict, the capacity once every Pod is bound and no order is left open.
+    pub capacity_when_full: Option<u64>,
     pub features: BTreeSet<&'static str>,
 }
 
@@ -30,7 +34,11 @@ impl Outcome {
     }
 
     pub fn agrees(&self) -> bool {
-        self.capacity() == self.placed || (self.order_dependent() && self.capacity() < self.placed)
+        if !self.order_dependent() {
+            return self.capacity() == self.placed;
+        }
+        (self.lower_bound..=self.placed).contains(&self.capacity())
+            && self.capacity_when_full.is_none_or(|capacity| capacity == self.placed)
     }
 }
 
@@ -59,11 +67,13 @@ pub fn run(bench: &mut Bench, seed: u64) -> Outcome {
     }
 
     let features = trial.world.dice.features.clone();
-    let mut outcome = Outcome { seed, verdict, placed: 0, features };
-    outcome.placed = trial.fill(outcome.capacity() + 1);
+    let mut outcome =
+        Outcome { seed, verdict, placed: 0, lower_bound: 0, capacity_when_full: None, features };
+    let expected = outcome.capacity() + 1;
+    trial.fill_and_record(expected, &mut outcome);
     if !outcome.agrees() {
         // The scheduler may have turned the last one away before it saw a deletion.
-        outcome.placed = trial.fill(1);
+        trial.fill_and_record(1, &mut outcome);
     }
     if !outcome.agrees() {
         trial.show(&outcome);
@@ -200,9 +210,7 @@ impl Trial<'_> {
         for pod in &self.world.waiting {
             self.offer(&pod.clone().with(label.clone()));
         }
-        let namespace = self.world.workload.function.namespace();
-        let explain = self.bench.plane.autofission().args(["explain", "hello", "-o", "json"]);
-        let printed = explain.args(["-n", namespace]).run().succeeds().stdout;
+        let verdict = self.explain();
         self.bench.resume();
         if nominee.is_some() || !self.world.waiting.is_empty() {
             // Those that found no node must not race the replicas for what a leaving one frees.
@@ -212,17 +220,55 @@ impl Trial<'_> {
                 }
             }
         }
+        verdict
+    }
+
+    fn explain(&self) -> Value {
+        let namespace = self.world.workload.function.namespace();
+        let explain = self.bench.plane.autofission().args(["explain", "hello", "-o", "json"]);
+        let printed = explain.args(["-n", namespace]).run().succeeds().stdout;
         serde_json::from_str(&printed).unwrap()
     }
 
-    /// Adds replicas until one stays Pending or is refused, and counts those that are bound.
-    fn fill(&mut self, expected: u64) -> u64 {
+    fn fill_and_record(&mut self, expected: u64, outcome: &mut Outcome) {
+        let bound = self.fill(expected);
+        outcome.placed = bound.len() as u64;
+        outcome.lower_bound = self.lower_bound(&bound);
+        // Replicas may yield to a Pod that still waits, which this scheduler would not show.
+        if outcome.order_dependent() && self.bench.settled("waits").iter().all(is_bound) {
+            outcome.capacity_when_full = Some(self.explain()["capacity"].as_u64().unwrap());
+        }
+    }
+
+    /// What any order of scheduling would place, judged by where this one bound the replicas.
+    fn lower_bound(&self, replicas: &[Value]) -> u64 {
+        let has = |pod: &Value, rule: &str| !pod["spec"]["affinity"][rule].is_null();
+        let waiting = self.world.waiting.len() + usize::from(self.world.nominee.is_some());
+        let spans_nodes = has(&self.template, "podAffinity")
+            || has(&self.template, "podAntiAffinity")
+            || self.world.waiting.iter().any(|pod| has(pod, "podAntiAffinity"));
+        if spans_nodes {
+            // One Pod can close a whole zone. With none waiting, the first replica always fits.
+            return u64::from(waiting == 0 && !replicas.is_empty());
+        }
+        // At worst, each waiting Pod takes all the room on one of the fullest nodes.
+        let mut by_node = BTreeMap::<&str, u64>::new();
+        for replica in replicas {
+            *by_node.entry(replica.text("/spec/nodeName")).or_default() += 1;
+        }
+        let mut counts: Vec<_> = by_node.into_values().collect();
+        counts.sort_unstable();
+        counts.iter().rev().skip(waiting).sum()
+    }
+
+    /// Adds replicas until one stays Pending or is refused, and returns those that are bound.
+    fn fill(&mut self, expected: u64) -> Vec<Value> {
         let mut step = expected.saturating_sub(self.replicas).max(1);
         loop {
             let accepted = self.add_replicas(step);
             let replicas = self.bench.settled(REPLICAS);
             if !accepted || !replicas.iter().all(is_bound) {
-                return replicas.iter().filter(|pod| is_bound(pod)).count() as u64;
+                return replicas.into_iter().filter(is_bound).collect();
             }
             step = 2;
         }
@@ -230,6 +276,10 @@ impl Trial<'_> {
 
     fn show(&self, outcome: &Outcome) {
         eprintln!("seed {}: the scheduler placed {}", outcome.seed, outcome.placed);
+        eprintln!(
+            "lower bound {}, when full {:?}",
+            outcome.lower_bound, outcome.capacity_when_full
+        );
         eprintln!("{}\n{}", outcome.verdict, self.template);
         for mut object in
             ["Node", "LimitRange", "ResourceQuota", "Pod"].map(|k| self.api.list(k)).concat()
