@@ -1,5 +1,7 @@
 //! The annotations that Autofission reads and writes.
 
+use super::refusal::excerpt;
+
 pub const PREFIX: &str = "autoscaling.fission.io/";
 pub const OPT_IN: &str = "autoscaling.fission.io/cluster-capacity";
 
@@ -23,9 +25,9 @@ pub fn nearest_known(key: &str) -> Option<&'static str> {
     if !key.starts_with(PREFIX) || settable().chain(WRITTEN).any(|known| known == key) {
         return None;
     }
-    let typed = super::excerpt(&key[PREFIX.len()..]).to_lowercase();
-    let likeness = |known: &str| strsim::jaro_winkler(&typed, &known[PREFIX.len()..]);
-    settable().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    let typed = excerpt(&key[PREFIX.len()..]).to_lowercase();
+    let similarity = |known: &str| strsim::jaro_winkler(&typed, &known[PREFIX.len()..]);
+    settable().max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
 }
 
 #[cfg(test)]

@@ -1,6 +1,12 @@
 //! The Pod template that Fission's newdeploy executor builds.
 
-use super::{Environment, FissionSettings, Function, Origin, Origins, names::PodNames};
+use super::{
+    environment::Environment,
+    executor::FissionSettings,
+    function::Function,
+    names::PodNames,
+    origin::{Origin, Origins},
+};
 use crate::model::{CPU, Container, Labels, MEMORY, Name, PodSpec, Requirements, Side, Template};
 
 #[derive(Debug, Clone)]
@@ -22,26 +28,29 @@ pub fn derive(
     let main = renamed.cloned().unwrap_or_else(|| Name::from(&*environment.key.name));
     let mut builder = Builder::default();
 
-    builder.add(&container(&main, environment.resources.clone()), Origin::Environment);
-    builder.add(&container(&main, functions_share(&function.resources)), Origin::Function);
+    builder.add_container(&container(&main, environment.resources.clone()), Origin::Environment);
+    builder.add_container(
+        &container(&main, effective_function_resources(&function.resources)),
+        Origin::Function,
+    );
     if let Some(layer) = &environment.container {
         let named = Container { name: main.clone(), ..layer.value.clone() };
-        builder.add(&named, Origin::RuntimeContainer);
+        builder.add_container(&named, Origin::RuntimeContainer);
     }
     if let Some(patch) = &fission.patch {
-        builder.merge(&patch.value, Origin::Patch);
+        builder.merge_pod_spec(&patch.value, Origin::Patch);
     }
-    builder.add(&container(&"fetcher".into(), fission.fetcher.clone()), Origin::Fetcher);
+    builder.add_container(&container(&"fetcher".into(), fission.fetcher.clone()), Origin::Fetcher);
     if let Some(podspec) = &environment.podspec {
-        builder.merge(&podspec.value, Origin::RuntimePodSpec);
+        builder.merge_pod_spec(&podspec.value, Origin::RuntimePodSpec);
     }
 
-    let flaw = check(environment, fission, &main, renamed.is_some()).err();
+    let build_error = check_buildable(environment, fission, &main, renamed.is_some()).err();
     Derived {
         template: Template { labels: labels(function, environment), spec: builder.spec },
         main,
         origins: builder.origins,
-        flaw: flaw.map(|cause| format!("Fission cannot build its Deployment: {cause}")),
+        flaw: build_error.map(|cause| format!("Fission cannot build its Deployment: {cause}")),
     }
 }
 
@@ -68,7 +77,8 @@ fn labels(function: &Function, environment: &Environment) -> Labels {
         &environment.key.namespace,
         &environment.uid,
     ];
-    let own = Derived::OWN_LABELS.into_iter().zip(values).map(|(k, v)| (k.into(), v.into()));
+    let own =
+        Derived::OWN_LABELS.into_iter().zip(values).map(|(key, value)| (key.into(), value.into()));
     own.collect::<Labels>().overlaid(&environment.labels).overlaid(&function.labels)
 }
 
@@ -77,26 +87,32 @@ fn container(name: &Name, resources: Requirements) -> Container {
 }
 
 /// Of a Function's resources, only non-zero CPU and memory count.
-fn functions_share(resources: &Requirements) -> Requirements {
-    let mut share = Requirements::default();
+fn effective_function_resources(resources: &Requirements) -> Requirements {
+    let mut effective = Requirements::default();
     for side in Side::BOTH {
         for resource in [&*CPU, &*MEMORY] {
-            if let Some(value) = resources.side(side).get(resource).filter(|v| v.milli() != 0) {
-                share.side_mut(side).set(resource, value);
+            if let Some(value) =
+                resources.side(side).get(resource).filter(|value| value.milli() != 0)
+            {
+                effective.side_mut(side).set(resource, value);
             }
         }
     }
-    share
+    effective
 }
 
-fn check(
+/// Whether Fission can merge the layers. `main_is_named` is whether `runtime.container` has a name.
+fn check_buildable(
     environment: &Environment,
     fission: &FissionSettings,
     main: &Name,
-    explicit: bool,
+    main_is_named: bool,
 ) -> Result<(), String> {
     match &environment.podspec {
-        Some(podspec) if explicit && !podspec.value.containers.iter().any(|c| c.name == *main) => {
+        Some(podspec)
+            if main_is_named
+                && !podspec.value.containers.iter().any(|container| container.name == *main) =>
+        {
             return Err(format!("runtime.podspec does not list runtime.container {main}"));
         }
         None if *main != *environment.key.name => {
@@ -105,9 +121,13 @@ fn check(
         _ => {}
     }
     let mut names = PodNames::new(main, environment.container.as_ref().map(|layer| &layer.names))?;
-    fission.patch.iter().try_for_each(|patch| names.merge(&patch.names))?;
+    if let Some(patch) = &fission.patch {
+        names.merge(&patch.names)?;
+    }
     names.add_fetcher();
-    environment.podspec.iter().try_for_each(|podspec| names.merge(&podspec.names))?;
+    if let Some(podspec) = &environment.podspec {
+        names.merge(&podspec.names)?;
+    }
     names.check()
 }
 
@@ -118,15 +138,15 @@ struct Builder {
 }
 
 impl Builder {
-    fn add(&mut self, container: &Container, origin: Origin) {
+    fn add_container(&mut self, container: &Container, origin: Origin) {
         merge_container(&mut self.spec.containers, container);
         self.origins.record(&container.name, &container.resources, origin);
     }
 
     /// Fission silently drops every field that is not named here.
-    fn merge(&mut self, layer: &PodSpec, origin: Origin) {
+    fn merge_pod_spec(&mut self, layer: &PodSpec, origin: Origin) {
         for container in &layer.containers {
-            self.add(container, origin);
+            self.add_container(container, origin);
         }
         let spec = &mut self.spec;
         for container in &layer.init_containers {
@@ -143,11 +163,11 @@ impl Builder {
         spec.active_deadline_seconds =
             layer.active_deadline_seconds.or(spec.active_deadline_seconds);
         spec.claims_volumes |= layer.claims_volumes;
-        replace(&mut spec.node_name, &layer.node_name);
-        replace(&mut spec.scheduler_name, &layer.scheduler_name);
-        replace(&mut spec.priority_class_name, &layer.priority_class_name);
-        replace(&mut spec.preemption_policy, &layer.preemption_policy);
-        replace(&mut spec.runtime_class_name, &layer.runtime_class_name);
+        replace_if_set(&mut spec.node_name, &layer.node_name);
+        replace_if_set(&mut spec.scheduler_name, &layer.scheduler_name);
+        replace_if_set(&mut spec.priority_class_name, &layer.priority_class_name);
+        replace_if_set(&mut spec.preemption_policy, &layer.preemption_policy);
+        replace_if_set(&mut spec.runtime_class_name, &layer.runtime_class_name);
     }
 }
 
@@ -156,13 +176,13 @@ fn merge_container(containers: &mut Vec<Container>, later: &Container) {
         Some(container) => {
             container.resources.overlay(&later.resources);
             container.ports.extend(later.ports.iter().cloned());
-            replace(&mut container.restart_policy, &later.restart_policy);
+            replace_if_set(&mut container.restart_policy, &later.restart_policy);
         }
         None => containers.push(later.clone()),
     }
 }
 
-fn replace(field: &mut Name, later: &Name) {
+fn replace_if_set(field: &mut Name, later: &Name) {
     if !later.is_empty() {
         field.clone_from(later);
     }

@@ -1,13 +1,13 @@
 //! The slim Environment.
 
-use serde::{Deserialize, Deserializer, de};
-use serde_json::{Value, value::RawValue};
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::{
-    function::decode_spec,
-    names::{ContainerNames, PodNames},
+    layer::{ContainerLayer, PodLayer},
+    spec::decode_spec,
 };
-use crate::model::{Container, DecodeError, Key, Labels, Meta, Name, PodSpec, Requirements};
+use crate::model::{DecodeError, Key, Labels, Meta, Name, Requirements};
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(from = "Wire")]
@@ -18,27 +18,8 @@ pub struct Environment {
     /// Why the spec could not be read. The fields below are then empty.
     pub broken: Option<DecodeError>,
     pub resources: Requirements,
-    pub container: Option<Layer<Container, ContainerNames>>,
+    pub container: Option<ContainerLayer>,
     pub podspec: Option<PodLayer>,
-}
-
-/// Something that Fission merges into the Pod, with the names that can clash when it does.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Layer<T, N> {
-    pub value: T,
-    pub names: N,
-}
-
-pub type PodLayer = Layer<PodSpec, PodNames>;
-
-impl<'de, T: de::DeserializeOwned, N: de::DeserializeOwned> Deserialize<'de> for Layer<T, N> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let tree = Value::deserialize(deserializer)?;
-        Ok(Self {
-            value: serde_path_to_error::deserialize(&tree).map_err(de::Error::custom)?,
-            names: serde_path_to_error::deserialize(&tree).map_err(de::Error::custom)?,
-        })
-    }
 }
 
 #[derive(Deserialize)]
@@ -64,7 +45,7 @@ struct Spec {
 
 #[derive(Default, Deserialize)]
 struct Runtime {
-    container: Option<Layer<Container, ContainerNames>>,
+    container: Option<ContainerLayer>,
     podspec: Option<PodLayer>,
 }
 

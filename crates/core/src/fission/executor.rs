@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::environment::PodLayer;
+use super::layer::PodLayer;
 use crate::model::{
     CPU, ConfigMap, Key, MEMORY, Meta, Name, Quantity, Requirements, Resources, decode,
 };
@@ -43,23 +43,29 @@ pub struct FissionSettings {
 
 impl FissionSettings {
     pub fn new(executor: Option<&Executor>, patch: Option<&ConfigMap>, flags: &Overrides) -> Self {
-        let mut settings = executor.map_or_else(Self::assumed, Executor::settings);
+        let mut settings = executor.map_or_else(Self::chart_defaults, Executor::settings);
         settings.fetcher.requests.overlay(&flags.fetcher_requests);
         settings.function_namespace =
             flags.function_namespace.clone().or(settings.function_namespace);
-        let text = patch.and_then(|map| map.data.get(PATCH_KEY));
-        if let Some(text) = text.filter(|_| executor.is_none_or(|executor| executor.mounts_patch)) {
-            let tree = serde_saphyr::from_str::<serde_json::Value>(text).ok();
-            match tree.map(|tree| decode(tree.to_string().as_bytes())) {
-                Some(Ok(patch)) => settings.patch = patch,
-                _ => settings.notes.push(format!("{PATCH_CONFIG_MAP} holds no valid Pod spec")),
-            }
+        let mounts_patch = executor.is_none_or(|executor| executor.mounts_patch);
+        if mounts_patch && let Some(yaml) = patch.and_then(|map| map.data.get(PATCH_KEY)) {
+            settings.read_patch(yaml);
         }
         settings
     }
 
+    fn read_patch(&mut self, yaml: &str) {
+        if let Ok(tree) = serde_saphyr::from_str::<serde_json::Value>(yaml)
+            && let Ok(patch) = decode(tree.to_string().as_bytes())
+        {
+            self.patch = patch;
+        } else {
+            self.notes.push(format!("{PATCH_CONFIG_MAP} holds no valid Pod spec"));
+        }
+    }
+
     /// The defaults of Fission's chart.
-    fn assumed() -> Self {
+    fn chart_defaults() -> Self {
         let requests = Resources::from_iter([
             (CPU.clone(), Quantity::from_milli(10)),
             (MEMORY.clone(), Quantity::from_units(16 << 20)),
@@ -68,8 +74,10 @@ impl FissionSettings {
     }
 
     pub fn workload_namespace(&self, namespace: &Name) -> Name {
-        let moved = self.function_namespace.as_ref().filter(|_| *namespace == "default");
-        moved.unwrap_or(namespace).clone()
+        match &self.function_namespace {
+            Some(moved) if *namespace == "default" => moved.clone(),
+            _ => namespace.clone(),
+        }
     }
 
     /// Those that Fission watches beside its default one.
@@ -88,23 +96,31 @@ impl Executor {
         self.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
+    fn resources(&self, cpu_variable: &str, memory_variable: &str) -> Resources {
+        let mut resources = Resources::default();
+        for (resource, variable) in [(&*CPU, cpu_variable), (&*MEMORY, memory_variable)] {
+            if let Some(Ok(quantity)) = self.variable(variable).map(str::parse) {
+                resources.set(resource, quantity);
+            }
+        }
+        resources
+    }
+
     fn settings(&self) -> FissionSettings {
-        let resources = |cpu, memory| {
-            let quantity = |name| self.variable(name)?.parse::<Quantity>().ok();
-            let values = [(&*CPU, cpu), (&*MEMORY, memory)].into_iter();
-            values
-                .filter_map(|(resource, name)| Some((resource.clone(), quantity(name)?)))
-                .collect()
-        };
-        let listed = ["FISSION_DEFAULT_NAMESPACE", "FISSION_RESOURCE_NAMESPACES"].into_iter();
-        let listed = listed.filter_map(|name| self.variable(name)).flat_map(|list| list.split(','));
+        let mut watched_namespaces = Vec::new();
+        for variable in ["FISSION_DEFAULT_NAMESPACE", "FISSION_RESOURCE_NAMESPACES"] {
+            if let Some(list) = self.variable(variable) {
+                watched_namespaces
+                    .extend(list.split(',').map(|namespace| Name::from(namespace.trim())));
+            }
+        }
         FissionSettings {
             fetcher: Requirements {
-                requests: resources("FETCHER_MINCPU", "FETCHER_MINMEM"),
-                limits: resources("FETCHER_MAXCPU", "FETCHER_MAXMEM"),
+                requests: self.resources("FETCHER_MINCPU", "FETCHER_MINMEM"),
+                limits: self.resources("FETCHER_MAXCPU", "FETCHER_MAXMEM"),
             },
             function_namespace: self.variable("FISSION_FUNCTION_NAMESPACE").map(Name::from),
-            watched_namespaces: listed.map(|namespace| namespace.trim().into()).collect(),
+            watched_namespaces,
             ..FissionSettings::default()
         }
     }
@@ -141,18 +157,18 @@ struct PodSpec {
 struct Container {
     name: String,
     image: String,
-    env: Vec<Entry>,
+    env: Vec<NameValue>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Volume {
-    config_map: Entry,
+    config_map: NameValue,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Entry {
+struct NameValue {
     name: String,
     value: String,
 }
@@ -160,16 +176,21 @@ struct Entry {
 impl From<Wire> for Executor {
     fn from(Wire { metadata, spec }: Wire) -> Self {
         let PodSpec { containers, volumes } = spec.template.spec;
+        // The one named like the Deployment, or else the first.
         let container = containers.into_iter().min_by_key(|container| container.name != EXECUTOR);
         let Container { image, env, .. } = container.unwrap_or_default();
         // The others may hold secrets.
-        let wanted = |entry: &Entry| {
+        let wanted = |entry: &NameValue| {
             entry.name.starts_with("FETCHER_M") || entry.name.contains("_NAMESPACE")
         };
         Self {
             key: metadata.key(),
             image,
-            variables: env.into_iter().filter(wanted).map(|e| (e.name, e.value)).collect(),
+            variables: env
+                .into_iter()
+                .filter(wanted)
+                .map(|entry| (entry.name, entry.value))
+                .collect(),
             mounts_patch: volumes.iter().any(|volume| volume.config_map.name == PATCH_CONFIG_MAP),
         }
     }

@@ -5,8 +5,11 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::annotation;
-use crate::model::{DecodeError, Key, Labels, Name, Requirements, decode};
+use super::{annotation, spec::decode_spec};
+use crate::model::{DecodeError, Key, Labels, Name, Requirements};
+
+/// Fission's default for `idletimeout`.
+const DEFAULT_IDLE_SECONDS: u32 = 120;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(from = "Wire")]
@@ -123,25 +126,12 @@ struct ExecutionStrategy {
     max_scale: i64,
 }
 
-/// Decodes a spec apart from its metadata, so that a broken object keeps its name.
-pub(super) fn decode_spec<T>(raw: Option<&RawValue>) -> (T, Option<DecodeError>)
-where
-    T: Default + serde::de::DeserializeOwned,
-{
-    match raw.map(|raw| decode(raw.get().as_bytes())).transpose() {
-        Ok(spec) => (spec.unwrap_or_default(), None),
-        Err(DecodeError { path, cause }) => {
-            let path = format!("spec.{path}").trim_end_matches('.').to_owned();
-            (T::default(), Some(DecodeError { path, cause }))
-        }
-    }
-}
-
 impl From<Wire> for Function {
     fn from(Wire { mut metadata, spec }: Wire) -> Self {
         let (spec, broken) = decode_spec::<Spec>(spec.as_deref());
         let strategy = spec.invoke_strategy.execution_strategy;
-        let count = |value: i64| u32::try_from(value.max(0)).unwrap_or(u32::MAX);
+        let clamp_to_u32 = |value: i64| u32::try_from(value.max(0)).unwrap_or(u32::MAX);
+        let max_scale = clamp_to_u32(strategy.max_scale);
         let annotated = !metadata.annotations.is_empty();
         metadata.annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
         Self {
@@ -154,9 +144,9 @@ impl From<Wire> for Function {
             annotated,
             broken,
             executor: strategy.executor_type,
-            min_scale: count(strategy.min_scale),
-            max_scale: Some(count(strategy.max_scale)).filter(|value| *value > 0),
-            idle_seconds: spec.idletimeout.map_or(120, count),
+            min_scale: clamp_to_u32(strategy.min_scale),
+            max_scale: if max_scale == 0 { None } else { Some(max_scale) },
+            idle_seconds: spec.idletimeout.map_or(DEFAULT_IDLE_SECONDS, clamp_to_u32),
             environment: Key::new(&spec.environment.namespace, &spec.environment.name),
             resources: spec.resources,
         }

@@ -16,7 +16,7 @@ pub struct MinFree {
     pub memory: Headroom,
 }
 
-const WHOLE: i128 = 100_000;
+const HUNDRED_PERCENT: i128 = 100_000;
 
 impl Headroom {
     /// The error is an example of a right value.
@@ -39,20 +39,28 @@ impl Headroom {
     fn parse(resource: &str, text: &str, plausible: fn(&str, Quantity) -> bool) -> Option<Self> {
         let text = text.trim();
         let end = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
-        let (number, unit) = (&text[..end], text[end..].trim_start());
+        let number = &text[..end];
+        let unit = text[end..].trim_start();
         let bare: Quantity = number.parse().ok()?;
         if unit == "%" {
-            return (bare.milli() <= WHOLE).then_some(Self { amount: 0, share: bare.milli() });
+            if bare.milli() > HUNDRED_PERCENT {
+                return None;
+            }
+            return Some(Self { amount: 0, share: bare.milli() });
         }
         let quantity: Quantity = format!("{number}{unit}").parse().ok()?;
-        (unit.starts_with(char::is_alphabetic) != unit.is_empty() && plausible(unit, quantity))
-            .then_some(Self { amount: quantity.amount(resource), share: 0 })
+        // Otherwise `1 5` would read as 15.
+        let is_unit = unit.is_empty() || unit.starts_with(char::is_alphabetic);
+        if !is_unit || !plausible(unit, quantity) {
+            return None;
+        }
+        Some(Self { amount: quantity.amount(resource), share: 0 })
     }
 
     pub fn of(self, allocatable: i128) -> i128 {
         match self.share {
             0 => self.amount,
-            share => self.amount.max((allocatable * share + WHOLE - 1) / WHOLE),
+            share => self.amount.max((allocatable * share + HUNDRED_PERCENT - 1) / HUNDRED_PERCENT),
         }
     }
 

@@ -7,6 +7,7 @@ mod environment;
 mod executor;
 mod function;
 mod headroom;
+mod layer;
 mod names;
 mod opt_in;
 mod origin;
@@ -14,6 +15,7 @@ mod owner;
 mod policy;
 mod refusal;
 mod replica;
+mod spec;
 #[cfg(test)]
 mod tests;
 mod validity;

@@ -47,7 +47,7 @@ fn named(names: &[&str]) -> Vec<Named> {
     names.iter().map(|name| Named { name: (*name).into(), host_path: false }).collect()
 }
 
-fn repeated(entries: &[Named]) -> Option<&Name> {
+fn first_duplicate(entries: &[Named]) -> Option<&Name> {
     let mut seen = HashSet::default();
     entries.iter().map(|entry| &entry.name).find(|name| !seen.insert(*name))
 }
@@ -65,35 +65,32 @@ impl PodNames {
             ports: named(&["http-env"]),
             ..ContainerNames::default()
         };
-        container.map_or(Ok(()), |container| main.merge(container))?;
+        if let Some(container) = container {
+            main.merge(container)?;
+        }
         Ok(Self { containers: vec![main], ..Self::default() })
     }
 
     pub fn add_fetcher(&mut self) {
-        let (name, image) = ("fetcher".into(), "the fetcher's".into());
-        self.containers.push(ContainerNames { name, image, ..ContainerNames::default() });
-        let last = self.containers.len() - 1;
-        for at in [0, last] {
-            self.containers[at].volume_mounts.extend(named(&SHARED_VOLUMES));
-        }
+        let main = &mut self.containers[0];
+        main.volume_mounts.extend(named(&SHARED_VOLUMES));
+        self.containers.push(ContainerNames {
+            name: "fetcher".into(),
+            image: "the fetcher's".into(),
+            volume_mounts: named(&SHARED_VOLUMES),
+            ..ContainerNames::default()
+        });
         self.volumes.extend(named(&SHARED_VOLUMES));
     }
 
     pub fn merge(&mut self, other: &Self) -> Result<(), String> {
-        let lists = [
-            (&mut self.containers, &other.containers),
-            (&mut self.init_containers, &other.init_containers),
-        ];
-        for (ours, theirs) in lists {
-            for container in theirs {
-                match ours.iter_mut().find(|ours| ours.name == container.name) {
-                    Some(ours) => ours.merge(container)?,
-                    None => ours.push(container.clone()),
-                }
-            }
-        }
+        merge_containers(&mut self.containers, &other.containers)?;
+        merge_containers(&mut self.init_containers, &other.init_containers)?;
         self.volumes.extend(other.volumes.iter().filter(|volume| !volume.host_path).cloned());
-        repeated(&self.volumes).map_or(Ok(()), |name| Err(format!("volume {name} appears twice")))
+        match first_duplicate(&self.volumes) {
+            Some(name) => Err(format!("volume {name} appears twice")),
+            None => Ok(()),
+        }
     }
 
     /// What the API server asks of the finished template.
@@ -114,17 +111,30 @@ impl PodNames {
     }
 }
 
+fn merge_containers(
+    containers: &mut Vec<ContainerNames>,
+    later: &[ContainerNames],
+) -> Result<(), String> {
+    for container in later {
+        match containers.iter_mut().find(|earlier| earlier.name == container.name) {
+            Some(earlier) => earlier.merge(container)?,
+            None => containers.push(container.clone()),
+        }
+    }
+    Ok(())
+}
+
 impl ContainerNames {
     fn merge(&mut self, other: &Self) -> Result<(), String> {
         self.image = other.image.non_empty().unwrap_or(&self.image).clone();
-        for (noun, ours, theirs) in [
+        for (noun, entries, added) in [
             ("variable", &mut self.env, &other.env),
             ("port", &mut self.ports, &other.ports),
             ("mount", &mut self.volume_mounts, &other.volume_mounts),
             ("device", &mut self.volume_devices, &other.volume_devices),
         ] {
-            ours.extend(theirs.iter().cloned());
-            if let Some(name) = repeated(ours) {
+            entries.extend(added.iter().cloned());
+            if let Some(name) = first_duplicate(entries) {
                 return Err(format!("container {} has two of {noun} '{name}'", self.name));
             }
         }

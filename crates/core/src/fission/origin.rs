@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::model::{Name, Requirements, Resources, Side};
+use crate::model::{Name, Requirements, Side};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
@@ -45,28 +45,44 @@ impl fmt::Display for Source {
     }
 }
 
-/// Container, resource and source, in the order of merging.
+/// In the order of merging.
 #[derive(Debug, Clone, Default)]
-pub struct Origins(Vec<(Name, Name, Source)>);
+pub struct Origins(Vec<Assignment>);
+
+/// One layer's setting of one value.
+#[derive(Debug, Clone)]
+struct Assignment {
+    container: Name,
+    resource: Name,
+    source: Source,
+}
 
 impl Origins {
     pub fn record(&mut self, container: &Name, values: &Requirements, origin: Origin) {
         for side in Side::BOTH {
-            self.record_side(container, values.side(side), Source { origin, side });
+            for (resource, _) in values.side(side).iter() {
+                self.0.push(Assignment {
+                    container: container.clone(),
+                    resource: resource.clone(),
+                    source: Source { origin, side },
+                });
+            }
         }
-    }
-
-    fn record_side(&mut self, container: &Name, values: &Resources, source: Source) {
-        self.0.extend(values.iter().map(|(name, _)| (container.clone(), name.clone(), source)));
     }
 
     /// For a container that ends up with a request. What no layer set is a LimitRange's default.
     pub fn of_request(&self, container: &Name, resource: &Name) -> Source {
-        let last = |side| {
-            let entries = self.0.iter().filter(|(c, r, _)| c == container && r == resource);
-            entries.map(|(_, _, source)| *source).rfind(|source| source.side == side)
-        };
-        let default = Source { origin: Origin::LimitRange, side: Side::Requests };
-        last(Side::Requests).or_else(|| last(Side::Limits)).unwrap_or(default)
+        self.last_source(container, resource, Side::Requests)
+            .or_else(|| self.last_source(container, resource, Side::Limits))
+            .unwrap_or(Source { origin: Origin::LimitRange, side: Side::Requests })
+    }
+
+    fn last_source(&self, container: &Name, resource: &Name, side: Side) -> Option<Source> {
+        let last = self.0.iter().rfind(|assignment| {
+            assignment.container == *container
+                && assignment.resource == *resource
+                && assignment.source.side == side
+        })?;
+        Some(last.source)
     }
 }

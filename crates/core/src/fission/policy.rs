@@ -2,7 +2,12 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Function, Headroom, MinFree, Refusal, annotation, excerpt};
+use super::{
+    annotation,
+    function::Function,
+    headroom::{Headroom, MinFree},
+    refusal::{Refusal, excerpt},
+};
 
 /// Fission narrows scales to 32 bits with a sign.
 pub const LARGEST_SCALE: u32 = i32::MAX.cast_unsigned();
@@ -20,31 +25,13 @@ pub struct Policy {
 impl Policy {
     /// A malformed value is reported, and stands at its default.
     pub fn of(function: &Function) -> (Self, Vec<Refusal>) {
-        let mut reader = Reader { function, refusals: Vec::new() };
-        let floor = function.floor();
-        let max_scale = reader.read(annotation::MAX_SCALE, |text| {
-            number(text, floor..=LARGEST_SCALE).ok_or_else(|| match floor {
-                1 => "a whole number from 1, such as 8".to_owned(),
-                _ => format!("a whole number from MinScale ({floor}) up, such as {floor}"),
-            })
-        });
+        let mut reader = AnnotationReader { function, refusals: Vec::new() };
+        let max_scale = reader.read(annotation::MAX_SCALE, |text| parse_max_scale(text, function));
         let cpu = reader.read(annotation::MIN_FREE_CPU, Headroom::parse_cpu);
         let memory = reader.read(annotation::MIN_FREE_MEMORY, Headroom::parse_memory);
-        let soft = reader.read(annotation::GATE, |text| match &*text.to_lowercase() {
-            "hard" => Ok(false),
-            "soft" => Ok(true),
-            _ => Err("hard or soft"),
-        });
-        let burst = reader.read(annotation::BURST, |text| match number(text, 0..=LARGEST_SCALE) {
-            None => Err("a whole number from 0, such as 2".to_owned()),
-            Some(1..) if function.annotation(annotation::MAX_SCALE).is_none() => {
-                Err(format!("0, unless a cap such as {}=50 is set too", annotation::MAX_SCALE))
-            }
-            Some(burst) => Ok(burst),
-        });
-        let weight = reader.read(annotation::WEIGHT, |text| {
-            number(text, 1..=100).ok_or("a whole number from 1 to 100, such as 3")
-        });
+        let soft = reader.read(annotation::GATE, parse_gate_is_soft);
+        let burst = reader.read(annotation::BURST, |text| parse_burst(text, function));
+        let weight = reader.read(annotation::WEIGHT, parse_weight);
         let policy = Self {
             max_scale,
             min_free: MinFree { cpu: cpu.unwrap_or_default(), memory: memory.unwrap_or_default() },
@@ -61,25 +48,63 @@ impl Policy {
     }
 }
 
+// The error of each parser says what a right value is.
+
+fn parse_max_scale(text: &str, function: &Function) -> Result<u32, String> {
+    let floor = function.floor();
+    number(text, floor..=LARGEST_SCALE).ok_or_else(|| match floor {
+        1 => "a whole number from 1, such as 8".to_owned(),
+        _ => format!("a whole number from MinScale ({floor}) up, such as {floor}"),
+    })
+}
+
+fn parse_gate_is_soft(text: &str) -> Result<bool, &'static str> {
+    match &*text.to_lowercase() {
+        "hard" => Ok(false),
+        "soft" => Ok(true),
+        _ => Err("hard or soft"),
+    }
+}
+
+fn parse_burst(text: &str, function: &Function) -> Result<u32, String> {
+    let burst = number(text, 0..=LARGEST_SCALE).ok_or("a whole number from 0, such as 2")?;
+    if burst > 0 && function.annotation(annotation::MAX_SCALE).is_none() {
+        return Err(format!("0, unless a cap such as {}=50 is set too", annotation::MAX_SCALE));
+    }
+    Ok(burst)
+}
+
+fn parse_weight(text: &str) -> Result<u32, &'static str> {
+    number(text, 1..=100).ok_or("a whole number from 1 to 100, such as 3")
+}
+
 fn number(text: &str, range: RangeInclusive<u32>) -> Option<u32> {
     text.parse().ok().filter(|number| range.contains(number))
 }
 
-struct Reader<'a> {
+struct AnnotationReader<'a> {
     function: &'a Function,
     refusals: Vec<Refusal>,
 }
 
-impl Reader<'_> {
+impl AnnotationReader<'_> {
     fn read<T, E: Into<String>>(
         &mut self,
         key: &'static str,
         parse: impl FnOnce(&str) -> Result<T, E>,
     ) -> Option<T> {
         let text = self.function.annotation(key)?;
-        let refusal =
-            |wanted: E| Refusal::Policy { key, value: excerpt(text), wanted: wanted.into() };
-        parse(text.trim()).map_err(|wanted| self.refusals.push(refusal(wanted))).ok()
+        match parse(text.trim()) {
+            Ok(value) => Some(value),
+            Err(wanted) => {
+                self.refusals.push(Refusal::Policy {
+                    key,
+                    value: excerpt(text),
+                    wanted: wanted.into(),
+                });
+                None
+            }
+        }
     }
 }
 

@@ -1,24 +1,34 @@
 //! The API server's checks on a defaulted Pod. Each error says why it would be rejected.
 
+use std::cmp::Ordering;
+
 use crate::model::{
-    Bounds, CPU, Labels, LimitRange, MEMORY, PodSpec, Quantity, Requirements, Side, Toleration,
-    is_extended, is_huge_pages,
+    Bounds, CPU, Labels, LimitRange, MEMORY, Name, PodSpec, Quantity, Requirements, Side,
+    Toleration, is_extended, is_huge_pages,
 };
 
 pub fn check(spec: &PodSpec, labels: &Labels, limit_ranges: &[&LimitRange]) -> Result<(), String> {
-    if let Some(flaw) = spec.tolerations.iter().find_map(Toleration::flaw) {
-        return Err(format!("a toleration has {flaw}"));
+    if let Some(error) = spec.tolerations.iter().find_map(Toleration::flaw) {
+        return Err(format!("a toleration has {error}"));
     }
-    if let Some(flaw) = spec.affinity.as_ref().and_then(|affinity| affinity.flaw(labels)) {
-        return Err(format!("a Pod affinity term has {flaw}"));
+    if let Some(error) =
+        spec.affinity.as_ref().and_then(|affinity| affinity.validation_error(labels))
+    {
+        return Err(format!("a Pod affinity term has {error}"));
     }
     for container in spec.all_containers() {
-        let mut bounds = limit_ranges.iter().flat_map(|range| &range.container);
-        check_resources(&container.resources)
-            .and_then(|()| bounds.try_for_each(|bounds| check_bounds(&container.resources, bounds)))
+        check_container(&container.resources, limit_ranges)
             .map_err(|cause| format!("in container {}, {cause}", container.name))?;
     }
     check_pod(spec, limit_ranges).map_err(|cause| format!("for the Pod as a whole, {cause}"))
+}
+
+fn check_container(resources: &Requirements, limit_ranges: &[&LimitRange]) -> Result<(), String> {
+    check_resources(resources)?;
+    for bounds in limit_ranges.iter().flat_map(|range| &range.container) {
+        check_bounds(resources, bounds)?;
+    }
+    Ok(())
 }
 
 fn check_pod(spec: &PodSpec, limit_ranges: &[&LimitRange]) -> Result<(), String> {
@@ -29,17 +39,19 @@ fn check_pod(spec: &PodSpec, limit_ranges: &[&LimitRange]) -> Result<(), String>
         }
     }
     for (resource, stated) in spec.resources.limits.iter() {
-        let mut limits = spec.containers.iter().filter_map(|c| c.resources.limits.get(resource));
+        let mut limits =
+            spec.containers.iter().filter_map(|container| container.resources.limits.get(resource));
         if let Some(limit) = limits.find(|limit| *limit > stated) {
             return Err(format!("the {resource} limit {stated} is below a container's {limit}"));
         }
     }
-    check_order(&spec.resources)?;
+    check_requests_within_limits(&spec.resources)?;
 
     let ports = spec.host_ports(spec.containers.iter());
-    if let Some((_, port)) = ports.iter().enumerate().find(|(at, port)| ports[..*at].contains(port))
-    {
-        return Err(format!("host port {} appears twice", port.port));
+    for (index, port) in ports.iter().enumerate() {
+        if ports[..index].contains(port) {
+            return Err(format!("host port {} appears twice", port.port));
+        }
     }
     if spec.active_deadline_seconds.is_some() {
         return Err("a Deployment may not set activeDeadlineSeconds".to_owned());
@@ -48,10 +60,13 @@ fn check_pod(spec: &PodSpec, limit_ranges: &[&LimitRange]) -> Result<(), String>
         requests: spec.without_overhead(Side::Requests),
         limits: spec.without_overhead(Side::Limits),
     };
-    limit_ranges.iter().flat_map(|range| &range.pod).try_for_each(|b| check_bounds(&total, b))
+    for bounds in limit_ranges.iter().flat_map(|range| &range.pod) {
+        check_bounds(&total, bounds)?;
+    }
+    Ok(())
 }
 
-fn check_order(resources: &Requirements) -> Result<(), String> {
+fn check_requests_within_limits(resources: &Requirements) -> Result<(), String> {
     for (resource, request) in resources.requests.iter() {
         if let Some(limit) = resources.limits.get(resource).filter(|limit| *limit < request) {
             return Err(format!("the {resource} request {request} is above its limit {limit}"));
@@ -61,11 +76,12 @@ fn check_order(resources: &Requirements) -> Result<(), String> {
 }
 
 fn check_resources(resources: &Requirements) -> Result<(), String> {
-    check_order(resources)?;
+    check_requests_within_limits(resources)?;
     let requested = |resource| resources.requests.get(resource).is_some();
     // Every limit has a request by now, so the requests name every resource.
     for (resource, request) in resources.requests.iter() {
-        let (extended, huge) = (is_extended(resource), is_huge_pages(resource));
+        let extended = is_extended(resource);
+        let huge = is_huge_pages(resource);
         let page = resource.strip_prefix("hugepages-").and_then(|size| size.parse().ok());
         let standard = huge || matches!(&**resource, "cpu" | "memory" | "ephemeral-storage");
         let cause = if request < Quantity::ZERO {
@@ -93,33 +109,50 @@ fn is_multiple(quantity: Quantity, unit: Quantity) -> bool {
 }
 
 fn check_bounds(resources: &Requirements, bounds: &Bounds) -> Result<(), String> {
-    let sides = [
-        (&bounds.min, Side::Requests, "minimum", Quantity::lt as fn(&Quantity, &Quantity) -> bool),
-        (&bounds.max, Side::Limits, "maximum", Quantity::gt),
-    ];
-    for (values, required, noun, beyond) in sides {
-        for (resource, bound) in values.iter() {
-            for side in Side::BOTH {
-                let what = side.noun();
-                let state = match resources.side(side).get(resource) {
-                    None if side == required => "missing".to_owned(),
-                    Some(value) if beyond(&value, &bound) => value.to_string(),
-                    _ => continue,
-                };
-                return Err(format!(
-                    "the {resource} {what} is {state}, but a LimitRange sets a {noun} of {bound}"
-                ));
-            }
-        }
+    for (resource, minimum) in bounds.min.iter() {
+        check_bound(resources, resource, Bound::Minimum, minimum)?;
+    }
+    for (resource, maximum) in bounds.max.iter() {
+        check_bound(resources, resource, Bound::Maximum, maximum)?;
     }
     for (resource, ratio) in bounds.max_limit_request_ratio.iter() {
-        let [request, limit] = Side::BOTH.map(|side| resources.side(side).get(resource));
-        let [request, limit] = [request, limit].map(|value| value.unwrap_or_default().milli());
+        let request = resources.requests.get(resource).unwrap_or_default().milli();
+        let limit = resources.limits.get(resource).unwrap_or_default().milli();
         if request == 0 || limit == 0 || limit * 1000 > request.saturating_mul(ratio.milli()) {
             return Err(format!(
                 "a LimitRange wants a {resource} limit of at most {ratio} times the request"
             ));
         }
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy)]
+enum Bound {
+    Minimum,
+    Maximum,
+}
+
+fn check_bound(
+    resources: &Requirements,
+    resource: &Name,
+    kind: Bound,
+    bound: Quantity,
+) -> Result<(), String> {
+    let (noun, required_side, violation) = match kind {
+        Bound::Minimum => ("minimum", Side::Requests, Ordering::Less),
+        Bound::Maximum => ("maximum", Side::Limits, Ordering::Greater),
+    };
+    for side in Side::BOTH {
+        let found = match resources.side(side).get(resource) {
+            None if side == required_side => "missing".to_owned(),
+            Some(value) if value.cmp(&bound) == violation => value.to_string(),
+            _ => continue,
+        };
+        let side = side.noun();
+        return Err(format!(
+            "the {resource} {side} is {found}, but a LimitRange sets a {noun} of {bound}"
+        ));
     }
     Ok(())
 }

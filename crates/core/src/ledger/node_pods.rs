@@ -10,6 +10,7 @@ pub struct NodePods {
     /// Those that matter beyond their size: Functions' Pods, and Pods with host ports or
     /// anti-affinity. Most passes look at no others.
     pub indexed: Vec<Arc<Pod>>,
+    /// All the others.
     plain: Vec<Arc<Pod>>,
 }
 
@@ -19,7 +20,7 @@ impl NodePods {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.iter().next().is_none()
+        self.indexed.is_empty() && self.plain.is_empty()
     }
 
     pub(super) fn add(&mut self, pod: &Arc<Pod>) {

@@ -83,7 +83,7 @@ macro_rules! kinds {
             /// One pass with no lenience. What it calls malformed, `decode` may still read.
             pub fn decode_first(self, json: &[u8]) -> Streamed<Object> {
                 match self {
-                    $(Self::$kind => Streamed::read(json).map(|r| Object::$kind(Arc::new(r))),)*
+                    $(Self::$kind => Streamed::read(json).map(|record| Object::$kind(Arc::new(record))),)*
                 }
             }
         }

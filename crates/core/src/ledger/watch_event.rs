@@ -3,7 +3,10 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Kind, Ledger, Object};
+use super::{
+    object::{Kind, Object},
+    records::Ledger,
+};
 use crate::model::{DecodeError, Key, decode};
 
 /// The metadata of a list or of an object, as far as a client steers by it.
@@ -17,14 +20,14 @@ pub struct Metadata {
 }
 
 #[derive(Deserialize)]
-struct Outline {
+struct MetadataOnly {
     #[serde(default)]
     metadata: Metadata,
 }
 
 impl Metadata {
     pub fn of(object: &[u8]) -> Self {
-        decode::<Outline>(object).map(|outline| outline.metadata).unwrap_or_default()
+        decode::<MetadataOnly>(object).map(|object| object.metadata).unwrap_or_default()
     }
 
     /// Empty if the line has no object.
@@ -58,7 +61,7 @@ struct Envelope<'a> {
 impl<'a> WatchEvent<'a> {
     /// `None` if the line is no event.
     pub fn read(kind: Kind, line: &'a [u8]) -> Option<Self> {
-        Self::read_usual(kind, line).or_else(|| Self::read_any(kind, line))
+        Self::read_canonical(kind, line).or_else(|| Self::read_any(kind, line))
     }
 
     /// Returns whether a record differs afterwards.
@@ -71,16 +74,12 @@ impl<'a> WatchEvent<'a> {
     }
 
     /// In the API server's own spelling the object needs no scan to be found.
-    fn read_usual(kind: Kind, line: &[u8]) -> Option<Self> {
-        let object = |name: &str| {
-            let rest = line.strip_prefix(br#"{"type":""#)?.strip_prefix(name.as_bytes())?;
-            rest.strip_prefix(br#"","object":"#)?.strip_suffix(b"}")
-        };
-        if let Some(json) = object("MODIFIED").or_else(|| object("ADDED")) {
+    fn read_canonical(kind: Kind, line: &[u8]) -> Option<Self> {
+        if let Some(json) = object_of(line, "MODIFIED").or_else(|| object_of(line, "ADDED")) {
             return kind.decode(json).ok().map(Self::Changed);
         }
-        let outline = decode::<Outline>(object("DELETED")?).ok()?;
-        Some(Self::Deleted(kind, outline.metadata.key()))
+        let object = decode::<MetadataOnly>(object_of(line, "DELETED")?).ok()?;
+        Some(Self::Deleted(kind, object.metadata.key()))
     }
 
     fn read_any(kind: Kind, line: &'a [u8]) -> Option<Self> {
@@ -96,6 +95,14 @@ impl<'a> WatchEvent<'a> {
             },
         })
     }
+}
+
+/// The object, if the line is exactly `{"type":"TYPE","object":OBJECT}`.
+fn object_of<'a>(line: &'a [u8], event_type: &str) -> Option<&'a [u8]> {
+    line.strip_prefix(br#"{"type":""#)?
+        .strip_prefix(event_type.as_bytes())?
+        .strip_prefix(br#"","object":"#)?
+        .strip_suffix(b"}")
 }
 
 #[cfg(test)]
@@ -124,10 +131,10 @@ mod tests {
         ] {
             for (added, line) in spellings("ADDED", POD).iter().zip(spellings(r#type, object)) {
                 let mut ledger = Ledger::default();
-                let mut hear = |line: &str| {
+                let mut apply = |line: &str| {
                     WatchEvent::read(Kind::Pod, line.as_bytes()).unwrap().apply(&mut ledger)
                 };
-                assert_eq!((hear(added), hear(&line)), (true, !stays), "{line}");
+                assert_eq!((apply(added), apply(&line)), (true, !stays), "{line}");
                 assert_eq!(Metadata::of_event(line.as_bytes()).resource_version, "7");
             }
         }

@@ -1,13 +1,15 @@
-//! A Pod's `affinity`, and the terms that relate it to other Pods.
+//! A Pod'selector `affinity`, and the terms that relate it to other Pods.
 
 use serde::Deserialize;
 
 use super::{
-    Labels, Name, Shared,
+    collections::Shared,
+    meta::Labels,
+    name::Name,
     selector::{LabelSelector, NodeSelector, Operator, Requirement},
 };
 
-/// A required inter-Pod term, with its owner's namespace and labels already applied.
+/// A required inter-Pod term, with its owner'selector namespace and labels already applied.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct PodTerm {
     pub topology_key: Name,
@@ -21,17 +23,20 @@ impl PodTerm {
     pub fn matches(&self, namespace: &Name, namespace_labels: &Labels, labels: &Labels) -> bool {
         self.selector.as_ref().is_some_and(|selector| selector.matches(labels))
             && (self.namespaces.contains(namespace)
-                || self.namespace_selector.as_ref().is_some_and(|s| s.matches(namespace_labels)))
+                || self
+                    .namespace_selector
+                    .as_ref()
+                    .is_some_and(|selector| selector.matches(namespace_labels)))
     }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-#[expect(clippy::struct_field_names, reason = "the API's names")]
+#[expect(clippy::struct_field_names, reason = "the API'selector names")]
 pub struct Affinity {
     node_affinity: NodeAffinity,
-    pod_affinity: PodRules,
-    pod_anti_affinity: PodRules,
+    pod_affinity: PodTerms,
+    pod_anti_affinity: PodTerms,
 }
 
 impl Affinity {
@@ -41,9 +46,10 @@ impl Affinity {
 
     /// The required affinity and anti-affinity of a Pod with this namespace and these labels.
     pub fn pod_terms(&self, namespace: &Name, labels: &Labels) -> [Vec<Shared<PodTerm>>; 2] {
-        [&self.pod_affinity, &self.pod_anti_affinity].map(|rules| {
-            rules.required.iter().map(|term| term.resolve(namespace, labels)).collect()
-        })
+        [
+            self.pod_affinity.resolve_required(namespace, labels),
+            self.pod_anti_affinity.resolve_required(namespace, labels),
+        ]
     }
 
     /// The `CrossNamespacePodAffinity` scope of a quota, for which preferred terms count too.
@@ -52,15 +58,12 @@ impl Affinity {
     }
 
     /// Why the API server would reject one of its inter-Pod terms, in a Pod with these labels.
-    pub fn flaw(&self, labels: &Labels) -> Option<String> {
-        self.terms().find_map(|term| term.flaw(labels))
+    pub fn validation_error(&self, labels: &Labels) -> Option<String> {
+        self.terms().find_map(|term| term.validation_error(labels))
     }
 
     fn terms(&self) -> impl Iterator<Item = &WireTerm> {
-        [&self.pod_affinity, &self.pod_anti_affinity].into_iter().flat_map(|rules| {
-            let preferred = rules.preferred.iter().map(|weighted| &weighted.pod_affinity_term);
-            rules.required.iter().chain(preferred)
-        })
+        self.pod_affinity.all().chain(self.pod_anti_affinity.all())
     }
 }
 
@@ -72,11 +75,22 @@ struct NodeAffinity {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default)]
-struct PodRules {
+struct PodTerms {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
     required: Vec<WireTerm>,
     #[serde(rename = "preferredDuringSchedulingIgnoredDuringExecution")]
     preferred: Vec<WeightedTerm>,
+}
+
+impl PodTerms {
+    fn all(&self) -> impl Iterator<Item = &WireTerm> {
+        let preferred = self.preferred.iter().map(|weighted| &weighted.pod_affinity_term);
+        self.required.iter().chain(preferred)
+    }
+
+    fn resolve_required(&self, namespace: &Name, labels: &Labels) -> Vec<Shared<PodTerm>> {
+        self.required.iter().map(|term| term.resolve(namespace, labels)).collect()
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -101,7 +115,7 @@ impl WireTerm {
         !self.namespaces.is_empty() || self.namespace_selector.is_some()
     }
 
-    fn flaw(&self, labels: &Labels) -> Option<String> {
+    fn validation_error(&self, labels: &Labels) -> Option<String> {
         if self.topology_key.is_empty() {
             return Some("no topologyKey".to_owned());
         }
@@ -109,39 +123,49 @@ impl WireTerm {
             let key = self.match_label_keys.iter().chain(&self.mismatch_label_keys).next()?;
             return Some(format!("the label key {key} but no labelSelector"));
         };
-        let selected = |key: &&Name| {
-            selector.match_labels.get(key).is_some()
-                || selector.match_expressions.iter().any(|requirement| requirement.key == **key)
-        };
-        let mut merged = self.match_label_keys.iter().filter(|key| labels.get(key).is_some());
-        merged.find(selected).map(|key| format!("{key} in both matchLabelKeys and labelSelector"))
+        for key in &self.match_label_keys {
+            if labels.get(key).is_some() && selector.has_key(key) {
+                return Some(format!("{key} in both matchLabelKeys and labelSelector"));
+            }
+        }
+        None
     }
 
     fn resolve(&self, namespace: &Name, labels: &Labels) -> Shared<PodTerm> {
         let mut selector = self.label_selector.clone();
-        let lists =
-            [(&self.match_label_keys, Operator::In), (&self.mismatch_label_keys, Operator::NotIn)];
-        for (keys, operator) in lists {
-            for key in keys {
-                // The API server has merged these into a stored Pod already.
-                let merged = |r: &Requirement| {
-                    r.key == *key && r.operator == operator && r.values.len() == 1
-                };
-                if let (Some(selector), Some(value)) = (&mut selector, labels.get(key))
-                    && !selector.match_expressions.iter().any(merged)
-                {
-                    let values = vec![value.clone()];
-                    let requirement = Requirement { key: key.clone(), operator, values };
-                    selector.match_expressions.push(requirement);
-                }
-            }
+        if let Some(selector) = &mut selector {
+            merge_label_keys(selector, &self.match_label_keys, Operator::In, labels);
+            merge_label_keys(selector, &self.mismatch_label_keys, Operator::NotIn, labels);
         }
-        let own = (!self.names_namespaces()).then_some(namespace);
+        let namespaces =
+            if self.names_namespaces() { self.namespaces.clone() } else { vec![namespace.clone()] };
         Shared::new(PodTerm {
             topology_key: self.topology_key.clone(),
             selector,
-            namespaces: self.namespaces.iter().chain(own).cloned().collect(),
+            namespaces,
             namespace_selector: self.namespace_selector.clone(),
         })
+    }
+}
+
+/// Adds a requirement on the Pod's own value of each key, as the API server does.
+fn merge_label_keys(
+    selector: &mut LabelSelector,
+    keys: &[Name],
+    operator: Operator,
+    labels: &Labels,
+) {
+    for key in keys {
+        let Some(value) = labels.get(key) else { continue };
+        // A stored Pod has it already.
+        let is_merged = selector.match_expressions.iter().any(|requirement| {
+            requirement.key == *key
+                && requirement.operator == operator
+                && requirement.values.len() == 1
+        });
+        if !is_merged {
+            let values = vec![value.clone()];
+            selector.match_expressions.push(Requirement { key: key.clone(), operator, values });
+        }
     }
 }

@@ -4,9 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer};
 
-use super::{Key, Labels, Meta, Name, Resources, placement::Toleration};
+use super::{
+    meta::{Key, Labels, Meta},
+    name::Name,
+    placement::Toleration,
+    resources::Resources,
+};
 
-fn key<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Key, D::Error> {
+fn key_of_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Key, D::Error> {
     Meta::deserialize(deserializer).map(|metadata| metadata.key())
 }
 
@@ -39,7 +44,7 @@ impl Namespace {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PriorityClass {
-    #[serde(rename = "metadata", deserialize_with = "key")]
+    #[serde(rename = "metadata", deserialize_with = "key_of_metadata")]
     pub key: Key,
     pub value: i32,
     pub global_default: bool,
@@ -49,15 +54,18 @@ pub struct PriorityClass {
 impl PriorityClass {
     /// Every cluster has these, though a dump of it may not.
     pub fn built_in() -> [Self; 2] {
-        [("system-cluster-critical", 2_000_000_000), ("system-node-critical", 2_000_001_000)]
-            .map(|(name, value)| Self { key: Key::new("", name), value, ..Self::default() })
+        let class = |name, value| Self { key: Key::new("", name), value, ..Self::default() };
+        [
+            class("system-cluster-critical", 2_000_000_000),
+            class("system-node-critical", 2_000_001_000),
+        ]
     }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct RuntimeClass {
-    #[serde(rename = "metadata", deserialize_with = "key")]
+    #[serde(rename = "metadata", deserialize_with = "key_of_metadata")]
     pub key: Key,
     pub overhead: Overhead,
     pub scheduling: Scheduling,
@@ -79,7 +87,7 @@ pub struct Scheduling {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct ConfigMap {
-    #[serde(rename = "metadata", deserialize_with = "key")]
+    #[serde(rename = "metadata", deserialize_with = "key_of_metadata")]
     pub key: Key,
     pub data: BTreeMap<String, String>,
 }

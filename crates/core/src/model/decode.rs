@@ -12,57 +12,80 @@ pub struct DecodeError {
 
 pub fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T, DecodeError> {
     // Nulls are rare, so only a failure pays for a copy and for tracking the path.
-    serde_json::from_slice(json).or_else(|_| {
-        let json = without_nulls(json);
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(&json)).map_err(
-            |error| {
-                let cause = error.inner().to_string();
-                // The position is in the copy, and would mislead.
-                let cause = cause.rsplit_once(" at line ").map_or(&*cause, |split| split.0);
-                let number = ["i32", "i64", "u32"].iter().find_map(|name| cause.strip_suffix(name));
-                let cause =
-                    number.map_or_else(|| cause.to_owned(), |it| format!("{it}a whole number"));
-                DecodeError { path: error.path().to_string(), cause }
-            },
-        )
+    serde_json::from_slice(json).or_else(|_| decode_without_nulls(json))
+}
+
+fn decode_without_nulls<T: DeserializeOwned>(json: &[u8]) -> Result<T, DecodeError> {
+    let json = without_nulls(json);
+    let mut deserializer = serde_json::Deserializer::from_slice(&json);
+    serde_path_to_error::deserialize(&mut deserializer).map_err(|error| DecodeError {
+        path: error.path().to_string(),
+        cause: describe_cause(error.inner()),
     })
+}
+
+fn describe_cause(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    // The position is in the copy, and would mislead.
+    let cause = match message.rsplit_once(" at line ") {
+        Some((cause, _position)) => cause,
+        None => &message,
+    };
+    for rust_type in ["i32", "i64", "u32"] {
+        if let Some(start) = cause.strip_suffix(rust_type) {
+            return format!("{start}a whole number");
+        }
+    }
+    cause.to_owned()
 }
 
 /// Drops null members and elements, and the space between tokens. It works on the text because a
 /// tree of values can take a hundred times the input's size.
 fn without_nulls(json: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(json.len());
-    let (mut at, mut entry) = (0, 0);
-    while let Some(&byte) = json.get(at) {
+    let mut position = 0;
+    // Where in `out` the current member or element begins, or 0 outside one.
+    let mut entry_start = 0;
+    while let Some(&byte) = json.get(position) {
         let mut length = 1;
         match byte {
             b'"' => {
-                while json.get(at + length).is_some_and(|next| *next != b'"') {
-                    length += if json[at + length] == b'\\' { 2 } else { 1 };
-                }
-                length = (length + 1).min(json.len() - at);
-                out.extend_from_slice(&json[at..at + length]);
+                length = string_length(&json[position..]);
+                out.extend_from_slice(&json[position..position + length]);
             }
-            b'n' if entry > 0 && json[at..].starts_with(b"null") => {
+            b'n' if entry_start > 0 && json[position..].starts_with(b"null") => {
                 length = 4;
-                out.truncate(entry);
+                out.truncate(entry_start);
             }
-            b',' if out.len() == entry => {}
+            b',' if out.len() == entry_start => {}
             b'{' | b'[' | b',' => {
                 out.push(byte);
-                entry = out.len();
+                entry_start = out.len();
             }
             b'}' | b']' => {
                 out.pop_if(|last| *last == b',');
                 out.push(byte);
-                entry = 0;
+                entry_start = 0;
             }
             b' ' | b'\t' | b'\r' | b'\n' => {}
             _ => out.push(byte),
         }
-        at += length;
+        position += length;
     }
     out
+}
+
+/// The length of the string that `json` starts with, quotes included.
+fn string_length(json: &[u8]) -> usize {
+    let mut length = 1;
+    while let Some(byte) = json.get(length) {
+        match byte {
+            b'"' => return length + 1,
+            b'\\' => length += 2,
+            _ => length += 1,
+        }
+    }
+    json.len()
 }
 
 #[cfg(test)]

@@ -2,7 +2,11 @@
 
 use serde::Deserialize;
 
-use super::{Key, Meta, Name, Requirements, Resources};
+use super::{
+    meta::{Key, Meta},
+    name::Name,
+    resources::{Requirements, Resources},
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(from = "Wire")]

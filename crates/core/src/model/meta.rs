@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Deserializer, de::IgnoredAny};
 
-use super::{Name, resources};
+use super::{name::Name, sorted_map};
 
 /// The namespace is empty for a cluster-scoped object. Names are mostly unique, so not interned.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -98,12 +98,12 @@ impl Labels {
 
 impl FromIterator<(Name, Name)> for Labels {
     fn from_iter<I: IntoIterator<Item = (Name, Name)>>(entries: I) -> Self {
-        Self(resources::sorted(entries.into_iter().collect()).into())
+        Self(sorted_map::sorted(entries.into_iter().collect()).into())
     }
 }
 
 impl<'de> Deserialize<'de> for Labels {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        resources::entries(deserializer).map(|entries| Self(entries.into()))
+        sorted_map::deserialize(deserializer).map(|entries| Self(entries.into()))
     }
 }

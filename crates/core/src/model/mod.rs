@@ -5,6 +5,7 @@
 
 mod affinity;
 mod classes;
+mod collections;
 mod decode;
 mod limit_range;
 mod meta;
@@ -17,10 +18,12 @@ mod quantity;
 mod quota;
 mod resources;
 mod selector;
+mod sorted_map;
 mod workload;
 
 pub use affinity::PodTerm;
 pub use classes::{ConfigMap, Namespace, PriorityClass, RuntimeClass};
+pub use collections::{HashMap, HashSet, Shared};
 pub use decode::{DecodeError, decode};
 pub use limit_range::{Bounds, LimitRange};
 pub use meta::{Key, Labels, Meta};
@@ -33,8 +36,3 @@ pub use quantity::Quantity;
 pub use quota::{Quota, QuotaItem};
 pub use resources::{Amounts, Requirements, Resources, Side, is_extended, is_huge_pages};
 pub use workload::{Deployment, Hpa, Template};
-
-pub type HashMap<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
-pub type HashSet<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;
-/// A value stored once, however many records hold it.
-pub type Shared<T> = internment::ArcIntern<T>;

@@ -4,15 +4,15 @@ use std::{cell::RefCell, fmt, hash::BuildHasher, ops::Deref, sync::LazyLock};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::Shared;
+use super::collections::Shared;
 
 pub static CPU: LazyLock<Name> = LazyLock::new(|| "cpu".into());
 pub static MEMORY: LazyLock<Name> = LazyLock::new(|| "memory".into());
 pub static PODS: LazyLock<Name> = LazyLock::new(|| "pods".into());
 static EMPTY: LazyLock<Name> = LazyLock::new(|| "".into());
 
-const SLOTS: usize = 2048;
-const LONGEST_RECENT: usize = 64;
+const CACHE_SLOTS: usize = 2048;
+const LONGEST_CACHED: usize = 64;
 
 /// Equal and hashed by pointer, ordered by content.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -21,7 +21,7 @@ pub struct Name(Shared<String>);
 impl Name {
     /// Kubernetes reads an empty string as an absent one.
     pub fn non_empty(&self) -> Option<&Self> {
-        (!self.is_empty()).then_some(self)
+        if self.is_empty() { None } else { Some(self) }
     }
 }
 
@@ -34,14 +34,14 @@ impl Default for Name {
 impl From<&str> for Name {
     fn from(text: &str) -> Self {
         // The pool of all names costs a lock and an allocation, which a recent one is spared.
-        thread_local!(static RECENT: RefCell<Vec<Option<Name>>> = RefCell::new(vec![None; SLOTS]));
+        thread_local!(static RECENT: RefCell<Vec<Option<Name>>> = RefCell::new(vec![None; CACHE_SLOTS]));
         let intern = || Self(Shared::from_ref(text));
-        if text.len() > LONGEST_RECENT {
+        if text.len() > LONGEST_CACHED {
             return intern();
         }
         let hash = foldhash::fast::FixedState::default().hash_one(text);
-        let at = usize::try_from(hash % SLOTS as u64).unwrap_or_default();
-        RECENT.with_borrow_mut(|recent| match &mut recent[at] {
+        let index = usize::try_from(hash % CACHE_SLOTS as u64).unwrap_or_default();
+        RECENT.with_borrow_mut(|recent| match &mut recent[index] {
             Some(name) if **name == *text => name.clone(),
             slot => slot.insert(intern()).clone(),
         })
@@ -88,8 +88,8 @@ impl Serialize for Name {
 
 impl<'de> Deserialize<'de> for Name {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Text;
-        impl de::Visitor<'_> for Text {
+        struct NameVisitor;
+        impl de::Visitor<'_> for NameVisitor {
             type Value = Name;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -100,6 +100,6 @@ impl<'de> Deserialize<'de> for Name {
                 Ok(text.into())
             }
         }
-        deserializer.deserialize_str(Text)
+        deserializer.deserialize_str(NameVisitor)
     }
 }

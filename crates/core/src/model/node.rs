@@ -2,7 +2,11 @@
 
 use serde::Deserialize;
 
-use super::{Amounts, Labels, Meta, Name, Resources};
+use super::{
+    meta::{Labels, Meta},
+    name::Name,
+    resources::{Amounts, Resources},
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(from = "Wire")]
@@ -57,10 +61,14 @@ struct Condition {
 impl From<Wire> for Node {
     fn from(Wire { metadata, mut spec, status }: Wire) -> Self {
         spec.taints.retain(|taint| matches!(&*taint.effect, "NoSchedule" | "NoExecute"));
+        let ready = status
+            .conditions
+            .iter()
+            .any(|condition| condition.r#type == "Ready" && condition.status == "True");
         Self {
             name: metadata.name.as_str().into(),
             labels: metadata.labels,
-            ready: status.conditions.iter().any(|c| c.r#type == "Ready" && c.status == "True"),
+            ready,
             cordoned: spec.unschedulable,
             taints: spec.taints,
             allocatable: status.allocatable.unwrap_or(status.capacity).amounts(),

@@ -1,10 +1,15 @@
-//! The slim Pod: a few fields of its own, and a profile that it shares with its siblings.
+//! The slim Pod: a few fields of its own, and a `PodInfo` that it shares with its siblings.
 
 use serde::Deserialize;
 
 use super::{
-    Amounts, Key, Labels, Meta, Name, PODS, Placement, PodSpec, Requirements, Resources, Shared,
     affinity::Affinity,
+    collections::Shared,
+    meta::{Key, Labels, Meta},
+    name::{Name, PODS},
+    placement::Placement,
+    pod_spec::PodSpec,
+    resources::{Amounts, Requirements, Resources},
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -89,7 +94,8 @@ impl PodInfo {
 pub fn owner(labels: &Labels) -> Option<Name> {
     let uid = labels.find("functionUid")?.non_empty()?;
     let pooled = labels.find("executorType").is_some_and(|executor| executor == "poolmgr");
-    (!pooled && labels.find("fission.io/function-version").is_none()).then(|| uid.clone())
+    let versioned = labels.find("fission.io/function-version").is_some();
+    if pooled || versioned { None } else { Some(uid.clone()) }
 }
 
 #[derive(Default, Deserialize)]
@@ -144,14 +150,16 @@ struct ContainerStatus {
 }
 
 impl Status {
-    fn has(&self, r#type: &ConditionType, reason: &Reason) -> bool {
-        self.conditions.iter().any(|c| c.r#type == *r#type && c.reason == *reason)
+    fn has_condition(&self, r#type: &ConditionType, reason: &Reason) -> bool {
+        self.conditions
+            .iter()
+            .any(|condition| condition.r#type == *r#type && condition.reason == *reason)
     }
 
     /// During an in-place resize a container holds the most of what it wants, was granted and has.
     fn apply_resize(&self, spec: &mut PodSpec) {
-        let infeasible = self.has(&ConditionType::PodResizePending, &Reason::Infeasible);
-        let sidecars = spec.init_containers.iter_mut().filter(|c| c.is_sidecar());
+        let infeasible = self.has_condition(&ConditionType::PodResizePending, &Reason::Infeasible);
+        let sidecars = spec.init_containers.iter_mut().filter(|container| container.is_sidecar());
         for container in spec.containers.iter_mut().chain(sidecars) {
             let mut statuses = self.container_statuses.iter().chain(&self.init_container_statuses);
             if let Some(status) = statuses.find(|status| status.name == container.name)
@@ -170,8 +178,9 @@ impl Status {
 
 impl From<Wire> for Pod {
     fn from(Wire { metadata, mut spec, status }: Wire) -> Self {
-        let (key, movable) = (metadata.key(), metadata.is_movable());
-        // Taken out of the spec, so that siblings on different nodes share a profile.
+        let key = metadata.key();
+        let movable = metadata.is_movable();
+        // Taken out of the spec, so that siblings on different nodes share a `PodInfo`.
         let node = std::mem::take(&mut spec.node_name).non_empty().cloned();
         // A stored Pod has these defaults already; one from a manifest does not.
         for container in spec.all_containers_mut() {
@@ -180,17 +189,21 @@ impl From<Wire> for Pod {
         status.apply_resize(&mut spec);
         let queue = if !spec.scheduling_gates.is_empty() {
             Queue::Gated
-        } else if status.has(&ConditionType::PodScheduled, &Reason::Unschedulable) {
+        } else if status.has_condition(&ConditionType::PodScheduled, &Reason::Unschedulable) {
             Queue::Unschedulable
         } else {
             Queue::Open
         };
         let owner = owner(&metadata.labels);
-        let mut profile = PodInfo::new(metadata.namespace, metadata.labels, &spec);
-        profile.spec = owner.is_some().then(|| Shared::new(spec));
+        let mut info = PodInfo::new(metadata.namespace, metadata.labels, &spec);
+        if owner.is_some() {
+            info.spec = Some(Shared::new(spec));
+        }
+        let nominated =
+            if node.is_none() { status.nominated_node_name.non_empty().cloned() } else { None };
         Self {
             key,
-            nominated: status.nominated_node_name.non_empty().filter(|_| node.is_none()).cloned(),
+            nominated,
             node,
             created: metadata.creation_timestamp.map_or(0, jiff::Timestamp::as_second),
             finished: matches!(&*status.phase, "Succeeded" | "Failed"),
@@ -198,7 +211,7 @@ impl From<Wire> for Pod {
             movable,
             queue,
             owner,
-            info: Shared::new(profile),
+            info: Shared::new(info),
         }
     }
 }

@@ -3,10 +3,12 @@
 use serde::{Deserialize, Deserializer, de::IgnoredAny};
 
 use super::{
-    Labels, Name, Quantity, Requirements, Resources, Side,
     affinity::Affinity,
-    is_huge_pages,
+    meta::Labels,
+    name::Name,
     placement::{HostPort, Toleration},
+    quantity::Quantity,
+    resources::{Requirements, Resources, Side, is_huge_pages},
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -27,11 +29,11 @@ pub struct PodSpec {
     pub priority: Option<i32>,
     pub preemption_policy: Name,
     pub active_deadline_seconds: Option<i64>,
-    #[serde(rename = "volumes", deserialize_with = "any_claim")]
+    #[serde(rename = "volumes", deserialize_with = "has_volume_claim")]
     pub claims_volumes: bool,
     pub resource_claims: Vec<Opaque>,
     pub scheduling_gates: Vec<Opaque>,
-    pub topology_spread_constraints: Vec<Spread>,
+    pub topology_spread_constraints: Vec<TopologySpreadConstraint>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -54,17 +56,33 @@ pub struct Port {
     host_ip: Name,
 }
 
+impl Port {
+    fn on_host(&self, host_network: bool) -> Option<HostPort> {
+        let port =
+            if self.host_port == 0 && host_network { self.container_port } else { self.host_port };
+        if port <= 0 {
+            return None;
+        }
+        let protocol = if self.protocol.is_empty() { "TCP".into() } else { self.protocol.clone() };
+        let address = match &*self.host_ip {
+            "" | "0.0.0.0" => None,
+            _ => Some(self.host_ip.clone()),
+        };
+        Some(HostPort { port, protocol, address })
+    }
+}
+
 /// An entry that matters only by being there.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize)]
 pub struct Opaque {}
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Spread {
+pub struct TopologySpreadConstraint {
     when_unsatisfiable: Name,
 }
 
-fn any_claim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+fn has_volume_claim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Volume {
@@ -72,7 +90,9 @@ fn any_claim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Erro
         ephemeral: Option<IgnoredAny>,
     }
     let volumes = Vec::<Volume>::deserialize(deserializer)?;
-    Ok(volumes.iter().any(|v| v.persistent_volume_claim.is_some() || v.ephemeral.is_some()))
+    Ok(volumes
+        .iter()
+        .any(|volume| volume.persistent_volume_claim.is_some() || volume.ephemeral.is_some()))
 }
 
 impl Container {
@@ -92,7 +112,9 @@ impl PodSpec {
     }
 
     pub fn long_running(&self) -> impl Iterator<Item = &Container> {
-        self.containers.iter().chain(self.init_containers.iter().filter(|c| c.is_sidecar()))
+        self.containers
+            .iter()
+            .chain(self.init_containers.iter().filter(|container| container.is_sidecar()))
     }
 
     pub fn container(&self, name: &Name) -> Option<&Container> {
@@ -101,20 +123,21 @@ impl PodSpec {
 
     /// The larger of what runs together and of the peak while init containers run.
     pub fn aggregate(&self, side: Side) -> Resources {
-        let (mut running, mut peak) = (Resources::default(), Resources::default());
+        let mut running = Resources::default();
+        let mut init_peak = Resources::default();
         for container in &self.init_containers {
             if container.is_sidecar() {
                 running.add(container.resources.side(side));
             } else {
-                let mut step = running.clone();
-                step.add(container.resources.side(side));
-                peak.raise(&step);
+                let mut during_init = running.clone();
+                during_init.add(container.resources.side(side));
+                init_peak.raise(&during_init);
             }
         }
         for container in &self.containers {
             running.add(container.resources.side(side));
         }
-        running.raise(&peak);
+        running.raise(&init_peak);
         running
     }
 
@@ -129,7 +152,7 @@ impl PodSpec {
         total
     }
 
-    /// What the scheduler and quotas charge.
+    /// What the scheduler and quotas count.
     pub fn effective(&self, side: Side) -> Resources {
         let mut total = self.without_overhead(side);
         for (resource, overhead) in self.overhead.iter() {
@@ -143,42 +166,44 @@ impl PodSpec {
     }
 
     pub fn effective_requirements(&self) -> Requirements {
-        let [requests, limits] = Side::BOTH.map(|side| self.effective(side));
-        Requirements { requests, limits }
+        Requirements {
+            requests: self.effective(Side::Requests),
+            limits: self.effective(Side::Limits),
+        }
     }
 
     pub fn is_best_effort(&self) -> bool {
-        let asks = |requirements: &Requirements| {
+        let has_cpu_or_memory = |requirements: &Requirements| {
             let mut values = requirements.requests.iter().chain(requirements.limits.iter());
             values.any(|(name, value)| matches!(&**name, "cpu" | "memory") && value.is_positive())
         };
-        !asks(&self.resources) && !self.all_containers().any(|c| asks(&c.resources))
+        !has_cpu_or_memory(&self.resources)
+            && !self.all_containers().any(|container| has_cpu_or_memory(&container.resources))
     }
 
     pub fn host_ports<'a>(&self, containers: impl Iterator<Item = &'a Container>) -> Vec<HostPort> {
-        let host_port = |port: &Port| {
-            let number = match port.host_port {
-                0 if self.host_network => port.container_port,
-                number => number,
-            };
-            (number > 0).then(|| HostPort {
-                port: number,
-                protocol: port.protocol.non_empty().cloned().unwrap_or_else(|| "TCP".into()),
-                address: port.host_ip.non_empty().filter(|ip| *ip != "0.0.0.0").cloned(),
-            })
-        };
-        containers.flat_map(|container| &container.ports).filter_map(host_port).collect()
+        let ports = containers.flat_map(|container| &container.ports);
+        ports.filter_map(|port| port.on_host(self.host_network)).collect()
     }
 
     pub(super) fn unmodelled(&self) -> Vec<&'static str> {
+        let mut constraints = Vec::new();
+        if self.claims_volumes {
+            constraints.push("volume topology");
+        }
+        if !self.resource_claims.is_empty() {
+            constraints.push("DRA claims");
+        }
+        if !matches!(&*self.scheduler_name, "" | "default-scheduler") {
+            constraints.push("another scheduler");
+        }
         let spreads = &self.topology_spread_constraints;
-        let constraints = [
-            (self.claims_volumes, "volume topology"),
-            (!self.resource_claims.is_empty(), "DRA claims"),
-            (!matches!(&*self.scheduler_name, "" | "default-scheduler"), "another scheduler"),
-            (spreads.iter().any(|s| s.when_unsatisfiable == "DoNotSchedule"), "topology spread"),
-            (!self.scheduling_gates.is_empty(), "scheduling gates"),
-        ];
-        constraints.into_iter().filter(|(applies, _)| *applies).map(|(_, name)| name).collect()
+        if spreads.iter().any(|spread| spread.when_unsatisfiable == "DoNotSchedule") {
+            constraints.push("topology spread");
+        }
+        if !self.scheduling_gates.is_empty() {
+            constraints.push("scheduling gates");
+        }
+        constraints
     }
 }

@@ -74,16 +74,32 @@ impl FromStr for Quantity {
 
 /// The powers of ten and of two that a suffix stands for.
 fn scale(suffix: &str) -> Option<(i64, u32)> {
-    const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
-    const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-    if let Some((_, tens)) = DECIMAL.iter().zip((-9..).step_by(3)).find(|(s, _)| **s == suffix) {
-        return Some((tens, 0));
-    }
-    if let Some((_, twos)) = BINARY.iter().zip((10..).step_by(10)).find(|(s, _)| **s == suffix) {
-        return Some((0, twos));
-    }
+    let powers = match suffix {
+        "n" => (-9, 0),
+        "u" => (-6, 0),
+        "m" => (-3, 0),
+        "" => (0, 0),
+        "k" => (3, 0),
+        "M" => (6, 0),
+        "G" => (9, 0),
+        "T" => (12, 0),
+        "P" => (15, 0),
+        "E" => (18, 0),
+        "Ki" => (0, 10),
+        "Mi" => (0, 20),
+        "Gi" => (0, 30),
+        "Ti" => (0, 40),
+        "Pi" => (0, 50),
+        "Ei" => (0, 60),
+        _ => (exponent(suffix)?, 0),
+    };
+    Some(powers)
+}
+
+/// Of a suffix such as `e3`.
+fn exponent(suffix: &str) -> Option<i64> {
     let exponent: i64 = suffix.strip_prefix(['e', 'E'])?.parse().ok()?;
-    Some((exponent.clamp(i32::MIN.into(), i32::MAX.into()), 0))
+    Some(exponent.clamp(i32::MIN.into(), i32::MAX.into()))
 }
 
 /// `whole.fraction` times 10^`tens` times `factor`, rounded up. It goes digit by digit, so that any
@@ -92,17 +108,18 @@ fn magnitude(whole: &str, fraction: &str, tens: i64, factor: u128) -> u128 {
     let digits = || whole.bytes().chain(fraction.bytes()).map(|digit| u128::from(digit - b'0'));
     let length = whole.len() + fraction.len();
     let point = i64::try_from(whole.len()).unwrap_or(i64::MAX).saturating_add(tens);
-    let before = usize::try_from(point).unwrap_or(0);
+    let integer_digits = usize::try_from(point).unwrap_or(0);
     // Forty zeros saturate any value, or round it to nothing.
-    let trailing_zeros = std::iter::repeat_n(0, before.saturating_sub(length).min(40));
+    let trailing_zeros = std::iter::repeat_n(0, integer_digits.saturating_sub(length).min(40));
     let leading_zeros = std::iter::repeat_n(0, usize::try_from(-point).unwrap_or(0).min(40));
 
     let integer = digits()
-        .take(before)
+        .take(integer_digits)
         .chain(trailing_zeros)
         .fold(0, |value, digit| (value * 10 + digit).min(MAX_MILLI));
-    let (mut carry, mut inexact) = (0, false);
-    for digit in digits().rev().take(length.saturating_sub(before)).chain(leading_zeros) {
+    let mut carry = 0;
+    let mut inexact = false;
+    for digit in digits().rev().take(length.saturating_sub(integer_digits)).chain(leading_zeros) {
         let product = digit * factor + carry;
         inexact |= !product.is_multiple_of(10);
         carry = product / 10;
@@ -133,8 +150,8 @@ impl fmt::Display for Quantity {
 
 impl<'de> Deserialize<'de> for Quantity {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Spelling;
-        impl de::Visitor<'_> for Spelling {
+        struct QuantityVisitor;
+        impl de::Visitor<'_> for QuantityVisitor {
             type Value = Quantity;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -158,7 +175,7 @@ impl<'de> Deserialize<'de> for Quantity {
                 self.visit_str(&number.to_string())
             }
         }
-        deserializer.deserialize_any(Spelling)
+        deserializer.deserialize_any(QuantityVisitor)
     }
 }
 

@@ -3,7 +3,11 @@
 use serde::Deserialize;
 
 use super::{
-    Key, Meta, Name, PodUsage, Quantity, Resources, Side, is_extended, is_huge_pages,
+    meta::{Key, Meta},
+    name::Name,
+    pod::PodUsage,
+    quantity::Quantity,
+    resources::{Resources, Side, is_extended, is_huge_pages},
     selector::{Operator, Requirement},
 };
 
@@ -27,14 +31,14 @@ pub struct QuotaItem {
 }
 
 impl Quota {
-    pub fn covers(&self, charge: &PodUsage) -> bool {
+    pub fn covers(&self, usage: &PodUsage) -> bool {
         self.scopes.iter().all(|scope| match &*scope.key {
-            "Terminating" => charge.has_deadline,
-            "NotTerminating" => !charge.has_deadline,
-            "BestEffort" => charge.best_effort,
-            "NotBestEffort" => !charge.best_effort,
-            "CrossNamespacePodAffinity" => charge.crosses_namespaces,
-            "PriorityClass" => scope.accepts(charge.priority_class.non_empty()),
+            "Terminating" => usage.has_deadline,
+            "NotTerminating" => !usage.has_deadline,
+            "BestEffort" => usage.best_effort,
+            "NotBestEffort" => !usage.best_effort,
+            "CrossNamespacePodAffinity" => usage.crosses_namespaces,
+            "PriorityClass" => scope.accepts(usage.priority_class.non_empty()),
             _ => false,
         })
     }
@@ -42,30 +46,42 @@ impl Quota {
 
 impl QuotaItem {
     /// In thousandths.
-    pub fn cost(&self, charge: &PodUsage) -> i128 {
-        match &self.measure {
+    pub fn cost(&self, usage: &PodUsage) -> i128 {
+        let cost = match &self.measure {
             None => Quantity::from_units(1),
-            Some((side, resource)) => {
-                charge.effective.side(*side).get(resource).unwrap_or_default()
-            }
-        }
-        .milli()
+            Some((side, resource)) => usage.effective.side(*side).get(resource).unwrap_or_default(),
+        };
+        cost.milli()
     }
 
+    /// `None` if Pods do not count toward `name`.
     fn new(name: &Name, hard: Quantity, used: Quantity) -> Option<Self> {
-        let compute = |resource| matches!(resource, "cpu" | "memory" | "ephemeral-storage");
-        let requested = |resource| compute(resource) || is_huge_pages(resource);
-        let measure = match (name.strip_prefix("requests."), name.strip_prefix("limits.")) {
-            _ if matches!(&**name, "pods" | "count/pods") => None,
-            (Some(resource), _) if requested(resource) || is_extended(resource) => {
-                Some((Side::Requests, resource.into()))
-            }
-            (_, Some(resource)) if compute(resource) => Some((Side::Limits, resource.into())),
-            _ if requested(name) => Some((Side::Requests, name.clone())),
-            _ => return None,
+        let measure = match &**name {
+            "pods" | "count/pods" => None,
+            _ => Some(measured_resource(name)?),
         };
         Some(Self { name: name.clone(), hard, used, measure })
     }
+}
+
+fn measured_resource(item: &Name) -> Option<(Side, Name)> {
+    if let Some(resource) = item.strip_prefix("requests.")
+        && (is_compute(resource) || is_huge_pages(resource) || is_extended(resource))
+    {
+        Some((Side::Requests, resource.into()))
+    } else if let Some(resource) = item.strip_prefix("limits.")
+        && is_compute(resource)
+    {
+        Some((Side::Limits, resource.into()))
+    } else if is_compute(item) || is_huge_pages(item) {
+        Some((Side::Requests, item.clone()))
+    } else {
+        None
+    }
+}
+
+fn is_compute(resource: &str) -> bool {
+    matches!(resource, "cpu" | "memory" | "ephemeral-storage")
 }
 
 #[derive(Default, Deserialize)]
@@ -104,8 +120,9 @@ impl From<Wire> for Quota {
         let items = hard.iter().filter_map(|(name, hard)| {
             QuotaItem::new(name, hard, status.used.get(name).unwrap_or_default())
         });
-        let plain = |key| Requirement { key, operator: Operator::Exists, values: Vec::new() };
-        let scopes = spec.scopes.into_iter().map(plain);
+        let as_requirement =
+            |key| Requirement { key, operator: Operator::Exists, values: Vec::new() };
+        let scopes = spec.scopes.into_iter().map(as_requirement);
         Self {
             key: metadata.key(),
             items: items.collect(),

@@ -1,10 +1,10 @@
 //! Values by resource name.
 
-use std::{fmt, marker::PhantomData, ops::Add};
+use std::ops::Add;
 
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer};
 
-use super::{Name, Quantity};
+use super::{name::Name, quantity::Quantity, sorted_map};
 
 /// Sorted by name. An explicit zero is kept, because it stops defaulting.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -53,6 +53,7 @@ impl<V: Copy> Resources<V> {
         self.merge(other, V::add);
     }
 
+    /// Takes the larger value of each resource.
     pub fn raise(&mut self, other: &Self)
     where
         V: Ord,
@@ -60,16 +61,16 @@ impl<V: Copy> Resources<V> {
         self.merge(other, V::max);
     }
 
-    fn merge(&mut self, other: &Self, both: impl Fn(V, V) -> V) {
+    fn merge(&mut self, other: &Self, resolve: impl Fn(V, V) -> V) {
         for (resource, value) in other.iter() {
-            self.combine(resource, value, &both);
+            self.combine(resource, value, &resolve);
         }
     }
 
-    fn combine(&mut self, resource: &Name, value: V, both: impl Fn(V, V) -> V) {
+    fn combine(&mut self, resource: &Name, value: V, resolve: impl Fn(V, V) -> V) {
         match self.0.binary_search_by(|(name, _)| name.cmp(resource)) {
-            Ok(at) => self.0[at].1 = both(self.0[at].1, value),
-            Err(at) => self.0.insert(at, (resource.clone(), value)),
+            Ok(index) => self.0[index].1 = resolve(self.0[index].1, value),
+            Err(index) => self.0.insert(index, (resource.clone(), value)),
         }
     }
 }
@@ -96,47 +97,14 @@ impl Amounts {
 
 impl<V: Copy> FromIterator<(Name, V)> for Resources<V> {
     fn from_iter<I: IntoIterator<Item = (Name, V)>>(entries: I) -> Self {
-        Self(sorted(entries.into_iter().collect()))
+        Self(sorted_map::sorted(entries.into_iter().collect()))
     }
 }
 
 impl<'de> Deserialize<'de> for Resources {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        entries(deserializer).map(Self)
+        sorted_map::deserialize(deserializer).map(Self)
     }
-}
-
-/// Sorts by name. Of two entries with one name, the later stays.
-pub(super) fn sorted<V>(mut entries: Vec<(Name, V)>) -> Vec<(Name, V)> {
-    if !entries.is_sorted_by(|a, b| a.0 < b.0) {
-        entries.reverse();
-        entries.sort_by(|a, b| a.0.cmp(&b.0));
-        entries.dedup_by(|a, b| a.0 == b.0);
-    }
-    entries
-}
-
-/// A JSON object as a sorted list, which is smaller and quicker than a map at these sizes.
-pub(super) fn entries<'de, D: Deserializer<'de>, V: Deserialize<'de>>(
-    deserializer: D,
-) -> Result<Vec<(Name, V)>, D::Error> {
-    struct Entries<V>(PhantomData<V>);
-    impl<'de, V: Deserialize<'de>> de::Visitor<'de> for Entries<V> {
-        type Value = Vec<(Name, V)>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a map")
-        }
-
-        fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-            let mut entries = Vec::new();
-            while let Some(entry) = map.next_entry()? {
-                entries.push(entry);
-            }
-            Ok(sorted(entries))
-        }
-    }
-    deserializer.deserialize_map(Entries(PhantomData))
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]

@@ -1,8 +1,10 @@
 //! Label and node selectors.
 
+use std::cmp::Ordering;
+
 use serde::Deserialize;
 
-use super::{Labels, Name};
+use super::{meta::Labels, name::Name};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize)]
 pub enum Operator {
@@ -30,19 +32,23 @@ impl Requirement {
     /// A malformed requirement matches nothing.
     pub fn accepts(&self, value: Option<&Name>) -> bool {
         let listed = || value.is_some_and(|value| self.values.contains(value));
-        let compared = || match self.values.as_slice() {
-            [bound] => Some(value?.parse::<i64>().ok()?.cmp(&bound.parse().ok()?)),
-            _ => None,
-        };
         match self.operator {
             Operator::In => listed(),
             Operator::NotIn => !self.values.is_empty() && !listed(),
             Operator::Exists => self.values.is_empty() && value.is_some(),
             Operator::DoesNotExist => self.values.is_empty() && value.is_none(),
-            Operator::Gt => compared().is_some_and(std::cmp::Ordering::is_gt),
-            Operator::Lt => compared().is_some_and(std::cmp::Ordering::is_lt),
+            Operator::Gt => self.compare(value) == Some(Ordering::Greater),
+            Operator::Lt => self.compare(value) == Some(Ordering::Less),
             Operator::Unknown => false,
         }
+    }
+
+    /// How the value compares with the requirement's only one, if both are integers.
+    fn compare(&self, value: Option<&Name>) -> Option<Ordering> {
+        let [bound] = self.values.as_slice() else { return None };
+        let bound: i64 = bound.parse().ok()?;
+        let value: i64 = value?.parse().ok()?;
+        Some(value.cmp(&bound))
     }
 
     fn matches(&self, labels: &Labels) -> bool {
@@ -63,11 +69,19 @@ impl LabelSelector {
             && self.match_expressions.iter().all(|requirement| requirement.matches(labels))
     }
 
+    pub(super) fn has_key(&self, key: &Name) -> bool {
+        self.match_labels.get(key).is_some()
+            || self.match_expressions.iter().any(|requirement| requirement.key == *key)
+    }
+
     /// Labels of which every match carries one, for looking matches up instead of scanning.
     pub fn anchors(&self) -> impl Iterator<Item = (&Name, &[Name])> {
-        let exact = self.match_labels.iter().map(|(k, v)| (k, std::slice::from_ref(v)));
-        let listed = self.match_expressions.iter().filter(|r| r.operator == Operator::In);
-        exact.chain(listed.map(|r| (&r.key, r.values.as_slice())))
+        let exact = self.match_labels.iter().map(|(key, value)| (key, std::slice::from_ref(value)));
+        let listed = self
+            .match_expressions
+            .iter()
+            .filter(|requirement| requirement.operator == Operator::In);
+        exact.chain(listed.map(|requirement| (&requirement.key, requirement.values.as_slice())))
     }
 }
 
@@ -91,13 +105,20 @@ impl NodeSelector {
     }
 
     pub fn matches(&self, name: &Name, labels: &Labels) -> bool {
-        let by_name = |r: &Requirement| {
-            r.key == "metadata.name" && r.values.len() == 1 && r.accepts(Some(name))
+        self.node_selector_terms.iter().any(|term| term.matches(name, labels))
+    }
+}
+
+impl NodeSelectorTerm {
+    /// An empty term matches no node.
+    fn matches(&self, name: &Name, labels: &Labels) -> bool {
+        if self.match_expressions.is_empty() && self.match_fields.is_empty() {
+            return false;
+        }
+        let matches_name = |field: &Requirement| {
+            field.key == "metadata.name" && field.values.len() == 1 && field.accepts(Some(name))
         };
-        self.node_selector_terms.iter().any(|term| {
-            term.match_expressions.len() + term.match_fields.len() > 0
-                && term.match_expressions.iter().all(|requirement| requirement.matches(labels))
-                && term.match_fields.iter().all(by_name)
-        })
+        self.match_expressions.iter().all(|requirement| requirement.matches(labels))
+            && self.match_fields.iter().all(matches_name)
     }
 }

@@ -2,7 +2,13 @@
 
 use serde::Deserialize;
 
-use super::{Key, Labels, Meta, Name, PodSpec, owner, selector::LabelSelector};
+use super::{
+    meta::{Key, Labels, Meta},
+    name::Name,
+    pod::owner,
+    pod_spec::PodSpec,
+    selector::LabelSelector,
+};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Template {

@@ -1,0 +1,76 @@
+//! The records that replicas are derived from.
+
+use std::collections::BTreeSet;
+
+use super::{
+    object::{Kind, Object},
+    table::Table,
+};
+use crate::{
+    fission::{Environment, Executor, Function},
+    model::{ConfigMap, Deployment, HashSet, Key, LimitRange, PriorityClass, RuntimeClass},
+};
+
+/// It changes far less often than Pods do.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Catalog {
+    pub functions: Table<Function>,
+    pub environments: Table<Environment>,
+    pub deployments: Table<Deployment>,
+    pub executors: Table<Executor>,
+    pub config_maps: Table<ConfigMap>,
+    pub limit_ranges: Table<LimitRange>,
+    pub priority_classes: Table<PriorityClass>,
+    pub runtime_classes: Table<RuntimeClass>,
+    pub unreadable: BTreeSet<Kind>,
+}
+
+impl Catalog {
+    /// Whether the two agree in what all replicas have in common.
+    pub fn same_defaults(&self, other: &Self) -> bool {
+        self.executors == other.executors
+            && self.config_maps == other.config_maps
+            && self.limit_ranges == other.limit_ranges
+            && self.priority_classes == other.priority_classes
+            && self.runtime_classes == other.runtime_classes
+            && self.unreadable == other.unreadable
+    }
+}
+
+macro_rules! tables_by_kind {
+    ($($kind:ident => $table:ident),*) => {
+        impl Catalog {
+            pub(super) fn apply(&mut self, key: Key, object: Object) -> bool {
+                match object {
+                    $(Object::$kind(record) => self.$table.set(key, Some(record)),)*
+                    _ => false,
+                }
+            }
+
+            pub(super) fn remove(&mut self, kind: Kind, key: Key) -> bool {
+                match kind {
+                    $(Kind::$kind => self.$table.set(key, None),)*
+                    _ => false,
+                }
+            }
+
+            pub(super) fn keys(&self, kind: Kind) -> HashSet<Key> {
+                match kind {
+                    $(Kind::$kind => self.$table.keys(),)*
+                    _ => HashSet::default(),
+                }
+            }
+        }
+    };
+}
+
+tables_by_kind! {
+    Function => functions,
+    Environment => environments,
+    Deployment => deployments,
+    Executor => executors,
+    ConfigMap => config_maps,
+    LimitRange => limit_ranges,
+    PriorityClass => priority_classes,
+    RuntimeClass => runtime_classes
+}
