@@ -12,10 +12,21 @@
 //! | [`capacity`] | Quotas, sharing, the ceiling and the verdict |
 //! | [`admission`] | The rules for a review |
 
+// clippy.toml lists what these lints bar. Only tests and their builders may use it.
+#![cfg_attr(
+    not(any(test, feature = "testing")),
+    forbid(clippy::disallowed_macros, clippy::disallowed_methods, clippy::disallowed_types)
+)]
+#![cfg_attr(
+    test,
+    allow(clippy::disallowed_macros, clippy::disallowed_methods, clippy::disallowed_types)
+)]
+
 pub mod admission;
 pub mod capacity;
 pub mod fission;
 pub mod ledger;
 pub mod model;
 #[cfg(any(test, feature = "testing"))]
+#[allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "reads fixtures")]
 pub mod testing;
