@@ -117,7 +117,7 @@ async fn serve(
 ) -> Result<(), Error> {
     let store = Arc::new(Store::new(config.max_age));
     let recorder = metrics.clone();
-    let timed = move |took| recorder.passed(took);
+    let timed = move |took| recorder.record_pass(took);
     let passes = Pass::follow(store.clone(), config.settings.clone(), config.interval, timed)?;
     // A dry run that led would keep the real one from writing.
     let mut elector = config.lease.as_ref().filter(|_| !config.dry_run).map(|key| {

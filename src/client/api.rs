@@ -5,6 +5,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
+use autofission_core::{ledger::Kind, model::Key};
 use bytes::Bytes;
 use http::{Method, Request, header};
 use http_body_util::BodyExt;
@@ -149,6 +150,14 @@ impl Api {
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
         self.call(Method::GET, path, Vec::new()).await
+    }
+
+    pub async fn get_object<T: DeserializeOwned>(
+        &self,
+        kind: Kind,
+        key: &Key,
+    ) -> Result<T, ApiError> {
+        self.get(&super::query::path_of(kind, key)).await
     }
 
     /// A PATCH is sent as a merge patch.

@@ -25,13 +25,13 @@ const CHANGED: &str = "MaxScaleChanged";
 /// After a 403. The Python tool's role grants no Events.
 const REST: Duration = Duration::from_mins(1);
 
-pub struct Notice {
+pub struct FunctionEvent {
     pub function: Arc<Function>,
     pub reason: &'static str,
     pub note: String,
 }
 
-impl Notice {
+impl FunctionEvent {
     pub fn changed(function: &Arc<Function>, note: String) -> Self {
         Self { function: function.clone(), reason: CHANGED, note }
     }
@@ -82,14 +82,14 @@ impl Events {
     }
 
     /// A lost Event fails nothing.
-    pub async fn publish(&self, notice: &Notice) {
+    pub async fn publish(&self, event: &FunctionEvent) {
         if self.forbidden.lock().is_some_and(|since| since.elapsed() < REST) {
             return;
         }
-        let namespace = &notice.function.key.namespace;
+        let namespace = &event.function.key.namespace;
         let path = format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events");
         if let Err(error) =
-            self.api.send::<IgnoredAny>(Method::POST, &path, &self.event(notice)).await
+            self.api.send::<IgnoredAny>(Method::POST, &path, &self.to_api_event(event)).await
         {
             let failure = self.api.failure("create", "events", error);
             // A namespace that is being deleted answers 403 too, and says so.
@@ -103,7 +103,7 @@ impl Events {
         }
     }
 
-    fn event(&self, Notice { function, reason, note }: &Notice) -> Event {
+    fn to_api_event(&self, FunctionEvent { function, reason, note }: &FunctionEvent) -> Event {
         let cut = |text: &str, bytes| Some(text[..text.floor_char_boundary(bytes)].to_owned());
         Event {
             metadata: ObjectMeta {

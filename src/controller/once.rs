@@ -4,7 +4,7 @@ use futures::{StreamExt, stream};
 
 use super::{
     AT_A_TIME, Writer,
-    events::Notice,
+    events::FunctionEvent,
     priority_warning,
     writer::{Outcome, Write},
 };
@@ -32,9 +32,9 @@ pub async fn once(evaluator: &Evaluator, writer: &Writer) -> bool {
 }
 
 /// What went wrong, if anything did.
-async fn reconcile(report: &Report, writer: &Writer) -> Option<Notice> {
+async fn reconcile(report: &Report, writer: &Writer) -> Option<FunctionEvent> {
     let function = &report.plan.function;
-    let Some(sizing) = report.verdict.sizing() else { return Notice::of_verdict(report) };
+    let Some(sizing) = report.verdict.sizing() else { return FunctionEvent::of_verdict(report) };
     let cause = match writer.write(Write::new(function, &report.plan, sizing)?, || true).await {
         Outcome::Written { notice: Some(change), .. } => {
             writer.announce(change).await;
@@ -46,5 +46,5 @@ async fn reconcile(report: &Report, writer: &Writer) -> Option<Notice> {
         }
         Outcome::Failed(cause) => cause,
     };
-    Some(Notice::patch_failed(function, cause))
+    Some(FunctionEvent::patch_failed(function, cause))
 }

@@ -10,7 +10,7 @@ use tokio::time::sleep_until;
 
 use super::{
     AT_A_TIME, Leadership, Pacing, Writer,
-    events::Notice,
+    events::FunctionEvent,
     priority_warning,
     rules::Rule,
     track::{Next, Track},
@@ -34,7 +34,7 @@ pub struct Reconciler {
     /// The most urgent is last.
     due: Vec<(Rule, Write)>,
     wake: Option<Instant>,
-    notices: VecDeque<Notice>,
+    notices: VecDeque<FunctionEvent>,
     /// Whether the last pass had no error.
     clean: bool,
     unknown_reason: LogOnce,
@@ -163,7 +163,7 @@ impl Reconciler {
         self.due.reverse();
     }
 
-    fn tell(&mut self, notices: impl IntoIterator<Item = Notice>) {
+    fn tell(&mut self, notices: impl IntoIterator<Item = FunctionEvent>) {
         for notice in notices {
             notice.log();
             if self.notices.len() < MOST_NOTICES {

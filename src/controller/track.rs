@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    events::Notice,
+    events::FunctionEvent,
     rules::{Cuts, Pacing, Rule, SPACING},
     writer::{Outcome, Write},
 };
@@ -125,7 +125,7 @@ impl Track {
         self.under_way = Some(rule);
     }
 
-    pub fn finish(&mut self, outcome: Outcome, now: Instant) -> Option<Notice> {
+    pub fn finish(&mut self, outcome: Outcome, now: Instant) -> Option<FunctionEvent> {
         let rule = self.under_way.take();
         self.not_before = Some(now + SPACING);
         match outcome {
@@ -142,7 +142,7 @@ impl Track {
             Outcome::Failed(cause) => {
                 self.not_before = Some(now + SPACING * (1 << self.failures.min(3)));
                 self.failures = self.failures.saturating_add(1);
-                self.news(Topic::Patch, Some(Notice::patch_failed(&self.stored, cause)))
+                self.news(Topic::Patch, Some(FunctionEvent::patch_failed(&self.stored, cause)))
             }
         }
     }
@@ -152,13 +152,14 @@ impl Track {
         &mut self,
         report: &Report,
         now: Instant,
-    ) -> impl Iterator<Item = Notice> + use<> {
+    ) -> impl Iterator<Item = FunctionEvent> + use<> {
         let drift = report.hpa_drift().map(|maximum| (maximum, report.plan.function.max_scale));
         let known = self.drift.filter(|(values, _)| Some(*values) == drift);
         self.drift = known.or(drift.map(|values| (values, now)));
         let lasting = self.drift.filter(|(_, since)| now >= *since + DRIFT_GRACE);
-        let drift = lasting.map(|((maximum, _), _)| Notice::hpa_drift(&report.plan, maximum));
-        let verdict = self.news(Topic::Verdict, Notice::of_verdict(report));
+        let drift =
+            lasting.map(|((maximum, _), _)| FunctionEvent::hpa_drift(&report.plan, maximum));
+        let verdict = self.news(Topic::Verdict, FunctionEvent::of_verdict(report));
         verdict.into_iter().chain(self.news(Topic::Drift, drift))
     }
 
@@ -167,7 +168,7 @@ impl Track {
         self.drift.map(|(_, since)| since + DRIFT_GRACE).filter(|due| *due > now)
     }
 
-    fn news(&mut self, topic: Topic, notice: Option<Notice>) -> Option<Notice> {
+    fn news(&mut self, topic: Topic, notice: Option<FunctionEvent>) -> Option<FunctionEvent> {
         let said = &mut self.said[topic as usize];
         if notice.is_none() {
             said.clear();

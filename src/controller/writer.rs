@@ -6,7 +6,7 @@ use autofission_core::admission::FIELD_MANAGER;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::events::{Events, Notice};
+use super::events::{Events, FunctionEvent};
 use crate::{
     client::{Api, ApiError, Query, list, path_of},
     telemetry::Metrics,
@@ -34,7 +34,7 @@ pub enum Outcome {
         /// The versions that are known to be older than the reply.
         replaced: Vec<String>,
         /// To announce, if `MaxScale` changed.
-        notice: Option<Notice>,
+        notice: Option<FunctionEvent>,
     },
     /// Deleted or opted out meanwhile.
     Gone,
@@ -113,7 +113,7 @@ impl Writer {
         Self { events: (!dry_run).then(|| Events::new(api.clone())), api, opt_in, metrics }
     }
 
-    pub async fn announce(&self, notice: Notice) {
+    pub async fn announce(&self, notice: FunctionEvent) {
         if let Some(events) = &self.events {
             events.publish(&notice).await;
         }
@@ -135,7 +135,7 @@ impl Writer {
             };
             match error.code() {
                 Some(404) => return Outcome::Gone,
-                Some(409) => self.metrics.wrote("conflict"),
+                Some(409) => self.metrics.record_write("conflict"),
                 _ => return self.fail(self.api.failure("patch", "functions", error).to_string()),
             }
             match self.reread(&write.base).await {
@@ -165,16 +165,17 @@ impl Writer {
                     .to_owned(),
             );
         }
-        self.metrics.wrote("written");
+        self.metrics.record_write("written");
         let description = write.describe();
         tracing::info!(function = %write.key(), "set {description}");
-        let notice =
-            write.changes_scale().then(|| Notice::changed(&reply, format!("Set {description}")));
+        let notice = write
+            .changes_scale()
+            .then(|| FunctionEvent::changed(&reply, format!("Set {description}")));
         Outcome::Written { reply, replaced, notice }
     }
 
     fn fail(&self, cause: String) -> Outcome {
-        self.metrics.wrote("failed");
+        self.metrics.record_write("failed");
         Outcome::Failed(cause)
     }
 

@@ -20,7 +20,7 @@ use tokio::{
 
 use super::body;
 use crate::{
-    client::{Api, ApiError, path_of},
+    client::{Api, ApiError},
     controller::Passes,
     telemetry::{LogOnce, Metrics},
 };
@@ -100,7 +100,7 @@ impl Webhook {
             Err(refusal) => ("malformed", refusal.into_response()),
         };
         let route = if route == Route::Mutate { "mutate" } else { "validate" };
-        self.metrics.reviewed(route, outcome, started.elapsed());
+        self.metrics.record_review(route, outcome, started.elapsed());
         response
     }
 
@@ -163,7 +163,7 @@ impl Webhook {
         if !is_name(&key.name) || !is_name(&key.namespace) {
             return Err(ApiError::Malformed);
         }
-        let path = path_of(Kind::Environment, key);
-        timeout(LIVE_READ, self.api.get(&path)).await.unwrap_or(Err(ApiError::Timeout))
+        let read = self.api.get_object(Kind::Environment, key);
+        timeout(LIVE_READ, read).await.unwrap_or(Err(ApiError::Timeout))
     }
 }

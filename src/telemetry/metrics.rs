@@ -66,16 +66,16 @@ impl Metrics {
         metrics
     }
 
-    pub fn reviewed(&self, route: &'static str, outcome: &'static str, took: Duration) {
+    pub fn record_review(&self, route: &'static str, outcome: &'static str, took: Duration) {
         self.reviews.get_or_create(&[("route", route), ("outcome", outcome)]).inc();
         self.review_duration.get_or_create(&[("route", route)]).observe(took.as_secs_f64());
     }
 
-    pub fn wrote(&self, outcome: &'static str) {
+    pub fn record_write(&self, outcome: &'static str) {
         self.writes.get_or_create(&[("outcome", outcome)]).inc();
     }
 
-    pub fn passed(&self, took: Duration) {
+    pub fn record_pass(&self, took: Duration) {
         self.pass_duration.observe(took.as_secs_f64());
     }
 
