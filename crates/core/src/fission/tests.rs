@@ -42,7 +42,8 @@ fn each_recorded_template_is_derived() {
             assert!(scene.sizing().rejection.is_some(), "{name}");
             continue;
         };
-        let (ours, spec) = (derived(&scene), serde_json::from_value(spec).unwrap());
+        let ours = derived(&scene);
+        let spec = serde_json::from_value(spec).unwrap();
         assert_eq!(ours.flaw, None, "{name}");
         assert_eq!(sorted(ours.template.spec), sorted(spec), "{name}");
         assert_eq!(scene.evaluator().plans.all[0].owner.namespace, *namespace, "{name}");
