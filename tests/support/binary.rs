@@ -38,6 +38,12 @@ impl ControlPlane {
     }
 }
 
+impl Default for Autofission {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Autofission {
     pub fn new() -> Self {
         let own = std::env::current_exe().unwrap();

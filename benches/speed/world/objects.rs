@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::stored::{NODE, NUMBER, uid};
-use test_support;
 use test_support::{OPT_IN, Object, object, replica_labels};
 
 pub const RUNTIME_CLASS: &str = "autofission-runtime";
@@ -12,7 +11,7 @@ const TIME: &str = "2026-01-05T09:30:02Z";
 
 /// Opted in by label, which the peer reads too.
 pub fn function(name: &str, environment: &str) -> Value {
-    support::unmanaged_function(name, environment).with(json!({
+    test_support::unmanaged_function(name, environment).with(json!({
         "metadata": {"labels": {OPT_IN: "true"}},
         "spec": {"concurrency": 500, "functionTimeout": 60, "idletimeout": 120, "requestsPerPod": 1},
     }))
@@ -28,7 +27,7 @@ pub fn node(name: &str, number: usize) -> Value {
         })
     };
     let image = |n| json!({"names": [digest(&format!("service-{n}"))], "sizeBytes": 84_000_000});
-    support::node(name, cpu, memory).with(json!({
+    test_support::node(name, cpu, memory).with(json!({
         "metadata": {"labels": {
             "kubernetes.io/arch": "amd64",
             "kubernetes.io/os": "linux",
@@ -77,7 +76,7 @@ pub fn replica(function: &Value) -> Value {
     let cpu = function.text("/spec/resources/requests/cpu");
     let memory = function.text("/spec/resources/requests/memory");
     let main = container(function.text("/spec/environment/name"), cpu, memory);
-    let containers = [main, support::container("fetcher", "10m", "16Mi")];
+    let containers = [main, test_support::container("fetcher", "10m", "16Mi")];
     pod(&format!("newdeploy-{}", function.name()), &replica_labels(function), &containers)
         .with(json!({"spec": {"priorityClassName": RUNTIME_CLASS, "priority": RUNTIME_PRIORITY}}))
         .with(json!({"spec": {"preemptionPolicy": "Never"}}))
@@ -88,7 +87,7 @@ pub fn companions(function: &Value, replica: &Value, replicas: usize) -> [Value;
     let labels = replica_labels(function);
     let spec = replica["spec"].clone().with(json!({"nodeName": null, "priority": null}));
     let deployment =
-        support::deployment(&name, &json!({"metadata": {"labels": labels}, "spec": spec}));
+        test_support::deployment(&name, &json!({"metadata": {"labels": labels}, "spec": spec}));
     let hpa = object("HorizontalPodAutoscaler", &name).with(json!({
         "metadata": {"labels": labels},
         "spec": {
@@ -115,7 +114,7 @@ fn digest(name: &str) -> String {
 }
 
 fn container(name: &str, cpu: &str, memory: &str) -> Value {
-    support::container(name, cpu, memory).with(json!({
+    test_support::container(name, cpu, memory).with(json!({
         "imagePullPolicy": "IfNotPresent",
         "ports": [{"containerPort": 8080, "protocol": "TCP"}],
         "env": [

@@ -2,6 +2,7 @@
 
 mod bench;
 mod dice;
+mod orders;
 mod quantities;
 mod rules;
 mod trial;
