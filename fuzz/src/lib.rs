@@ -10,7 +10,10 @@ mod seeded;
 use std::sync::{Arc, LazyLock};
 
 use autofission_core::{
-    admission::{review::Route, wire},
+    admission::{
+        function::{FunctionReview, Route},
+        wire,
+    },
     capacity::Evaluator,
     fission::{Function, Policy, annotation},
     ledger::{Kind, Ledger},
@@ -57,7 +60,7 @@ static EVALUATOR: LazyLock<Evaluator> = LazyLock::new(|| {
 /// Any body is an error or gets an answer, with plain messages and a well-formed patch.
 pub fn review(body: &[u8]) -> bool {
     let Ok(request) = wire::Request::parse(body) else { return false };
-    let Ok(Some(review)) = request.review(Some("autofission")) else { return false };
+    let Ok(Some(review)) = FunctionReview::of(&request, Some("autofission")) else { return false };
     let environment =
         br#"{"metadata":{},"spec":{"resources":{"requests":{"cpu":"1","memory":"1Gi"}}}}"#;
     let environment = Arc::new(decode(environment).unwrap());
@@ -66,7 +69,7 @@ pub fn review(body: &[u8]) -> bool {
         assert!(route == Route::Mutate || !answer.changes());
         assert!(answer.max_scale.is_none_or(|value| value >= review.new.floor()));
 
-        let reply = wire::response(&request.uid, &answer, Some(&review.new)).to_string();
+        let reply = answer.into_response(&review.new).to_json(&request.uid).to_string();
         assert_well_formed(&serde_json::from_str::<Value>(&reply).unwrap()["response"]);
     }
     true

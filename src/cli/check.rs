@@ -18,14 +18,18 @@ use super::{
 };
 use crate::manifests::{self, Manifest, Problem};
 use autofission_core::{
-    admission::advice,
     capacity::Plans,
-    fission::{Environment, Function, annotation},
+    diagnostics::{self, Audience, metadata, spec},
+    fission::{Environment, Function},
     ledger::{Kind, Ledger, Object},
     model::{HashMap, Name},
 };
 
 const LARGEST_MIB: u64 = 16;
+
+/// The kinds that the rules read.
+const KINDS: [Kind; 5] =
+    [Kind::Function, Kind::Environment, Kind::LimitRange, Kind::Executor, Kind::ConfigMap];
 
 const EXAMPLES: &str = "\
 Exits 1 if a Function would be refused, or else 2 if something is unreadable.
@@ -89,21 +93,18 @@ type Environments = HashMap<Arc<str>, Vec<(Manifest, Arc<Environment>)>>;
 
 impl Check {
     pub fn run(self, outer: CapacityFlags, out: &mut impl Write) -> Result<ExitCode, Error> {
-        let (mut ledger, mut outcome) = (Ledger::default(), Outcome::default());
-        let (mut functions, mut environments) = (Vec::new(), Environments::default());
+        let mut ledger = Ledger::default();
+        let mut outcome = Outcome::default();
+        let mut functions = Vec::new();
+        let mut environments = Environments::default();
         // Manifests are no whole cluster, so a class that they lack may well exist.
         ledger.set_readable(Kind::PriorityClass, false);
         ledger.set_readable(Kind::RuntimeClass, false);
         let problems = manifests::read(&self.filename, LARGEST_MIB, |manifest| {
-            let relevant = [
-                Kind::Function,
-                Kind::Environment,
-                Kind::LimitRange,
-                Kind::Executor,
-                Kind::ConfigMap,
-            ];
-            let relevant = manifest.kind.is_some_and(|kind| relevant.contains(&kind));
-            match relevant.then(|| manifest.object(&self.namespace)).flatten() {
+            if !manifest.kind.is_some_and(|kind| KINDS.contains(&kind)) {
+                return;
+            }
+            match manifest.object(&self.namespace) {
                 Some(Ok(Object::Function(function))) => functions.push((manifest, function)),
                 Some(Ok(Object::Environment(environment))) => {
                     outcome
@@ -113,7 +114,9 @@ impl Check {
                         .or_default()
                         .push((manifest, environment));
                 }
-                Some(Ok(object)) => drop(ledger.apply(object)),
+                Some(Ok(object)) => {
+                    ledger.apply(object);
+                }
                 Some(Err(problem)) => outcome.errors([problem]),
                 None => {}
             }
@@ -176,58 +179,33 @@ impl Outcome {
         environment: Option<Arc<Environment>>,
     ) {
         let opt_in = &plans.settings.opt_in;
-        let mut note = |severity, path: &str, message| {
-            let (file, line) = (manifest.file.clone(), Some(manifest.line(path)));
-            self.findings.push(Finding {
-                file,
-                line,
-                severity,
-                function: Some(function.key.to_string()),
-                message,
-            });
-        };
+        let mut found = metadata::all(function, opt_in);
         self.functions += 1;
-        for warning in advice::on_keys(function, opt_in) {
-            let keys = function.annotations.keys().map(|key| ("annotations", key.as_str()));
-            let keys = keys.chain(function.labels.iter().map(|(key, _)| ("labels", &**key)));
-            let ours =
-                |(_, key): &(&str, &str)| key.starts_with(annotation::PREFIX) || *key == opt_in.key;
-            let named = keys
-                .filter(ours)
-                .filter_map(|(map, key)| Some((warning.find(&format!("{key} "))?, map, key)));
-            let path = named.min().map(|(_, map, key)| format!("metadata.{map}.{key}"));
-            note(Severity::Warning, path.as_deref().unwrap_or("metadata"), warning);
-        }
-        if !opt_in.includes(function) {
-            return;
-        }
-        let plan = plans.plan(function.clone(), environment);
-        self.opted_in += 1;
-        self.refused += usize::from(!plan.refusals.is_empty());
-        for refusal in &plan.refusals {
-            note(Severity::Refused, &refusal.field(), refusal.for_author());
-        }
-        match &plan.replica {
-            _ if !plan.refusals.is_empty() => {}
-            Ok(replica) => replica.rejection.iter().for_each(|cause| {
-                note(
-                    Severity::Warning,
-                    "spec.resources",
-                    format!("no replica can be created: {cause}"),
-                );
-            }),
-            Err(_) => {
-                let state = if plan.environment.is_some() {
-                    "cannot be read"
-                } else {
-                    "is not among the files"
-                };
-                let message = format!(
-                    "Environment {} {state}, so the requests are not checked",
-                    function.environment.name
-                );
-                note(Severity::Warning, "spec.environment.name", message);
+        if opt_in.includes(function) {
+            self.opted_in += 1;
+            let plan = plans.plan(function.clone(), environment);
+            if plan.refusals.is_empty() {
+                found.extend(spec::unchecked_requests(&plan));
+                if let Ok(replica) = &plan.replica
+                    && let Some(cause) = &replica.rejection
+                {
+                    found.push(spec::rejected_replica(function, cause));
+                }
+            } else {
+                self.refused += 1;
+                found.extend(spec::refusals(&plan, Audience::Author));
             }
+        }
+        for finding in found {
+            // As in the webhook, whatever is not refused is admitted with a warning.
+            let refused = finding.severity == diagnostics::Severity::Refusal;
+            self.findings.push(Finding {
+                file: manifest.file.clone(),
+                line: Some(manifest.line(&finding.field)),
+                severity: if refused { Severity::Refused } else { Severity::Warning },
+                function: Some(function.key.to_string()),
+                message: finding.message,
+            });
         }
     }
 

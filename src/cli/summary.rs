@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use autofission_core::{
     capacity::{Evaluator, Report, Verdict},
-    fission::{Function, describe_for_author},
+    diagnostics::{Audience, metadata, room},
+    fission::Function,
     model::Key,
 };
 
@@ -29,6 +30,8 @@ pub struct Summary {
     pub min_scale: u32,
     pub max_scale: Option<u32>,
     pub hpa_max_replicas: Option<u32>,
+    #[serde(skip)]
+    hpa_drift: Option<u32>,
 }
 
 /// Each is null where it is unknown.
@@ -57,20 +60,21 @@ impl Numbers {
     }
 
     fn earlier(evaluator: &Evaluator, key: &Key) -> Self {
-        let function = evaluator.plans.catalog.functions.get(key);
-        function
-            .map_or_else(Self::default, |function| Self::of(&report(evaluator, function).verdict))
+        match evaluator.plans.catalog.functions.get(key) {
+            Some(function) => Self::of(&report(evaluator, function).verdict),
+            None => Self::default(),
+        }
     }
 }
 
 impl Summary {
     pub fn new(report: &Report, evaluator: &Evaluator, before: Option<&Evaluator>) -> Self {
-        let (function, opt_in) = (&report.plan.function, &evaluator.plans.settings.opt_in);
-        let problem = match &report.verdict {
-            Verdict::Refused(all) => Some(describe_for_author(all)),
-            other => other.problem(),
-        };
-        let causes: Vec<_> = opt_in.near_miss(function).into_iter().chain(problem).collect();
+        let function = &report.plan.function;
+        let opt_in = &evaluator.plans.settings.opt_in;
+        let near_miss = metadata::near_miss(function, opt_in);
+        let no_ceiling = room::no_ceiling(&report.plan, &report.verdict, Audience::Author);
+        let causes: Vec<_> =
+            near_miss.into_iter().chain(no_ceiling).map(|finding| finding.message).collect();
         let opted_in = opt_in.includes(function);
         Self {
             namespace: function.key.namespace.to_string(),
@@ -85,6 +89,7 @@ impl Summary {
             min_scale: function.min_scale,
             max_scale: function.max_scale,
             hpa_max_replicas: report.hpa_maximum,
+            hpa_drift: report.hpa_drift(),
         }
     }
 
@@ -94,6 +99,6 @@ impl Summary {
     }
 
     pub fn hpa_drifted(&self) -> bool {
-        self.hpa_max_replicas.is_some() && self.hpa_max_replicas != self.max_scale
+        self.hpa_drift.is_some()
     }
 }

@@ -27,7 +27,7 @@ pub struct Api {
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum ApiError {
     #[error("{message} (HTTP {code})")]
-    Status { code: u16, message: String, retry_after: Option<Duration> },
+    Status { code: u16, message: String, retry_after: Option<Duration>, warnings: Vec<String> },
     #[error("{0}")]
     Transport(String),
     #[error("no answer in time")]
@@ -51,6 +51,9 @@ pub(super) struct Status {
     pub code: u16,
     message: String,
     details: Details,
+    /// The `Warning` headers of the reply.
+    #[serde(skip)]
+    warnings: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -82,7 +85,7 @@ impl Status {
                 .take(700)
                 .collect()
         };
-        ApiError::Status { code: self.code, message, retry_after }
+        ApiError::Status { code: self.code, message, retry_after, warnings: self.warnings }
     }
 }
 
@@ -227,7 +230,9 @@ impl Api {
             head.headers.get(header::RETRY_AFTER).and_then(|s| s.to_str().ok()?.parse().ok());
         let text = self.collect(body).await.unwrap_or_default();
         let status = serde_json::from_slice(&text).unwrap_or_default();
-        Err(Status { code: head.status.as_u16(), ..status }
+        let warnings = head.headers.get_all(header::WARNING).iter();
+        let warnings = warnings.filter_map(|text| text.to_str().ok()).map(str::to_owned).collect();
+        Err(Status { code: head.status.as_u16(), warnings, ..status }
             .into_error(seconds.map(Duration::from_secs)))
     }
 

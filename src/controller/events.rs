@@ -17,13 +17,14 @@ use super::lease::identity;
 use crate::{client::Api, telemetry::LogOnce};
 use autofission_core::{
     capacity::{Plan, Report, Verdict},
+    diagnostics::{Audience, room, workload},
     fission::Function,
     ledger::Kind,
 };
 
 const CHANGED: &str = "MaxScaleChanged";
 /// After a 403. The Python tool's role grants no Events.
-const REST: Duration = Duration::from_mins(1);
+const PAUSE_WHEN_FORBIDDEN: Duration = Duration::from_mins(1);
 
 pub struct FunctionEvent {
     pub function: Arc<Function>,
@@ -42,17 +43,14 @@ impl FunctionEvent {
 
     pub fn of_verdict(report: &Report) -> Option<Self> {
         let refused = matches!(report.verdict, Verdict::Refused(_));
-        let note = format!("MaxScale is left as it is: {}", report.verdict.problem()?);
+        let finding = room::no_ceiling(&report.plan, &report.verdict, Audience::Anyone)?;
+        let note = format!("MaxScale is left as it is: {}", finding.message);
         let reason = if refused { "Refused" } else { "Unknown" };
         Some(Self { function: report.plan.function.clone(), reason, note })
     }
 
     pub fn hpa_drift(plan: &Plan, maximum: u32) -> Self {
-        let note = format!(
-            "the HPA keeps a maximum of {maximum}, although MaxScale is {}: autofission doctor \
-             gives the cause and the remedy",
-            plan.function.max_scale.unwrap_or(0)
-        );
+        let note = workload::hpa_drift(plan, maximum).message_with_referral();
         Self { function: plan.function.clone(), reason: "HpaDrift", note }
     }
 
@@ -83,7 +81,7 @@ impl Events {
 
     /// A lost Event fails nothing.
     pub async fn publish(&self, event: &FunctionEvent) {
-        if self.forbidden.lock().is_some_and(|since| since.elapsed() < REST) {
+        if self.forbidden.lock().is_some_and(|since| since.elapsed() < PAUSE_WHEN_FORBIDDEN) {
             return;
         }
         let namespace = &event.function.key.namespace;

@@ -23,10 +23,12 @@ const AT_A_TIME: usize = 4;
 
 /// One warning for all Functions, since they get their priority from one setting of Fission's.
 fn priority_warning(reports: &[Report]) -> Option<String> {
-    let (report, priority) = reports.iter().find_map(|r| Some((r, r.unyielding_priority()?)))?;
-    Some(format!(
-        "replicas of {} have priority {priority}, so ordinary Pods cannot preempt them: name a \
-         negative PriorityClass in Fission's runtimePodSpec. autofission doctor lists all such Functions",
-        report.plan.function.key
-    ))
+    reports.iter().find_map(|report| {
+        let finding = autofission_core::diagnostics::priority::not_preemptible(report)?;
+        Some(format!(
+            "{}: {}. Name a negative PriorityClass in Fission's runtimePodSpec. autofission doctor \
+             lists all such Functions",
+            report.plan.function.key, finding.message
+        ))
+    })
 }

@@ -7,4 +7,4 @@ mod webhook;
 
 pub use certificate::{Certificate, CertificateError, expiry};
 pub use http::{Phase, Phases, Server, listen};
-pub use webhook::{PROBE, Webhook};
+pub use webhook::{EXPIRY_WARNING, PROBE, Webhook};

@@ -25,7 +25,7 @@ use crate::{
     telemetry::{LogOnce, Metrics},
 };
 use autofission_core::admission::{
-    review::{Answer, Review, Route},
+    function::{Answer, FunctionReview, Route},
     wire::{self, Request},
 };
 use autofission_core::{fission::Environment, ledger::Kind, model::Key};
@@ -37,6 +37,8 @@ static LIVE_READS: Semaphore = Semaphore::const_new(64);
 
 /// The name of the Function that `doctor` creates in a dry run.
 pub const PROBE: &str = "autofission-doctor";
+/// `doctor` may not read the Secret, so its probe is given this warning, followed by the time.
+pub const EXPIRY_WARNING: &str = "the webhook's certificate expires at ";
 
 pub struct Webhook {
     api: Api,
@@ -74,8 +76,8 @@ impl Webhook {
                     return proceed();
                 }
                 Err(error) => {
-                    let (pause, refused) =
-                        (error.backoff(failures), matches!(error.code(), Some(403 | 404)));
+                    let pause = error.backoff(failures);
+                    let refused = matches!(error.code(), Some(403 | 404));
                     trouble
                         .warn(self.api.failure("create", "selfsubjectreviews", error).to_string());
                     if refused {
@@ -107,37 +109,48 @@ impl Webhook {
     /// The outcome and the reply, or why there can be none.
     async fn respond(&self, route: Route, body: &[u8]) -> Result<(&'static str, String), String> {
         let request = Request::parse(body)?;
-        let review = request.review(self.username.get().map(String::as_str));
-        let answer = match &review {
-            Ok(Some(review)) => self.signed(review, self.answer(route, review).await),
-            Ok(None) => Answer::default(),
-            Err(message) => Answer::denied(message.clone()),
+        let own_username = self.username.get().map(String::as_str);
+        let (outcome, response) = match FunctionReview::of(&request, own_username) {
+            Ok(Some(review)) => self.review_function(route, &review).await,
+            Ok(None) => ("allowed", wire::Response::default()),
+            Err(message) => ("malformed", wire::Response::denied(message)),
         };
-        let outcome = match &review {
-            Err(_) => "malformed",
-            _ if answer.denial.is_some() => "refused",
-            _ if answer.changes() => "patched",
-            _ => "allowed",
-        };
-        let submitted = review.ok().flatten().map(|review| review.new);
-        if let Some(function) = &submitted {
-            tracing::debug!(function = %function.key, ?route, outcome, "reviewed");
-        }
-        let reply = wire::response(&request.uid, &answer, submitted.as_deref()).to_string();
-        Ok((outcome, reply))
+        Ok((outcome, response.to_json(&request.uid).to_string()))
     }
 
-    /// `doctor` may not read the Secret, so the refusal of its probe says when the certificate ends.
-    fn signed(&self, review: &Review, mut answer: Answer) -> Answer {
-        if let Some(denial) = answer.denial.as_mut().filter(|_| *review.new.key.name == *PROBE) {
-            *denial = format!("{PROBE} {}: {denial}", self.metrics.certificate_expiry.get());
+    async fn review_function(
+        &self,
+        route: Route,
+        review: &FunctionReview,
+    ) -> (&'static str, wire::Response) {
+        let mut answer = self.answer(route, review).await;
+        let outcome = if answer.denial.is_some() {
+            "refused"
+        } else if answer.changes() {
+            "patched"
+        } else {
+            "allowed"
+        };
+        tracing::debug!(function = %review.new.key, ?route, outcome, "reviewed");
+        if answer.denial.is_some() && *review.new.key.name == *PROBE {
+            answer.warnings.extend(self.expiry_warning());
         }
-        answer
+        (outcome, answer.into_response(&review.new))
     }
 
-    async fn answer(&self, route: Route, review: &Review) -> Answer {
+    fn expiry_warning(&self) -> Option<String> {
+        let seconds = self.metrics.certificate_expiry.get();
+        if seconds <= 0 {
+            return None;
+        }
+        let expiry = jiff::Timestamp::from_second(seconds).ok()?;
+        Some(format!("{EXPIRY_WARNING}{expiry}"))
+    }
+
+    async fn answer(&self, route: Route, review: &FunctionReview) -> Answer {
         let pass = self.passes.borrow().clone();
-        let (plans, function) = (&pass.evaluator.plans, &review.new);
+        let plans = &pass.evaluator.plans;
+        let function = &review.new;
         let known = plans.environment_of(function);
         let answer = review.judge(route, &pass.evaluator, known.clone());
         // `spec apply` writes an Environment milliseconds before its Functions.
@@ -145,7 +158,7 @@ impl Webhook {
         if !doubtful || !plans.settings.opt_in.includes(function) || !review.is_by_user() {
             return answer;
         }
-        let Ok(_place) = LIVE_READS.try_acquire() else { return answer };
+        let Ok(_permit) = LIVE_READS.try_acquire() else { return answer };
         match self.read_environment(&function.environment_key()).await {
             Ok(live) if Some(&live) != known.as_ref() => {
                 review.judge(route, &pass.evaluator, Some(live))

@@ -10,6 +10,7 @@
 //! | [`fission`] | Functions, Environments, policy, and deriving the replica |
 //! | [`ledger`] | What is known of the cluster |
 //! | [`capacity`] | Quotas, sharing, the ceiling and the verdict |
+//! | [`diagnostics`] | Each finding about a Function, worded once |
 //! | [`admission`] | The rules for a review |
 
 // clippy.toml lists what these lints bar. Only tests and their builders may use it.
@@ -24,6 +25,7 @@
 
 pub mod admission;
 pub mod capacity;
+pub mod diagnostics;
 pub mod fission;
 pub mod ledger;
 pub mod model;

@@ -4,7 +4,7 @@ use futures::future::try_join_all;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::{Findings, Status};
+use super::findings::{Findings, Status};
 use crate::{
     cli::installed::Installed,
     client::{Api, ApiError},
@@ -48,18 +48,20 @@ fn needed(installed: Option<&Installed>, evaluator: &Evaluator) -> Vec<Permissio
             all.push(permission);
         }
     }
-    if let Some(Installed { key, cli, .. }) = installed.filter(|it| it.cli.controller.leader_elect)
+    if let Some(installed) = installed
+        && installed.cli.controller.leader_elect
     {
-        all.extend(["get", "update", "create"].map(|verb| Permission {
-            namespace:
-                cli.controller.lease_namespace.as_ref().unwrap_or(&key.namespace).to_string(),
-            name: if verb == "create" {
-                String::new()
-            } else {
-                cli.controller.lease_name.to_string()
-            },
-            ..anywhere(verb, "coordination.k8s.io", "leases", true)
-        }));
+        let flags = &installed.cli.controller;
+        let namespace = flags.lease_namespace.as_ref().unwrap_or(&installed.key.namespace);
+        for verb in ["get", "update", "create"] {
+            let mut permission = anywhere(verb, "coordination.k8s.io", "leases", true);
+            permission.namespace = namespace.to_string();
+            // RBAC cannot restrict a create by name.
+            if verb != "create" {
+                permission.name = flags.lease_name.to_string();
+            }
+            all.push(permission);
+        }
     }
     all
 }
@@ -72,8 +74,8 @@ async fn is_allowed(
 ) -> Result<bool, ApiError> {
     let Permission { verb, group, resource, namespace, name, .. } = permission;
     let attributes = json!({"verb": verb, "group": group, "resource": resource, "namespace": namespace, "name": name});
-    let (mut spec, mut path) =
-        (json!({"resourceAttributes": attributes}), "selfsubjectaccessreviews");
+    let mut spec = json!({"resourceAttributes": attributes});
+    let mut path = "selfsubjectaccessreviews";
     if let Some(Installed { key, service_account, .. }) = installed {
         let namespace = &key.namespace;
         spec["user"] = format!("system:serviceaccount:{namespace}:{service_account}").into();
@@ -104,34 +106,36 @@ pub async fn examine(
         );
     }
     let needed = needed(installed, evaluator);
-    let answers = match try_join_all(needed.iter().map(|it| is_allowed(api, installed, it))).await {
+    let questions = needed.iter().map(|permission| is_allowed(api, installed, permission));
+    let answers = match try_join_all(questions).await {
         Ok(answers) => answers,
         Err(error) => {
             return findings
                 .skip("permissions", format!("cannot ask for the controller's: {error}"));
         }
     };
-    let who = installed.map_or_else(
-        || "your account".to_owned(),
-        |it| format!("ServiceAccount {}", it.service_account),
-    );
-    let missing: Vec<_> =
-        needed.iter().zip(answers).filter(|(_, allowed)| !allowed).map(|(it, _)| it).collect();
+    let who = match installed {
+        Some(installed) => format!("ServiceAccount {}", installed.service_account),
+        None => "your account".to_owned(),
+    };
+    let mut missing = Vec::new();
+    let mut lacks_essential = false;
+    for (permission, allowed) in needed.iter().zip(answers) {
+        if !allowed {
+            missing.push(format!("{} {}", permission.verb, permission.resource));
+            lacks_essential |= permission.essential;
+        }
+    }
     if missing.is_empty() {
         return findings.ok("permissions", format!("{who} may do all that the controller needs"));
     }
     // A user who only looks needs none of them.
-    let fatal = installed.is_some() && missing.iter().any(|permission| permission.essential);
-    let names: Vec<_> = missing.iter().map(|it| format!("{} {}", it.verb, it.resource)).collect();
-    let remedy = installed.map_or_else(
-        || "kubectl auth can-i --list".to_owned(),
-        |it| it.upgrade("--set rbac.create=true"),
-    );
-    let message = format!("{who} may not {}, as the controller would", names.join(", "));
-    findings.add(
-        if fatal { Status::Failed } else { Status::Warning },
-        "permissions",
-        message,
-        [remedy],
-    );
+    let status =
+        if installed.is_some() && lacks_essential { Status::Failed } else { Status::Warning };
+    let remedy = match installed {
+        Some(installed) => installed.upgrade("--set rbac.create=true"),
+        None => "kubectl auth can-i --list".to_owned(),
+    };
+    let message = format!("{who} may not {}, as the controller would", missing.join(", "));
+    findings.add(status, "permissions", message, [remedy]);
 }

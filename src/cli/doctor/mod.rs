@@ -2,23 +2,21 @@
 
 mod access;
 mod controller;
+mod findings;
 mod fission;
 mod functions;
 mod webhook;
 
-use std::{
-    io::{self, Write},
-    process::ExitCode,
-};
+use std::{io::Write, process::ExitCode};
 
 use clap::Args;
-use serde::Serialize;
 
+use self::findings::{Findings, Status};
 use super::{
     error::Error,
     input::{Shared, with_progress},
     installed::Installed,
-    output::{BAD, DIM, Format, GOOD, WARN, paragraph, plural, styled},
+    output::Format,
     values,
 };
 use crate::client::list_all;
@@ -48,83 +46,15 @@ pub struct Doctor {
     shared: Shared,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-enum Status {
-    Ok,
-    Skipped,
-    Warning,
-    Failed,
-}
-
-#[derive(Serialize)]
-struct Finding {
-    check: &'static str,
-    status: Status,
-    message: String,
-    /// Shell commands, in order.
-    remedy: Vec<String>,
-}
-
-#[derive(Default, Serialize)]
-struct Findings {
-    findings: Vec<Finding>,
-}
-
-impl Findings {
-    fn ok(&mut self, check: &'static str, message: impl Into<String>) {
-        self.add(Status::Ok, check, message, []);
-    }
-
-    fn skip(&mut self, check: &'static str, message: impl Into<String>) {
-        self.add(Status::Skipped, check, message, []);
-    }
-
-    fn add(
-        &mut self,
-        status: Status,
-        check: &'static str,
-        message: impl Into<String>,
-        remedy: impl IntoIterator<Item = String>,
-    ) {
-        self.findings.push(Finding {
-            check,
-            status,
-            message: message.into(),
-            remedy: remedy.into_iter().collect(),
-        });
-    }
-
-    fn count(&self, status: Status) -> usize {
-        self.findings.iter().filter(|finding| finding.status == status).count()
-    }
-
-    fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        for Finding { check, status, message, remedy } in &self.findings {
-            let status = match status {
-                Status::Ok => styled(GOOD, "ok  "),
-                Status::Skipped => styled(DIM, "skip"),
-                Status::Warning => styled(WARN, "warn"),
-                Status::Failed => styled(BAD, "FAIL"),
-            };
-            paragraph(out, &format!("{status}  {check:<12}"), message)?;
-            // Never wrapped, so that they can be pasted.
-            remedy.iter().try_for_each(|command| writeln!(out, "      $ {command}"))?;
-        }
-        let [failures, warnings] = [(Status::Failed, "failure"), (Status::Warning, "warning")]
-            .map(|(status, noun)| plural(self.count(status), noun));
-        writeln!(out, "\n{failures}, {warnings}, {} skipped", self.count(Status::Skipped))
-    }
-}
-
 impl Doctor {
     pub async fn run(self, outer: Shared, out: &mut impl Write) -> Result<ExitCode, Error> {
         let shared = self.shared.or(outer);
         let api = shared.connect().await?;
         let installed = Installed::find(&api, &shared.capacity).await;
         let settings = Installed::settings(installed.as_ref(), shared.capacity);
-        let (installed, mut findings) = (installed.as_ref(), Findings::default());
-        let namespace = self.namespace.filter(|_| !self.all_namespaces);
+        let installed = installed.as_ref();
+        let mut findings = Findings::default();
+        let namespace = if self.all_namespaces { None } else { self.namespace };
 
         match with_progress(list_all(&api, &settings.fission_namespace)).await {
             Ok(ledger) => {

@@ -6,11 +6,11 @@ use jiff::{SignedDuration, Timestamp};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde_json::{Value, json};
 
-use super::{Findings, Status};
+use super::findings::{Findings, Status};
 use crate::{
     cli::installed::Installed,
     client::{Api, ApiError},
-    server::{PROBE, expiry},
+    server::{EXPIRY_WARNING, PROBE, expiry},
 };
 use autofission_core::{
     capacity::Evaluator,
@@ -39,7 +39,7 @@ pub async fn examine(
     let namespace = namespace.or(managed).map_or(api.namespace(), |namespace| namespace);
     let configuration = configuration(api, installed).await;
     let expected = configuration.is_some()
-        || installed.is_some_and(|it| it.cli.controller.tls_cert_file.is_some());
+        || installed.is_some_and(|installed| installed.cli.controller.tls_cert_file.is_some());
     let renewal = renewal(configuration.as_ref(), installed);
 
     let opt_in = &evaluator.plans.settings.opt_in;
@@ -50,27 +50,26 @@ pub async fn examine(
     match outcome {
         Probe::Answered(expires) => {
             findings.ok("webhook", "both routes refused a wrong Function, in a dry run");
-            expires
-                .inspect(|expires| judge("the serving certificate", *expires, &renewal, findings));
+            if let Some(expires) = expires {
+                judge("the serving certificate", expires, &renewal, findings);
+            }
         }
         Probe::Silent(cause) if expected => {
             let message = format!(
                 "{cause}. The API server must reach the webhook's port through any firewall, and trust \
                  its certificate"
             );
-            let look = installed.map(|it| [it.kubectl("logs"), it.kubectl("rollout restart")]);
-            let list = "kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations"
-                .to_owned();
-            findings.add(
-                Status::Failed,
-                "webhook",
-                message,
-                [list].into_iter().chain(look.into_iter().flatten()),
-            );
+            let list = "kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations";
+            let mut remedy = vec![list.to_owned()];
+            if let Some(installed) = installed {
+                remedy.extend([installed.kubectl("logs"), installed.kubectl("rollout restart")]);
+            }
+            findings.add(Status::Failed, "webhook", message, remedy);
         }
         Probe::Silent(_) => {
             let install = "helm install autofission deploy/helm/autofission -n fission".to_owned();
-            let remedy = installed.map_or(install, |it| it.upgrade("--set webhook.enabled=true"));
+            let remedy = installed
+                .map_or(install, |installed| installed.upgrade("--set webhook.enabled=true"));
             let message = "none is installed, so nothing is refused, clamped or kept";
             findings.add(Status::Warning, "webhook", message, [remedy]);
         }
@@ -120,10 +119,11 @@ async fn probe(api: &Api, namespace: &str, opt_in: &OptIn, route: &str) -> Probe
     match api.send::<Value>(Method::POST, &path, &function).await {
         Ok(_) => silent(),
         Err(ApiError::Status { code: 422, .. }) if route == "mutate" => silent(),
-        Err(ApiError::Status { message, .. }) if message.contains("Autofission cannot manage") => {
-            let rest = message.split_once(&format!("request: {PROBE} ")).map(|(_, rest)| rest);
-            let seconds = rest.and_then(|rest| rest.split(':').next()?.parse().ok());
-            Probe::Answered(seconds.filter(|s| *s > 0).and_then(|s| Timestamp::from_second(s).ok()))
+        Err(ApiError::Status { message, warnings, .. })
+            if message.contains("Autofission cannot manage") =>
+        {
+            let warned = warnings.iter().find_map(|warning| expiry_in_warning(warning));
+            Probe::Answered(warned.or_else(|| expiry_in_denial(&message)))
         }
         Err(ApiError::Status { message, .. })
             if message.contains("failed calling webhook")
@@ -135,6 +135,20 @@ async fn probe(api: &Api, namespace: &str, opt_in: &OptIn, route: &str) -> Probe
     }
 }
 
+/// `header` is a `Warning` header, such as `299 - "TEXT"`.
+fn expiry_in_warning(header: &str) -> Option<Timestamp> {
+    let (_, time) = header.split_once(EXPIRY_WARNING)?;
+    time.trim_end_matches('"').parse().ok()
+}
+
+/// Older controllers begin their denial with the probe's name and the time in seconds.
+fn expiry_in_denial(message: &str) -> Option<Timestamp> {
+    let (_, rest) = message.split_once(&format!("request: {PROBE} "))?;
+    let (seconds, _) = rest.split_once(':')?;
+    let seconds = seconds.parse().ok().filter(|seconds| *seconds > 0)?;
+    Timestamp::from_second(seconds).ok()
+}
+
 /// The release's validating configuration, if it can be read.
 async fn configuration(api: &Api, installed: Option<&Installed>) -> Option<Value> {
     let path = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations";
@@ -142,7 +156,7 @@ async fn configuration(api: &Api, installed: Option<&Installed>) -> Option<Value
     let ours = |configuration: &Value| {
         let hook = configuration.pointer("/webhooks/0/name").and_then(Value::as_str);
         match installed {
-            Some(it) => configuration["metadata"]["name"] == *it.key.name,
+            Some(installed) => configuration["metadata"]["name"] == *installed.key.name,
             None => hook.is_some_and(|name| name.ends_with("autoscaling.fission.io")),
         }
     };
@@ -150,8 +164,9 @@ async fn configuration(api: &Api, installed: Option<&Installed>) -> Option<Value
 }
 
 fn renewal(configuration: Option<&Value>, installed: Option<&Installed>) -> Vec<String> {
-    let source = configuration
-        .and_then(|it| it["metadata"]["annotations"]["cert-manager.io/inject-ca-from"].as_str());
+    let source = configuration.and_then(|configuration| {
+        configuration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"].as_str()
+    });
     match (source.and_then(|source| source.split_once('/')), installed) {
         (Some((namespace, name)), _) => vec![
             format!("kubectl describe certificate -n {namespace} {name}"),
@@ -165,7 +180,8 @@ fn renewal(configuration: Option<&Value>, installed: Option<&Installed>) -> Vec<
 }
 
 fn judge(what: &str, expires: Timestamp, renewal: &[String], findings: &mut Findings) {
-    let (left, day) = (expires.duration_since(Timestamp::now()), expires.strftime("%F"));
+    let left = expires.duration_since(Timestamp::now());
+    let day = expires.strftime("%F");
     if left > SOON {
         findings.ok("certificate", format!("{what} is valid until {day}"));
     } else if left.is_positive() {
@@ -182,5 +198,20 @@ fn judge(what: &str, expires: Timestamp, renewal: &[String], findings: &mut Find
             format!("{what} expired on {day}"),
             renewal.to_vec(),
         );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_expiry_is_read_from_a_warning_or_from_an_older_controllers_denial() {
+        let expiry = Timestamp::from_second(1_800_000_000).unwrap();
+        let header = format!(r#"299 - "{EXPIRY_WARNING}{expiry}""#);
+        assert_eq!(expiry_in_warning(&header), Some(expiry));
+        let denial = "denied the request: autofission-doctor 1800000000: Autofission cannot manage";
+        assert_eq!(expiry_in_denial(denial), Some(expiry));
+        assert_eq!(expiry_in_denial("denied the request: Autofission cannot manage"), None);
     }
 }

@@ -22,8 +22,8 @@ use super::{
     summary::{self, Summary},
 };
 use autofission_core::{
-    admission::advice,
     capacity::{Evaluator, Report, Sizing},
+    diagnostics::{metadata, priority, workload},
     fission::Function,
     model::Key,
 };
@@ -76,8 +76,8 @@ fn find<'a>(
     anywhere: bool,
 ) -> Result<&'a Arc<Function>, Error> {
     let functions = &evaluator.plans.catalog.functions;
-    let (anywhere, (namespace, name)) =
-        (anywhere && !name.contains('/'), name.split_once('/').unwrap_or((namespace, name)));
+    let anywhere = anywhere && !name.contains('/');
+    let (namespace, name) = name.split_once('/').unwrap_or((namespace, name));
     if let Some(function) = functions.get(&Key::new(namespace, name)) {
         return Ok(function);
     }
@@ -98,12 +98,21 @@ impl Explanation {
         evaluator: &Evaluator,
         controller: Option<&Key>,
     ) -> Self {
-        let (plan, sizing) = (&report.plan, report.verdict.sizing());
+        let plan = &report.plan;
+        let sizing = report.verdict.sizing();
         let layout = sizing.and_then(|_| evaluator.layout(plan));
-        let seen = sizing.zip(layout.as_ref());
-        let nodes = seen.filter(|(sizing, _)| sizing.rejection.is_none());
-        let nodes =
-            nodes.map(|(_, layout)| NodeRoom::all(evaluator, plan, layout)).unwrap_or_default();
+        let mut nodes = Vec::new();
+        let mut ways_to_raise = Vec::new();
+        let mut waiting = 0;
+        if let Some(sizing) = sizing
+            && let Some(layout) = &layout
+        {
+            if sizing.rejection.is_none() {
+                nodes = NodeRoom::all(evaluator, plan, layout);
+            }
+            ways_to_raise = ways::all(evaluator, plan, sizing, layout, &nodes);
+            waiting = layout.waiting();
+        }
         let quotas = sizing.iter().flat_map(|sizing| &sizing.quotas).map(|room| Quota {
             name: room.quota.name.to_string(),
             resource: room.item.to_string(),
@@ -118,11 +127,9 @@ impl Explanation {
             replica: Makeup::of(plan, layout.as_ref()),
             quotas: quotas.collect(),
             sharing: sizing.and_then(|sizing| Sharing::of(sizing, plan.policy.weight)),
-            ways_to_raise: seen
-                .map(|(s, layout)| ways::all(evaluator, plan, s, layout, &nodes))
-                .unwrap_or_default(),
+            ways_to_raise,
             not_modelled: sizing.map(|sizing| sizing.unmodelled.clone()).unwrap_or_default(),
-            notes: notes(&summary, report, evaluator, layout.map_or(0, |layout| layout.waiting())),
+            notes: notes(report, evaluator, waiting),
             settings_from: controller.map(ToString::to_string),
             summary,
             nodes,
@@ -150,40 +157,43 @@ impl Sharing {
     }
 }
 
-fn notes(summary: &Summary, report: &Report, evaluator: &Evaluator, waiting: usize) -> Vec<String> {
-    let (plan, sizing) = (&report.plan, report.verdict.sizing());
-    let near_miss = evaluator.plans.settings.opt_in.near_miss(&plan.function);
-    let mut notes = advice::on_keys(&plan.function, &evaluator.plans.settings.opt_in);
-    notes.retain(|note| Some(note) != near_miss.as_ref());
-    let mut note = |applies: bool, text: &str| notes.extend(applies.then(|| text.to_owned()));
-    note(
-        plan.policy.soft,
-        "capacity-gate is soft: the ceiling is advice, and MaxScale stays yours.",
-    );
-    note(waiting > 0, &format!("Room was first given to {}.", plural(waiting, "waiting Pod")));
+/// `waiting` is the number of waiting Pods that were given room.
+fn notes(report: &Report, evaluator: &Evaluator, waiting: usize) -> Vec<String> {
+    let plan = &report.plan;
+    let sizing = report.verdict.sizing();
+    let ignored_keys = metadata::ignored_keys(&plan.function, &evaluator.plans.settings.opt_in);
+    let mut notes: Vec<_> = ignored_keys.into_iter().map(|finding| finding.message).collect();
+    if plan.policy.soft {
+        notes
+            .push("capacity-gate is soft: the ceiling is advice, and MaxScale stays yours.".into());
+    }
+    if waiting > 0 {
+        notes.push(format!("Room was first given to {}.", plural(waiting, "waiting Pod")));
+    }
     let stranded = evaluator.stranded();
-    note(stranded > 0, &format!("No node has room for {}.", plural(stranded, "waiting Pod")));
-    note(
-        sizing.is_some_and(|sizing| sizing.order_dependent),
-        "The count depends on the scheduler's order, which may place more.",
-    );
-    note(
-        sizing.is_some_and(|sizing| sizing.burst < plan.policy.burst),
-        "burst is held back by a waiting Pod, a rival, a quota or min-free.",
-    );
-    note(
-        plan.resources_drifted(),
-        "The spec's resources differ from the live Deployment's, which Fission does not roll. \
-         autofission doctor has the remedy.",
-    );
-    note(
-        summary.hpa_drifted(),
-        "The HPA's maximum differs from MaxScale. autofission doctor has the remedy.",
-    );
-    if let Some(priority) = report.unyielding_priority() {
-        notes.push(format!(
-            "Its priority is {priority}, so ordinary Pods cannot preempt it. autofission doctor has the remedy."
-        ));
+    if stranded > 0 {
+        notes.push(format!("No node has room for {}.", plural(stranded, "waiting Pod")));
+    }
+    if sizing.is_some_and(|sizing| sizing.order_dependent) {
+        notes.push("The count depends on the scheduler's order, which may place more.".into());
+    }
+    if sizing.is_some_and(|sizing| sizing.burst < plan.policy.burst) {
+        notes.push("burst is held back by a waiting Pod, a rival, a quota or min-free.".into());
+    }
+    let findings = [
+        workload::resource_drift(plan),
+        report.hpa_drift().map(|maximum| workload::hpa_drift(plan, maximum)),
+        priority::not_preemptible(report),
+    ];
+    for finding in findings.into_iter().flatten() {
+        notes.push(sentence(finding.message_with_referral()));
     }
     notes
+}
+
+fn sentence(mut text: String) -> String {
+    if let Some(initial) = text.get_mut(..1) {
+        initial.make_ascii_uppercase();
+    }
+    text + "."
 }

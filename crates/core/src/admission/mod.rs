@@ -1,8 +1,9 @@
 //! The rules for a review.
+//!
+//! [`wire`] is the AdmissionReview, whatever the kind of its object. Each kind that is reviewed has
+//! a module beside it, which reads a [`wire::Request`] and gives a [`wire::Response`].
 
-pub mod advice;
-pub mod review;
+pub mod function;
 pub mod wire;
 
-/// The field manager of Autofission's own writes.
-pub const FIELD_MANAGER: &str = "autofission";
+pub use wire::FIELD_MANAGER;

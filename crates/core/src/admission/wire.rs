@@ -1,25 +1,25 @@
 //! The AdmissionReview, as the API server sends and expects it.
-
-use std::{collections::BTreeMap, sync::Arc};
+//!
+//! `kube::core`'s types do not serve here: they parse both objects whole, before any limit can be
+//! applied, and write the patch as an array of numbers where the API specifies base64.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use json_patch::{AddOperation, PatchOperation, RemoveOperation, jsonptr::PointerBuf};
-use serde::Deserialize;
+use json_patch::PatchOperation;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 
-use super::review::{Answer, Review};
-use crate::{
-    admission::FIELD_MANAGER,
-    fission::Function,
-    model::{Name, decode},
-};
+use crate::model::{Name, decode};
 
-const DEEPEST: usize = 128;
+/// The field manager of Autofission's own writes.
+pub const FIELD_MANAGER: &str = "autofission";
+
+const MAX_DEPTH: usize = 128;
 /// Decoded, a tiny label takes twenty times its size. A real Function has a few hundred values.
-const MOST_VALUES: usize = 50_000;
+const MAX_VALUES: usize = 50_000;
+const MAX_MESSAGE_CHARS: usize = 2048;
 
 #[derive(Deserialize)]
-struct Envelope<'a> {
+struct AdmissionReview<'a> {
     #[serde(borrow)]
     request: Request<'a>,
 }
@@ -29,18 +29,18 @@ struct Envelope<'a> {
 pub struct Request<'a> {
     pub uid: String,
     operation: Option<String>,
-    namespace: Option<Name>,
+    pub(super) namespace: Option<Name>,
     sub_resource: Option<String>,
-    user_info: Option<User>,
+    user_info: Option<UserInfo>,
     options: Option<Options>,
     #[serde(borrow)]
-    object: Option<&'a RawValue>,
+    pub(super) object: Option<&'a RawValue>,
     #[serde(borrow)]
-    old_object: Option<&'a RawValue>,
+    pub(super) old_object: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
-struct User {
+struct UserInfo {
     username: Option<String>,
 }
 
@@ -50,180 +50,155 @@ struct Options {
     field_manager: Option<String>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Operation {
+    Create,
+    Update,
+}
+
 impl<'a> Request<'a> {
     /// The error is for a body that has no uid to answer with.
     pub fn parse(body: &'a [u8]) -> Result<Self, String> {
-        match serde_json::from_slice::<Envelope>(body) {
-            Ok(Envelope { request }) if (1..=256).contains(&request.uid.len()) => Ok(request),
-            Ok(_) => Err("request.uid must have 1 to 256 bytes".to_owned()),
-            Err(error) => {
-                Err(plain(&format!("the body is no admission.k8s.io/v1 AdmissionReview: {error}")))
-            }
+        let AdmissionReview { request } = serde_json::from_slice(body).map_err(|error| {
+            plain(&format!("the body is no admission.k8s.io/v1 AdmissionReview: {error}"))
+        })?;
+        if !(1..=256).contains(&request.uid.len()) {
+            return Err("request.uid must have 1 to 256 bytes".to_owned());
         }
+        Ok(request)
     }
 
-    /// `None` is a request that no rule applies to. The error is the text of a denial.
-    pub fn review(&self, own_username: Option<&str>) -> Result<Option<Review>, String> {
-        let updating = match self.operation.as_deref() {
-            _ if self.sub_resource.as_ref().is_some_and(|name| !name.is_empty()) => {
-                return Ok(None);
-            }
-            Some("CREATE") => false,
-            Some("UPDATE") => true,
-            Some("DELETE" | "CONNECT") => return Ok(None),
-            _ => return Err("the review has no known request.operation".to_owned()),
-        };
-        let user = self.user_info.as_ref().and_then(|user| user.username.as_deref());
-        let manager = self.options.as_ref().and_then(|options| options.field_manager.as_deref());
-        if updating && user.is_some() && user == own_username && manager == Some(FIELD_MANAGER) {
+    /// `None` for a request that does not write the object itself.
+    pub(super) fn operation(&self) -> Result<Option<Operation>, String> {
+        if self.sub_resource.as_ref().is_some_and(|name| !name.is_empty()) {
             return Ok(None);
         }
-        let mut new = self.function(self.object, "object")?;
-        let old = updating.then(|| self.function(self.old_object, "oldObject")).transpose()?;
-        // `spec apply` sends no uid, and one that is sent with a create is replaced.
-        new.uid = old.as_ref().map(|old| old.uid.clone()).unwrap_or_default();
-        let mut changed = Vec::new();
-        if updating {
-            let (before, after) = (spec_of(self.old_object), spec_of(self.object));
-            let differs = |field: &&&str| before.get(**field) != after.get(**field);
-            changed.extend(before.keys().chain(after.keys()).filter(differs).copied());
+        match self.operation.as_deref() {
+            Some("CREATE") => Ok(Some(Operation::Create)),
+            Some("UPDATE") => Ok(Some(Operation::Update)),
+            Some("DELETE" | "CONNECT") => Ok(None),
+            _ => Err("the review has no known request.operation".to_owned()),
         }
-        Ok(Some(Review {
-            new: Arc::new(new),
-            old: old.map(Arc::new),
-            code_changed: changed.iter().any(|field| {
-                matches!(*field, "package" | "environment" | "secrets" | "configmaps")
-            }),
-            // The parts of the strategy that matter are compared as values.
-            spec_changed: changed.iter().any(|field| *field != "InvokeStrategy"),
-        }))
     }
 
-    fn function(&self, raw: Option<&RawValue>, field: &str) -> Result<Function, String> {
-        let json = raw.map(|raw| raw.get().as_bytes()).filter(|json| json.starts_with(b"{"));
-        let json = json.ok_or_else(|| format!("the review has no Function in request.{field}"))?;
-        // Counting brackets is far quicker, and clears nearly every Function.
-        let small =
-            json.len() <= MOST_VALUES && memchr::memchr2_iter(b'{', b'[', json).count() <= DEEPEST;
-        let (depth, values) = if small { (0, 0) } else { measure(json) };
-        if depth > DEEPEST {
-            return Err(format!("the Function is nested more than {DEEPEST} levels deep"));
-        }
-        if values > MOST_VALUES {
-            return Err(format!("the Function has more than {MOST_VALUES} values: remove some"));
-        }
-        let mut function: Function = decode(json)
-            .map_err(|error| format!("{} cannot be read: {}", error.path, error.cause))?;
-        if function.key.namespace.is_empty() {
-            function.key.namespace = self.namespace.clone().unwrap_or_default();
-        }
-        Ok(function)
+    /// Anyone can claim a field manager, and a person may use Autofission's account. So both count.
+    pub(super) fn is_own_write(&self, own_username: Option<&str>) -> bool {
+        let username = self.user_info.as_ref().and_then(|user| user.username.as_deref());
+        let manager = self.options.as_ref().and_then(|options| options.field_manager.as_deref());
+        username.is_some() && username == own_username && manager == Some(FIELD_MANAGER)
     }
 }
 
-/// The spec's fields as text. The API server writes equal values alike.
-fn spec_of(object: Option<&RawValue>) -> BTreeMap<&str, &str> {
-    #[derive(Deserialize)]
-    struct Outline<'a> {
-        #[serde(borrow)]
-        spec: BTreeMap<&'a str, &'a RawValue>,
+/// Decodes `request.{field}`, unless it is too large. The error is the text of a denial.
+pub(super) fn decode_object<T: DeserializeOwned>(
+    object: Option<&RawValue>,
+    kind: &str,
+    field: &str,
+) -> Result<T, String> {
+    let json = object.map_or("", RawValue::get).as_bytes();
+    if !json.starts_with(b"{") {
+        return Err(format!("the review has no {kind} in request.{field}"));
     }
-    let outline = object.and_then(|raw| serde_json::from_str::<Outline>(raw.get()).ok());
-    let fields = outline.into_iter().flat_map(|outline| outline.spec).map(|(k, v)| (k, v.get()));
-    fields.filter(|(_, value)| !matches!(*value, "null" | "[]" | "{}")).collect()
+    // Counting brackets is far quicker than measuring, and clears nearly every object.
+    let surely_small =
+        json.len() <= MAX_VALUES && memchr::memchr2_iter(b'{', b'[', json).count() <= MAX_DEPTH;
+    if !surely_small {
+        let size = Size::of(json);
+        if size.depth > MAX_DEPTH {
+            return Err(format!("the {kind} is nested more than {MAX_DEPTH} levels deep"));
+        }
+        if size.values > MAX_VALUES {
+            return Err(format!("the {kind} has more than {MAX_VALUES} values: remove some"));
+        }
+    }
+    decode(json).map_err(|error| format!("{} cannot be read: {}", error.path, error.cause))
 }
 
-/// How deep it is nested, and about how many values it has.
-fn measure(json: &[u8]) -> (usize, usize) {
-    let mut values = 0;
-    let (mut depth, mut deepest, mut quoted, mut bytes) = (0_usize, 0, false, json.iter());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => quoted = !quoted,
-            b'\\' => drop(bytes.next()),
-            b'{' | b'[' if !quoted => {
-                (depth, values) = (depth + 1, values + 1);
-                deepest = deepest.max(depth);
+#[derive(Debug, Default, PartialEq, Eq)]
+struct Size {
+    depth: usize,
+    /// Approximate.
+    values: usize,
+}
+
+impl Size {
+    fn of(json: &[u8]) -> Self {
+        let mut size = Self::default();
+        let mut depth = 0_usize;
+        let mut in_string = false;
+        let mut bytes = json.iter();
+        while let Some(byte) = bytes.next() {
+            match byte {
+                b'"' => in_string = !in_string,
+                b'\\' => {
+                    bytes.next();
+                }
+                b'{' | b'[' if !in_string => {
+                    depth += 1;
+                    size.values += 1;
+                    size.depth = size.depth.max(depth);
+                }
+                b',' if !in_string => size.values += 1,
+                b'}' | b']' if !in_string => depth = depth.saturating_sub(1),
+                _ => {}
             }
-            b',' if !quoted => values += 1,
-            b'}' | b']' if !quoted => depth = depth.saturating_sub(1),
-            _ => {}
         }
+        size
     }
-    (deepest, values)
 }
 
-/// `submitted` is the Function that the answer's changes apply to.
-pub fn response(uid: &str, answer: &Answer, submitted: Option<&Function>) -> Value {
-    let mut response = json!({"uid": uid, "allowed": answer.denial.is_none()});
-    if let Some(message) = &answer.denial {
-        response["status"] =
-            json!({"code": 400, "reason": "BadRequest", "message": plain(message)});
-    }
-    if !answer.warnings.is_empty() {
-        response["warnings"] = answer.warnings.iter().map(|warning| plain(warning)).collect();
-    }
-    if let Some(function) = submitted.filter(|_| answer.changes()) {
-        let operations = json!(patch(answer, function)).to_string();
-        response["patchType"] = "JSONPatch".into();
-        response["patch"] = BASE64_STANDARD.encode(operations).into();
-    }
-    json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+/// The default admits the object as it is.
+#[derive(Debug, Default)]
+pub struct Response {
+    pub denial: Option<String>,
+    pub warnings: Vec<String>,
+    pub patch: Vec<PatchOperation>,
 }
 
-/// A patch that fails to apply fails the user's write, so this one never assumes a value is there.
-fn patch(answer: &Answer, function: &Function) -> Vec<PatchOperation> {
-    let add = |path: &[&str], value: Value| {
-        PatchOperation::Add(AddOperation { path: PointerBuf::from_tokens(path.to_vec()), value })
-    };
-    let mut operations = Vec::new();
-    if let Some(value) = answer.max_scale {
-        operations
-            .push(add(&["spec", "InvokeStrategy", "ExecutionStrategy", "MaxScale"], value.into()));
+impl Response {
+    pub fn denied(message: String) -> Self {
+        Self { denial: Some(message), ..Self::default() }
     }
-    if !function.annotated && !answer.annotations.is_empty() {
-        operations.push(add(&["metadata", "annotations"], json!({})));
+
+    /// The whole AdmissionReview, for the request of this uid.
+    pub fn to_json(&self, uid: &str) -> Value {
+        let mut response = json!({"uid": uid, "allowed": self.denial.is_none()});
+        if let Some(message) = &self.denial {
+            response["status"] =
+                json!({"code": 400, "reason": "BadRequest", "message": plain(message)});
+        }
+        if !self.warnings.is_empty() {
+            response["warnings"] = self.warnings.iter().map(|warning| plain(warning)).collect();
+        }
+        if !self.patch.is_empty() {
+            response["patchType"] = "JSONPatch".into();
+            response["patch"] = BASE64_STANDARD.encode(json!(self.patch).to_string()).into();
+        }
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
     }
-    for (key, value) in &answer.annotations {
-        let path = ["metadata", "annotations", key];
-        operations.push(match value {
-            Some(value) => add(&path, value.as_str().into()),
-            None => PatchOperation::Remove(RemoveOperation { path: PointerBuf::from_tokens(path) }),
-        });
-    }
-    operations
 }
 
 /// The `fission` CLI escapes double quotes and newlines.
 fn plain(message: &str) -> String {
-    let mended = |c: char| match c {
-        '"' => '\'',
-        _ if c.is_control() => ' ',
-        _ => c,
-    };
-    message.chars().take(2048).map(mended).collect()
+    let shortened: String = message.chars().take(MAX_MESSAGE_CHARS).collect();
+    shortened.replace('"', "'").replace(char::is_control, " ")
 }
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
-
-    const RECORDED: &[u8] =
-        include_bytes!("../../../../tests/fixtures/reviews/14-spec-apply-again.json");
 
     #[test]
     fn brackets_in_strings_are_no_depth() {
-        assert_eq!(measure(br#"{"a":["[[,\"[[\\",{}]}"#), (3, 4));
+        assert_eq!(Size::of(br#"{"a":["[[,\"[[\\",{}]}"#), Size { depth: 3, values: 4 });
     }
 
-    proptest! {
-        #[test]
-        fn a_damaged_review_is_an_error_or_a_review(at in 0..RECORDED.len(), text in r#"[\]\[{}",:0-9a-z\\]{0,4}"#, cut in 0..40_usize) {
-            let body = [&RECORDED[..at], text.as_bytes(), &RECORDED[(at + cut).min(RECORDED.len())..]].concat();
-            let error = Request::parse(&body).and_then(|request| request.review(None)).err();
-            prop_assert!(error.is_none_or(|message| !plain(&message).contains(['"', '\n'])));
-        }
+    #[test]
+    fn messages_are_sent_on_one_line_without_double_quotes() {
+        let mut response = Response::denied("a \"b\"\nc".to_owned());
+        response.warnings.push("\"d\"\te".to_owned());
+        let json = response.to_json("uid");
+        assert_eq!(json["response"]["status"]["message"], "a 'b' c");
+        assert_eq!(json["response"]["warnings"], json!(["'d' e"]));
     }
 }

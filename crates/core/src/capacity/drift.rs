@@ -10,33 +10,39 @@ impl Plan {
     /// A label that differs from the Deployment's immutable selector, which stops code updates.
     pub fn frozen_by(&self) -> Option<Name> {
         let selector = &self.deployment.as_ref()?.selector;
-        let wanted = self.derived.as_ref().map_or(&self.function.labels, |d| &d.template.labels);
-        let users = |key: &Name| !Derived::OWN_LABELS.contains(&&**key);
-        let changed = wanted.iter().find(|(key, value)| match selector.get(key) {
-            Some(live) => live != *value && (users(key) || *key == "environmentName"),
-            None => users(key),
-        });
+        let wanted = match &self.derived {
+            Some(derived) => &derived.template.labels,
+            None => &self.function.labels,
+        };
+        for (key, value) in wanted.iter() {
+            let differs = match selector.get(key) {
+                Some(live) => live != value && (is_users_label(key) || *key == "environmentName"),
+                None => is_users_label(key),
+            };
+            if differs {
+                return Some(key.clone());
+            }
+        }
         // Without the Environment, its labels are unknown and would all seem removed.
-        let mut known = selector.iter().filter(|_| self.derived.is_some());
-        let removed = || known.find(|(key, _)| users(key) && wanted.get(key).is_none());
-        changed.or_else(removed).map(|(key, _)| key.clone())
+        self.derived.as_ref()?;
+        let mut live_keys = selector.iter().map(|(key, _)| key);
+        live_keys.find(|key| is_users_label(key) && wanted.get(key).is_none()).cloned()
     }
 
     /// Whether the main container's CPU or memory differs between the spec and the Deployment.
     pub fn resources_drifted(&self) -> bool {
-        let (Some(derived), Some(live)) = (&self.derived, &self.deployment) else { return false };
-        let [wanted, live] = [&derived.template, &live.template].map(|template| {
-            let resources = &template.spec.container(&derived.main)?.resources;
-            Some(
-                Side::BOTH.map(|side| [&*CPU, &*MEMORY].map(|name| resources.side(side).get(name))),
-            )
-        });
-        live.is_some() && wanted != live
+        let Some(derived) = &self.derived else { return false };
+        let Some(deployment) = &self.deployment else { return false };
+        let Some(live) = deployment.template.spec.container(&derived.main) else { return false };
+        let Some(wanted) = derived.template.spec.container(&derived.main) else { return true };
+        Side::BOTH.into_iter().any(|side| {
+            let live = live.resources.side(side);
+            let wanted = wanted.resources.side(side);
+            live.get(&CPU) != wanted.get(&CPU) || live.get(&MEMORY) != wanted.get(&MEMORY)
+        })
     }
+}
 
-    /// The command after which Fission builds the workload afresh.
-    pub fn recreation(&self) -> String {
-        let (namespace, name) = (&self.owner.namespace, &self.function.key.name);
-        format!("kubectl delete deployment,service,hpa -n {namespace} -l functionName={name}")
-    }
+fn is_users_label(key: &str) -> bool {
+    !Derived::OWN_LABELS.contains(&key)
 }

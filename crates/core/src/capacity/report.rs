@@ -67,18 +67,19 @@ impl Evaluator {
 
 impl Report {
     pub fn state(&self) -> State {
-        match &self.verdict {
-            Verdict::Refused(_) => State::Refused,
-            Verdict::Unknown(_) => State::Unknown,
-            Verdict::Sized(sizing) if sizing.capacity == 0 => State::NoCapacity,
-            Verdict::Sized(sizing)
-                if sizing.capacity < self.plan.function.min_scale
-                    || self.pending > sizing.burst =>
-            {
-                State::Starved
-            }
-            Verdict::Sized(_) if self.plan.policy.soft => State::Advising,
-            Verdict::Sized(_) => State::Ok,
+        let sizing = match &self.verdict {
+            Verdict::Refused(_) => return State::Refused,
+            Verdict::Unknown(_) => return State::Unknown,
+            Verdict::Sized(sizing) => sizing,
+        };
+        if sizing.capacity == 0 {
+            State::NoCapacity
+        } else if sizing.capacity < self.plan.function.min_scale || self.pending > sizing.burst {
+            State::Starved
+        } else if self.plan.policy.soft {
+            State::Advising
+        } else {
+            State::Ok
         }
     }
 
@@ -91,8 +92,12 @@ impl Report {
     /// The replica's priority, if ordinary Pods cannot preempt it.
     pub fn unyielding_priority(&self) -> Option<i32> {
         let spec = &self.plan.replica.as_ref().ok()?.spec;
-        // A named class that could not be read has no known value.
-        let priority = spec.priority.or(spec.priority_class_name.is_empty().then_some(0));
-        priority.filter(|priority| *priority >= 0)
+        let priority = match spec.priority {
+            Some(priority) => priority,
+            None if spec.priority_class_name.is_empty() => 0,
+            // A named class that could not be read has no known value.
+            None => return None,
+        };
+        (priority >= 0).then_some(priority)
     }
 }

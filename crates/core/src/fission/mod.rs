@@ -30,5 +30,5 @@ pub use opt_in::OptIn;
 pub use origin::{Origin, Origins};
 pub use owner::{Owner, Owners};
 pub use policy::{LARGEST_SCALE, Policy};
-pub use refusal::{Refusal, describe, describe_for_author, excerpt};
+pub use refusal::{Refusal, describe, excerpt};
 pub use replica::Replica;

@@ -25,15 +25,19 @@ impl OptIn {
         self.value_of(function) == Some(&self.value)
     }
 
-    /// A warning, if the Function's value was probably meant to opt it in.
+    /// An excerpt of the Function's value, if that was probably meant to opt it in and does not.
     pub fn near_miss(&self, function: &Function) -> Option<String> {
-        let written = excerpt(self.value_of(function).filter(|value| *value != self.value)?);
-        let (typed, wanted) = (written.trim().to_lowercase(), self.value.to_lowercase());
-        let synonyms = ["yes", "y", "on", "1", "t", "enable", "enabled"];
-        let near = strsim::osa_distance(&typed, &wanted) <= wanted.len().min(4) / 2
-            || (wanted == "true" && synonyms.contains(&&*typed));
-        let Self { key, value } = self;
-        near.then(|| format!("{key} is '{written}', but only '{value}' opts a Function in"))
+        const SYNONYMS_OF_TRUE: [&str; 7] = ["yes", "y", "on", "1", "t", "enable", "enabled"];
+        let value = self.value_of(function)?;
+        if value == self.value {
+            return None;
+        }
+        let written = excerpt(value);
+        let typed = written.trim().to_lowercase();
+        let wanted = self.value.to_lowercase();
+        let is_typo = strsim::osa_distance(&typed, &wanted) <= wanted.len().min(4) / 2;
+        let is_synonym = wanted == "true" && SYNONYMS_OF_TRUE.contains(&typed.as_str());
+        (is_typo || is_synonym).then_some(written)
     }
 }
 

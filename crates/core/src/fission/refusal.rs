@@ -12,13 +12,13 @@ pub enum Refusal {
     #[error(
         "the main container has no positive {resource} request: set {} \
          (spec.resources.requests.{resource}) on the Function or its Environment",
-        if resource == "cpu" { "--mincpu" } else { "--minmemory" }
+        request_flag(resource)
     )]
     NoRequest { resource: Name },
     #[error(
         "the main container has no positive {resource} request, because {field} sets it to zero: \
          that beats {}, so raise or remove it there",
-        if resource == "cpu" { "--mincpu" } else { "--minmemory" }
+        request_flag(resource)
     )]
     ZeroRequest { resource: Name, field: &'static str },
     #[error("{key} is '{value}' but must be {wanted}")]
@@ -49,18 +49,22 @@ impl Refusal {
     }
 }
 
-pub fn describe(refusals: &[Refusal]) -> String {
-    refusals.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
+/// The flag of the `fission` CLI that sets this request.
+fn request_flag(resource: &Name) -> &'static str {
+    if *resource == "cpu" { "--mincpu" } else { "--minmemory" }
 }
 
-pub fn describe_for_author(refusals: &[Refusal]) -> String {
-    refusals.iter().map(Refusal::for_author).collect::<Vec<_>>().join("; ")
+pub fn describe(refusals: &[Refusal]) -> String {
+    refusals.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
 }
 
 /// A user's text, short and plain enough to repeat in a one-line message.
 pub fn excerpt(text: &str) -> String {
     const LENGTH: usize = 64;
-    let plain = |c: char| if c.is_control() { ' ' } else { c };
-    let cut = text.chars().nth(LENGTH).map(|_| '…');
-    text.chars().take(LENGTH).map(plain).chain(cut).collect()
+    let mut characters = text.chars();
+    let mut start: String = characters.by_ref().take(LENGTH).collect();
+    if characters.next().is_some() {
+        start.push('…');
+    }
+    start.replace(char::is_control, " ")
 }

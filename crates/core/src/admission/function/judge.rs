@@ -1,0 +1,113 @@
+//! The order of the rules, and what is refused.
+
+use std::sync::Arc;
+
+use super::{answer::Answer, max_scale, review::FunctionReview, warnings};
+use crate::{
+    capacity::{Evaluator, Plan, Plans, Verdict},
+    diagnostics::{Audience, spec},
+    fission::{Environment, OptIn, Refusal},
+    ledger::Staleness,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Route {
+    Mutate,
+    Validate,
+}
+
+impl FunctionReview {
+    /// `environment` is that of the new Function.
+    pub fn judge(
+        &self,
+        route: Route,
+        evaluator: &Evaluator,
+        environment: Option<Arc<Environment>>,
+    ) -> Answer {
+        let plans = &evaluator.plans;
+        let opt_in = &plans.settings.opt_in;
+        let mut answer = Answer::default();
+        if self.is_terminating() || !self.has_opt_in_key(opt_in) {
+            return answer;
+        }
+        let mut plan = plans.plan(self.new.clone(), environment);
+        let by_user = self.is_by_user();
+        if by_user {
+            answer.warnings = warnings::about_request(self, &plan, opt_in);
+        }
+        if !opt_in.includes(&self.new) {
+            return answer;
+        }
+
+        let old_plan = self.old_plan(plans, &plan);
+        let old_plan = old_plan.as_ref();
+        drop_doubtful_refusals(&mut plan, evaluator);
+        let patchable = self.new.executor == "newdeploy";
+        if let Some(refused) = spec::refused(&plan, Audience::Author) {
+            let causes = refused.message;
+            if has_new_fault(&plan, old_plan) {
+                // The CRD's own rules run between the routes, and fail obscurely on other executors.
+                if route == Route::Validate || !patchable {
+                    let denial = format!("Autofission cannot manage this Function: {causes}");
+                    return Answer::denied(denial);
+                }
+            } else if by_user {
+                answer
+                    .warnings
+                    .push(format!("Autofission does not manage this Function: {causes}"));
+            }
+        }
+        if route == Route::Validate || !patchable {
+            return answer;
+        }
+
+        let needs_verdict = by_user || self.new.max_scale.is_none();
+        let verdict = needs_verdict.then(|| evaluator.verdict(&plan));
+        let sizing = verdict.as_ref().and_then(Verdict::sizing);
+        let stored = max_scale::to_store(&plan, old_plan, sizing);
+        if self.new.max_scale != Some(stored) {
+            answer.max_scale = Some(stored);
+        }
+        answer.annotations = max_scale::annotation_changes(&plan, old_plan, sizing, stored);
+        if by_user && let Some(verdict) = &verdict {
+            answer.warnings.extend(warnings::about_replaced_value(&plan, old_plan, sizing, stored));
+            answer.warnings.extend(warnings::about_verdict(&plan, verdict, stored));
+        }
+        answer
+    }
+
+    /// With any value, before or after the request.
+    fn has_opt_in_key(&self, opt_in: &OptIn) -> bool {
+        opt_in.value_of(&self.new).is_some()
+            || self.old.as_ref().is_some_and(|old| opt_in.value_of(old).is_some())
+    }
+
+    /// `None` on a create, and where this update opts the Function in.
+    fn old_plan(&self, plans: &Plans, new_plan: &Plan) -> Option<Plan> {
+        let old = self.old.as_ref().filter(|old| plans.settings.opt_in.includes(old))?;
+        // The new plan's may have been read live, and so be newer than the ledger's.
+        let environment = if old.environment_key() == self.new.environment_key() {
+            new_plan.environment.clone()
+        } else {
+            plans.environment_of(old)
+        };
+        Some(plans.plan(old.clone(), environment))
+    }
+}
+
+/// A request may come from a LimitRange or from Fission's patch, so nothing is known to lack one
+/// until those have been read.
+fn drop_doubtful_refusals(plan: &mut Plan, evaluator: &Evaluator) {
+    if matches!(evaluator.snapshot().staleness, Some(Staleness::Unsynced(_))) {
+        plan.refusals.retain(|refusal| {
+            !matches!(refusal, Refusal::NoRequest { .. } | Refusal::ZeroRequest { .. })
+        });
+    }
+}
+
+/// Whether a field is at fault that was not before.
+fn has_new_fault(plan: &Plan, old_plan: Option<&Plan>) -> bool {
+    let old_refusals = old_plan.iter().flat_map(|old| &old.refusals);
+    let old_fields: Vec<_> = old_refusals.map(Refusal::field).collect();
+    plan.refusals.iter().any(|refusal| !old_fields.contains(&refusal.field()))
+}

@@ -1,0 +1,94 @@
+//! Which findings the webhook warns of, and how it tells of its own changes.
+
+use super::{max_scale::is_managed, review::FunctionReview};
+use crate::{
+    capacity::{Limit, Plan, Sizing, Verdict},
+    diagnostics::{Finding, metadata, room, spec, update, workload},
+    fission::{Function, OptIn, annotation},
+};
+
+/// What needs no capacity.
+pub(super) fn about_request(review: &FunctionReview, plan: &Plan, opt_in: &OptIn) -> Vec<String> {
+    let new = &review.new;
+    let mut findings = metadata::all(new, opt_in);
+    if opt_in.includes(new) {
+        findings.extend(spec::empty_environment_namespace(new));
+    }
+    let Some(old) = &review.old else { return messages(findings) };
+    findings.extend(update::dropped_opt_in(old, new, opt_in));
+    findings.extend(update::dropped_policy(old, new));
+
+    let mut warnings = messages(findings);
+    let ignored = ignored_by_fission(review, old, plan);
+    warnings.extend(ignored.iter().map(Finding::message_with_commands));
+    warnings
+}
+
+/// The parts of an update that Fission will accept and not apply.
+fn ignored_by_fission(review: &FunctionReview, old: &Function, plan: &Plan) -> Vec<Finding> {
+    let mut findings = Vec::from_iter(update::min_scale_to_zero(old, plan));
+    let frozen = workload::frozen_label(plan);
+    let will_roll = review.code_changed && frozen.is_none();
+    if review.code_changed || old.labels != review.new.labels {
+        findings.extend(frozen);
+    }
+    if !will_roll {
+        findings.extend(workload::resource_drift(plan));
+    }
+    findings
+}
+
+/// `stored` is the `MaxScale` that the review leaves.
+pub(super) fn about_verdict(plan: &Plan, verdict: &Verdict, stored: u32) -> Vec<String> {
+    match verdict {
+        Verdict::Sized(sizing) => {
+            let mut findings = room::shortages(plan, sizing);
+            findings.extend(room::above_soft_ceiling(plan, sizing, stored));
+            messages(findings)
+        }
+        Verdict::Unknown(unknown) => {
+            let cause = room::unknown_capacity(&plan.function, unknown).message;
+            vec![format!("capacity is unknown for now, because {cause}")]
+        }
+        Verdict::Refused(_) => Vec::new(),
+    }
+}
+
+/// Says so if `stored` is not the `MaxScale` that was submitted.
+pub(super) fn about_replaced_value(
+    plan: &Plan,
+    old_plan: Option<&Plan>,
+    sizing: Option<&Sizing>,
+    stored: u32,
+) -> Option<String> {
+    let function = &plan.function;
+    let submitted = function.max_scale?;
+    if submitted == stored {
+        return None;
+    }
+    let cap = format!("{}={}", annotation::MAX_SCALE, submitted.max(function.floor()));
+    let how_to_cap = format!("To cap it: {}", function.annotate_command(&cap));
+    let managed = old_plan.filter(|old| is_managed(old));
+    if managed.is_some_and(|old| old.function.max_scale != Some(submitted)) {
+        return Some(format!(
+            "MaxScale is Autofission's, so {stored} is stored and not {submitted}. {how_to_cap}"
+        ));
+    }
+
+    let raised = stored > submitted;
+    let bound = if raised { Limit::MinScale } else { Limit::MaxScale };
+    let limit = match sizing {
+        Some(sizing) if sizing.ceiling == stored => room::limit_name(plan, &sizing.limited_by),
+        _ => bound.to_string(),
+    };
+    let moved = if raised { "raised" } else { "lowered" };
+    let warning = format!("MaxScale {submitted} is {moved} to {stored}, limited by {limit}");
+    if managed.is_some() && plan.policy.max_scale.is_none() {
+        return Some(format!("{warning}. {how_to_cap}"));
+    }
+    Some(warning)
+}
+
+fn messages(findings: Vec<Finding>) -> Vec<String> {
+    findings.into_iter().map(|finding| finding.message).collect()
+}

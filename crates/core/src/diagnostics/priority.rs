@@ -1,0 +1,59 @@
+//! Replicas that ordinary Pods cannot preempt.
+
+use std::collections::BTreeSet;
+
+use super::{
+    commands,
+    finding::{Finding, Severity},
+};
+use crate::capacity::{Evaluator, Report};
+
+/// The priority comes from the Environment's podspec, or from Fission's.
+const FIELD: &str = "spec.environment";
+
+/// Of one Function's next replica. The remedy is for all Functions together.
+pub fn not_preemptible(report: &Report) -> Option<Finding> {
+    let priority = report.unyielding_priority()?;
+    let message = sentence("its priority", &priority.to_string(), "it");
+    Some(Finding::new(Severity::Warning, FIELD, message))
+}
+
+/// One finding for all of these Functions, since one setting of Fission's gives them their priority.
+pub fn not_preemptible_among(evaluator: &Evaluator, reports: &[Report]) -> Option<Finding> {
+    let plans = &evaluator.plans;
+    let namespace = &plans.settings.fission_namespace;
+    let mut steps = vec![
+        commands::upgrade_fission(plans, "-f deploy/fission-values.yaml"),
+        format!("kubectl rollout restart -n {namespace} deployment/executor"),
+    ];
+    let mut names = Vec::new();
+    let mut priorities = BTreeSet::new();
+    for report in reports {
+        let Some(priority) = unyielding_priority(evaluator, report) else { continue };
+        priorities.insert(priority);
+        names.push(report.plan.function.key.to_string());
+        if report.plan.deployment.is_some() {
+            steps.push(commands::recreate_workload(&report.plan));
+        }
+    }
+    if names.is_empty() {
+        return None;
+    }
+    let priorities: Vec<_> = priorities.iter().map(ToString::to_string).collect();
+    let subject = format!("the priority of {}", names.join(", "));
+    let message = format!(
+        "{}. Give Fission the runtime class, and recreate the Deployments that lack it",
+        sentence(&subject, &priorities.join(" or "), "their replicas")
+    );
+    Some(Finding::new(Severity::Warning, FIELD, message).with_steps(steps))
+}
+
+/// Real Pods count too, since Fission does not roll a Deployment for a new class.
+fn unyielding_priority(evaluator: &Evaluator, report: &Report) -> Option<i32> {
+    let mut of_pods = evaluator.pods(&report.plan).map(|pod| pod.info.priority);
+    report.unyielding_priority().or_else(|| of_pods.find(|priority| *priority >= 0))
+}
+
+fn sentence(subject: &str, priority: &str, replicas: &str) -> String {
+    format!("{subject} is {priority}, so ordinary Pods cannot preempt {replicas}")
+}

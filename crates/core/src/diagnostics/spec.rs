@@ -1,0 +1,93 @@
+//! What keeps a Function from being managed, or from getting any Pod.
+
+use super::{
+    commands,
+    finding::{Audience, Finding, Severity},
+};
+use crate::{
+    capacity::{Plan, Plans},
+    fission::{Function, Refusal},
+};
+
+/// One finding for each field at fault.
+pub fn refusals(plan: &Plan, audience: Audience) -> Vec<Finding> {
+    let finding = |refusal: &Refusal| {
+        let message = match audience {
+            Audience::Author => refusal.for_author(),
+            Audience::Anyone => refusal.to_string(),
+        };
+        Finding::new(Severity::Refusal, &refusal.field(), message)
+            .with_steps([remedy_of(refusal, &plan.function)])
+    };
+    plan.refusals.iter().map(finding).collect()
+}
+
+/// All of the [`refusals`] as one finding.
+pub fn refused(plan: &Plan, audience: Audience) -> Option<Finding> {
+    let mut messages = Vec::new();
+    let mut steps = Vec::new();
+    for finding in refusals(plan, audience) {
+        steps.extend_from_slice(finding.remedy.commands());
+        messages.push(finding.message);
+    }
+    let field = plan.refusals.first()?.field();
+    Some(Finding::new(Severity::Refusal, &field, messages.join("; ")).with_steps(steps))
+}
+
+fn remedy_of(refusal: &Refusal, function: &Function) -> String {
+    match refusal {
+        Refusal::Executor(_) => commands::update_function(function, "--executortype newdeploy"),
+        Refusal::NoRequest { resource } => {
+            let flag = if *resource == "cpu" { "--mincpu 100" } else { "--minmemory 128" };
+            commands::update_function(function, flag)
+        }
+        Refusal::Policy { key, .. } => function.annotate_command(&format!("{key}-")),
+        Refusal::ZeroRequest { .. } | Refusal::Broken(_) => commands::explain(function),
+    }
+}
+
+/// `cause` is a replica's or a sizing's `rejection`.
+pub fn rejected_replica(function: &Function, cause: &str) -> Finding {
+    let message = format!("no replica can be created: {cause}");
+    Finding::new(Severity::Failure, "spec.resources", message)
+        .with_steps([commands::explain(function)])
+}
+
+pub fn empty_environment_namespace(function: &Function) -> Option<Finding> {
+    const FIELD: &str = "spec.environment.namespace";
+    if function.broken.is_some() || !function.environment.namespace.is_empty() {
+        return None;
+    }
+    let namespace = &function.key.namespace;
+    let message = format!("{FIELD} is empty, so it gets no Deployment: set it to {namespace}");
+    let patch = format!(r#"'{{"spec":{{"environment":{{"namespace":"{namespace}"}}}}}}'"#);
+    let command = format!("kubectl patch {} --type merge -p {patch}", function.kubectl_target());
+    Some(Finding::new(Severity::Failure, FIELD, message).with_steps([command]))
+}
+
+/// For a plan that was made from manifests alone.
+pub fn unchecked_requests(plan: &Plan) -> Option<Finding> {
+    if plan.replica.is_ok() {
+        return None;
+    }
+    let name = &plan.function.environment.name;
+    let state = match plan.environment {
+        Some(_) => "cannot be read",
+        None => "is not among the files",
+    };
+    let message = format!("Environment {name} {state}, so the requests are not checked");
+    Some(Finding::new(Severity::Warning, "spec.environment.name", message))
+}
+
+pub fn unwatched_namespace(function: &Function, plans: &Plans) -> Option<Finding> {
+    let namespace = &function.key.namespace;
+    if !plans.fission.ignores(namespace) {
+        return None;
+    }
+    let mut namespaces: Vec<&str> = plans.fission.further_namespaces().map(|n| &**n).collect();
+    namespaces.push(namespace);
+    let arguments = format!("--set 'additionalFissionNamespaces={{{}}}'", namespaces.join(","));
+    let message = format!("Fission does not watch namespace {namespace}, so it gets no Pods");
+    let finding = Finding::new(Severity::Failure, "metadata.namespace", message);
+    Some(finding.with_steps([commands::upgrade_fission(plans, &arguments)]))
+}

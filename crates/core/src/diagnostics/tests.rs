@@ -1,0 +1,160 @@
+use serde_json::{Value, json};
+
+use super::{Audience, Remedy, Severity, metadata, priority, room, spec, workload};
+use crate::{
+    capacity::Report,
+    fission::{Function, OptIn, annotation},
+    model::decode,
+    testing::{Edit, Scene, deployment, function, global, node, replica, replicas},
+};
+
+const RECREATE: &str = "kubectl delete deployment,service,hpa -n default -l functionName=hello";
+
+fn hello() -> Value {
+    function("hello")
+}
+
+fn decoded(function: &Value) -> Function {
+    decode(function.to_string().as_bytes()).unwrap()
+}
+
+/// On a node with room for 4 replicas.
+fn scene(objects: impl IntoIterator<Item = Value>) -> Scene {
+    Scene::of([node("a", "4")]).and(objects)
+}
+
+fn report(objects: impl IntoIterator<Item = Value>) -> Report {
+    scene(objects).evaluator().reports().remove(0)
+}
+
+/// With the selector that Fission gives a Function without labels.
+fn live_deployment() -> Value {
+    let selector = json!({"matchLabels": {"environmentName": "python"}});
+    deployment("hello", 1).spec(json!({"selector": selector}))
+}
+
+#[test]
+fn a_finding_about_a_key_names_the_map_that_the_key_is_in() {
+    let function = hello()
+        .annotated("cluster-capacity", "ture")
+        .annotated("maxscale", "3")
+        .labelled(annotation::WEIGHT, "2");
+    let findings = metadata::all(&decoded(&function), &OptIn::default());
+    let fields: Vec<_> = findings.iter().map(|finding| finding.field.as_str()).collect();
+    assert_eq!(
+        fields,
+        [
+            "metadata.annotations.autoscaling.fission.io/cluster-capacity",
+            "metadata.annotations.autoscaling.fission.io/maxscale",
+            "metadata.labels.autoscaling.fission.io/weight",
+        ]
+    );
+
+    let unannotated = hello().with(json!({"metadata": {"annotations": null}}));
+    let labelled = decoded(&unannotated.labelled(annotation::OPT_IN, "True"));
+    let finding = metadata::near_miss(&labelled, &OptIn::default()).unwrap();
+    assert_eq!(finding.field, "metadata.labels.autoscaling.fission.io/cluster-capacity");
+}
+
+#[test]
+fn only_the_author_sees_the_contents_of_a_broken_function() {
+    let report = report([hello().strategy(json!({"MinScale": "hunter2"}))]);
+    let message =
+        |audience| room::no_ceiling(&report.plan, &report.verdict, audience).unwrap().message;
+    assert!(message(Audience::Author).contains("hunter2"));
+    assert!(!message(Audience::Anyone).contains("hunter2"));
+}
+
+#[test]
+fn refusals_are_joined_with_a_command_for_each() {
+    let pooled = hello().strategy(json!({"ExecutorType": "poolmgr"})).annotated("weight", "0");
+    let finding = spec::refused(&report([pooled]).plan, Audience::Anyone).unwrap();
+    assert_eq!(finding.severity, Severity::Refusal);
+    let [executor, weight] = finding.remedy.commands() else { panic!("{finding:?}") };
+    assert!(executor.ends_with("--executortype newdeploy") && weight.ends_with("/weight-"));
+    assert_eq!(spec::refused(&report([]).plan, Audience::Anyone), None);
+}
+
+#[test]
+fn a_shortage_is_a_rejection_no_room_or_too_little() {
+    let shortages = |function: Value| -> Vec<String> {
+        let report = report([function]);
+        let findings = room::shortages(&report.plan, report.verdict.sizing().unwrap());
+        findings.into_iter().map(|finding| finding.message).collect()
+    };
+    let resources =
+        |side: &str, cpu: &str| hello().spec(json!({"resources": {side: {"cpu": cpu}}}));
+
+    assert_eq!(shortages(hello().strategy(json!({"MinScale": 4}))), [""; 0]);
+    assert_eq!(
+        shortages(hello().strategy(json!({"MinScale": 5}))),
+        ["MinScale 5 is above the capacity of 4, limited by cpu"]
+    );
+    assert_eq!(
+        shortages(resources("requests", "64")),
+        ["no replica fits on any node now, limited by cpu"]
+    );
+    let rejected = shortages(resources("limits", "100m").strategy(json!({"MinScale": 5})));
+    assert!(rejected.len() == 1 && rejected[0].starts_with("no replica can be created"));
+}
+
+#[test]
+fn a_later_label_freezes_code_and_only_autofissions_can_become_an_annotation() {
+    let frozen = |function| workload::frozen_label(&report([live_deployment(), function]).plan);
+    assert_eq!(frozen(hello()), None);
+
+    let foreign = frozen(hello().labelled("team", "search")).unwrap();
+    assert_eq!(foreign.field, "metadata.labels.team");
+    assert_eq!(foreign.remedy.commands(), [RECREATE]);
+
+    let own = frozen(hello().labelled(annotation::OPT_IN, "true")).unwrap();
+    let [annotate, unlabel] = own.remedy.commands() else { panic!("{own:?}") };
+    assert!(annotate.starts_with("kubectl annotate") && unlabel.starts_with("kubectl label"));
+}
+
+#[test]
+fn resources_drift_only_from_a_live_deployment() {
+    let resized = hello().spec(json!({"resources": {"requests": {"cpu": "2"}}}));
+    assert_eq!(workload::resource_drift(&report([resized.clone()]).plan), None);
+    assert_eq!(workload::resource_drift(&report([live_deployment()]).plan), None);
+    let finding = workload::resource_drift(&report([live_deployment(), resized]).plan).unwrap();
+    assert!(finding.message_with_commands().ends_with(RECREATE));
+}
+
+#[test]
+fn hpa_drift_at_min_scale_zero_has_two_remedies() {
+    let remedy = |min_scale: u32| {
+        let report = report([hello().strategy(json!({"MinScale": min_scale}))]);
+        workload::hpa_drift(&report.plan, 3).remedy
+    };
+    assert_eq!(remedy(1), Remedy::Steps(vec![RECREATE.to_owned()]));
+    assert!(matches!(remedy(0), Remedy::Alternatives(commands) if commands.len() == 2));
+}
+
+#[test]
+fn a_missing_hpa_is_a_failure_once_a_replica_runs() {
+    let severity = |scene: &Scene| {
+        let evaluator = scene.evaluator();
+        let finding = workload::missing_hpa(&evaluator.reports()[0], &evaluator.plans);
+        finding.map(|finding| finding.severity)
+    };
+    let deployed = scene([live_deployment()]);
+    assert_eq!(severity(&scene([])), None);
+    assert_eq!(severity(&deployed), Some(Severity::Warning));
+    assert_eq!(severity(&deployed.and(replicas("hello", "a", 1))), Some(Severity::Failure));
+}
+
+#[test]
+fn a_pod_from_before_the_negative_class_still_cannot_be_preempted() {
+    let finding = |scene: &Scene| {
+        let evaluator = scene.evaluator();
+        priority::not_preemptible_among(&evaluator, &evaluator.reports())
+    };
+    let low = global("PriorityClass", "low").with(json!({"value": -10, "globalDefault": true}));
+    let preemptible = scene([low]);
+    assert_eq!(finding(&preemptible), None);
+
+    let with_old_pod = preemptible.and([replica("hello", "old").on("a").priority(7)]);
+    let message = finding(&with_old_pod).unwrap().message;
+    assert!(message.starts_with("the priority of default/hello is 7"), "{message}");
+}

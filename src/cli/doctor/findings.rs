@@ -1,0 +1,82 @@
+//! The result of each check, as `doctor` prints it.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::cli::output::{BAD, DIM, GOOD, WARN, paragraph, plural, styled};
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Ok,
+    Skipped,
+    Warning,
+    Failed,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    check: &'static str,
+    status: Status,
+    message: String,
+    /// Shell commands, in order.
+    remedy: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Findings {
+    findings: Vec<Entry>,
+}
+
+impl Findings {
+    pub fn ok(&mut self, check: &'static str, message: impl Into<String>) {
+        self.add(Status::Ok, check, message, []);
+    }
+
+    pub fn skip(&mut self, check: &'static str, message: impl Into<String>) {
+        self.add(Status::Skipped, check, message, []);
+    }
+
+    pub fn add(
+        &mut self,
+        status: Status,
+        check: &'static str,
+        message: impl Into<String>,
+        remedy: impl IntoIterator<Item = String>,
+    ) {
+        self.findings.push(Entry {
+            check,
+            status,
+            message: message.into(),
+            remedy: remedy.into_iter().collect(),
+        });
+    }
+
+    pub fn total(&self) -> usize {
+        self.findings.len()
+    }
+
+    pub fn count(&self, status: Status) -> usize {
+        self.findings.iter().filter(|finding| finding.status == status).count()
+    }
+
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        for Entry { check, status, message, remedy } in &self.findings {
+            let status = match status {
+                Status::Ok => styled(GOOD, "ok  "),
+                Status::Skipped => styled(DIM, "skip"),
+                Status::Warning => styled(WARN, "warn"),
+                Status::Failed => styled(BAD, "FAIL"),
+            };
+            paragraph(out, &format!("{status}  {check:<12}"), message)?;
+            // Never wrapped, so that they can be pasted.
+            for command in remedy {
+                writeln!(out, "      $ {command}")?;
+            }
+        }
+        let failures = plural(self.count(Status::Failed), "failure");
+        let warnings = plural(self.count(Status::Warning), "warning");
+        writeln!(out, "\n{failures}, {warnings}, {} skipped", self.count(Status::Skipped))
+    }
+}
