@@ -25,6 +25,8 @@ pub struct Track {
     /// The versions that own writes have replaced.
     superseded: Vec<String>,
     fresh: bool,
+    /// Whether `MaxScale` was set under a soft gate, and is not yet in `previous-maxscale`.
+    set_under_soft_gate: bool,
     cuts: Cuts,
     not_before: Option<Instant>,
     last_minor: Option<Instant>,
@@ -54,6 +56,7 @@ impl Track {
             stored: function.clone(),
             superseded: Vec::new(),
             fresh: arrived || function.annotation(annotation::CALCULATED).is_none(),
+            set_under_soft_gate: false,
             cuts: Cuts::default(),
             not_before: None,
             last_minor: None,
@@ -83,11 +86,20 @@ impl Track {
             self.stored = seen.clone();
             self.superseded.clear();
         }
+        let soft = report.plan.policy.soft;
+        let unrecorded = self.stored.max_scale.is_some()
+            && self.stored.annotation(annotation::PREVIOUS).is_none();
+        self.set_under_soft_gate = unrecorded && (soft || self.set_under_soft_gate);
         let Some(sizing) = report.verdict.sizing() else {
             self.cuts.clear();
             return Next::Nothing;
         };
-        let Some(mut write) = Write::new(&self.stored, &report.plan, sizing) else {
+        let write = if self.set_under_soft_gate && !soft {
+            Write::after_soft_gate(&self.stored, &report.plan, sizing)
+        } else {
+            Write::new(&self.stored, &report.plan, sizing)
+        };
+        let Some(mut write) = write else {
             self.cuts.clear();
             (self.fresh, self.failures) = (false, 0);
             self.said[Topic::Patch as usize].clear();

@@ -46,12 +46,24 @@ pub enum Outcome {
 impl Write {
     /// `None` if nothing differs.
     pub fn new(stored: &Arc<Function>, plan: &Plan, sizing: &Sizing) -> Option<Self> {
-        let write = Self {
+        let write = Self::of(stored, plan, sizing);
+        (!write.holds_in(stored)).then_some(write)
+    }
+
+    /// The first under a hard gate after a soft one. The stored value was the user's, even where it
+    /// equals the advice.
+    pub fn after_soft_gate(stored: &Arc<Function>, plan: &Plan, sizing: &Sizing) -> Option<Self> {
+        let mut write = Self::of(stored, plan, sizing);
+        write.annotations.insert(annotation::PREVIOUS, stored.max_scale?.to_string());
+        Some(write)
+    }
+
+    fn of(stored: &Arc<Function>, plan: &Plan, sizing: &Sizing) -> Self {
+        Self {
             base: stored.clone(),
             max_scale: (!plan.policy.soft).then_some(sizing.ceiling),
             annotations: sizing.annotations().into(),
-        };
-        (!write.holds_in(stored)).then_some(write)
+        }
     }
 
     pub fn key(&self) -> &Key {

@@ -226,3 +226,17 @@ fn a_forbidden_patch_fails_the_pass_and_is_an_event() {
     let _daemon = plane.autofission().kubeconfig(&reader.kubeconfig).daemon();
     eventually("the Event", || !plane.api.events(&hello, "PatchFailed").is_empty());
 }
+
+#[test]
+fn going_from_soft_to_hard_at_an_equal_value_records_it_without_the_webhook() {
+    let plane = room_for(8);
+    let soft = function("hello", "python").annotated("capacity-gate", "soft").with_max_scale(8);
+    let hello = plane.api.create(&soft);
+    let _daemon = plane.autofission().daemon();
+    let annotation = |key| plane.api.get(&hello).annotation(key).to_owned();
+    eventually_eq("the advice", "8".to_owned(), || annotation("calculated-maxscale"));
+    assert_eq!(annotation("previous-maxscale"), "");
+
+    plane.api.patch(&hello, &json!({}).annotated("capacity-gate", "hard"));
+    eventually_eq("the user's value", "8".to_owned(), || annotation("previous-maxscale"));
+}
