@@ -9,6 +9,7 @@
 //! | [`model`] | Quantities, selectors and slim records |
 //! | [`fission`] | Functions, Environments, policy, and deriving the replica |
 //! | [`ledger`] | What is known of the cluster |
+//! | [`scheduling`] | What kube-scheduler would do |
 //! | [`capacity`] | Quotas, sharing, the ceiling and the verdict |
 //! | [`diagnostics`] | Each finding about a Function, worded once |
 //! | [`admission`] | The rules for a review |
@@ -29,6 +30,7 @@ pub mod diagnostics;
 pub mod fission;
 pub mod ledger;
 pub mod model;
+pub mod scheduling;
 #[cfg(any(test, feature = "testing"))]
 #[allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "reads fixtures")]
 pub mod testing;

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::{
-    capacity::{Evaluator, NodeFit, Settings, Sizing, Verdict},
+    capacity::{Evaluator, Settings, Sizing, Verdict},
     ledger::{Kind, Ledger, Object},
     model::Key,
+    scheduling::NodeFit,
 };
 
 pub const HOSTNAME: &str = "kubernetes.io/hostname";
@@ -216,8 +217,8 @@ impl Scene {
     }
 
     /// In the order of the nodes' names.
-    pub fn rooms(&self) -> Vec<NodeFit> {
+    pub fn fits(&self) -> Vec<NodeFit> {
         let evaluator = self.evaluator();
-        evaluator.layout(evaluator.plans.get(&Key::new("default", "hello")).unwrap()).unwrap().rooms
+        evaluator.layout(evaluator.plans.get(&Key::new("default", "hello")).unwrap()).unwrap().fits
     }
 }

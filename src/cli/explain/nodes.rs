@@ -6,13 +6,14 @@ use serde::Serialize;
 
 use crate::cli::output::{DIM, GOOD, OWN, Table, exact, plural, rough, styled};
 use autofission_core::{
-    capacity::{Evaluator, FitDetail, FitLimit, NodeFit, Plan},
-    model::{Amounts, CPU, Exclusion, Name, Node},
+    capacity::{Evaluator, FitDetail, Plan},
+    model::{Amounts, CPU, Name, Node},
+    scheduling::{FitLimit, NodeFit},
 };
 
 /// More nodes than this are grouped.
-const MOST_ROWS: usize = 16;
-const BAR: i128 = 20;
+const MAX_ROWS: usize = 16;
+const BAR_WIDTH: i128 = 20;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -28,7 +29,7 @@ pub struct NodeRoom {
     #[serde(rename = "use")]
     pub usage: Option<Usage>,
     #[serde(skip)]
-    pub bound: FitLimit,
+    pub limit: FitLimit,
     /// What its replicas hold there.
     #[serde(skip)]
     pub own: Amounts,
@@ -42,65 +43,66 @@ pub struct Usage {
     free: i128,
 }
 
+/// A Function's Pods on one node.
+#[derive(Clone, Default)]
+struct ReplicaUsage {
+    running: u32,
+    requests: Amounts,
+}
+
 impl NodeRoom {
-    pub fn all(evaluator: &Evaluator, plan: &Plan, layout: &FitDetail) -> Vec<Self> {
+    pub fn all(evaluator: &Evaluator, plan: &Plan, detail: &FitDetail) -> Vec<Self> {
         let snapshot = evaluator.snapshot();
-        let mut held = vec![(0, Amounts::default()); snapshot.nodes.len()];
+        let mut replica_usage = vec![ReplicaUsage::default(); snapshot.nodes.len()];
         for pod in evaluator.pods(plan) {
-            if let Some(at) = pod.node.as_ref().and_then(|node| snapshot.position(node)) {
-                held[at].0 += u32::from(!pod.terminating);
-                held[at].1.add(pod.amounts());
+            if let Some(node_index) = pod.node.as_ref().and_then(|node| snapshot.position(node)) {
+                replica_usage[node_index].running += u32::from(!pod.terminating);
+                replica_usage[node_index].requests.add(pod.amounts());
             }
         }
-        let each = held.into_iter().zip(&layout.rooms).enumerate();
-        each.map(|(at, ((replicas, own), room))| {
-            let node = &snapshot.nodes[at].node;
-            let limiting = match room.bound {
-                FitLimit::Resource(position) => {
-                    layout.info.usage.amounts.iter().nth(position.into())
-                }
-                _ => None,
-            };
-            let resource = limiting.map_or(&*CPU, |(resource, _)| resource);
-            Self {
-                name: node.name.to_string(),
-                room: room.count,
-                replicas,
-                limited_by: limiting.map_or("placement", |(resource, _)| resource).to_owned(),
-                cause: cause(*room, node),
-                usage: room.is_open().then(|| Usage {
-                    resource: resource.clone(),
-                    allocatable: node.allocatable.of(resource),
-                    own: own.of(resource),
-                    free: layout.free(at, resource).max(0),
-                }),
-                bound: room.bound,
-                own,
-            }
-        })
-        .collect()
+        let mut rooms = Vec::new();
+        for (node_index, replicas) in replica_usage.into_iter().enumerate() {
+            rooms.push(Self::new(&snapshot.nodes[node_index].node, node_index, replicas, detail));
+        }
+        rooms
+    }
+
+    fn new(node: &Node, node_index: usize, replicas: ReplicaUsage, detail: &FitDetail) -> Self {
+        let fit = detail.fits[node_index];
+        let mut resources = detail.info.usage.amounts.iter().map(|(resource, _)| resource);
+        let limiting_resource = match fit.limit {
+            FitLimit::Resource(position) => resources.nth(position.into()),
+            _ => None,
+        };
+        let resource = limiting_resource.unwrap_or(&CPU);
+        Self {
+            name: node.name.to_string(),
+            room: fit.count,
+            replicas: replicas.running,
+            limited_by: limiting_resource.map_or("placement", |resource| resource).to_owned(),
+            cause: cause(fit, node),
+            usage: fit.is_feasible().then(|| Usage {
+                resource: resource.clone(),
+                allocatable: node.allocatable.of(resource),
+                own: replicas.requests.of(resource),
+                free: detail.free(node_index, resource).max(0),
+            }),
+            limit: fit.limit,
+            own: replicas.requests,
+        }
     }
 }
 
-fn cause(room: NodeFit, node: &Node) -> Option<String> {
-    let cause = match room.bound {
-        FitLimit::Resource(_) => return None,
-        FitLimit::Siblings if room.count > 0 => "one replica at most here",
-        FitLimit::Siblings => "a replica nearby excludes it",
-        FitLimit::PortTaken => "a host port is taken",
-        FitLimit::Affinity => "Pod affinity is not met",
-        FitLimit::AntiAffinity => "Pod anti-affinity",
-        FitLimit::Excluded(Exclusion::NotReady) => "not Ready",
-        FitLimit::Excluded(Exclusion::NodeName) => "not the replica's nodeName",
-        FitLimit::Excluded(Exclusion::Selector) => "fails the nodeSelector",
-        FitLimit::Excluded(Exclusion::NodeAffinity) => "fails node affinity",
-        FitLimit::Excluded(Exclusion::Cordon) => "cordoned",
-        FitLimit::Excluded(Exclusion::Taint) => {
-            let keys: Vec<_> = node.taints.iter().map(|taint| &*taint.key).collect();
-            return Some(format!("tainted: {}", keys.join(", ")));
+fn cause(fit: NodeFit, node: &Node) -> Option<String> {
+    match fit.limit {
+        FitLimit::Resource(_) => None,
+        FitLimit::OtherReplicas if fit.count == 0 => {
+            Some("a replica nearby excludes it".to_owned())
         }
-    };
-    Some(cause.to_owned())
+        FitLimit::OtherReplicas if fit.count == 1 => Some("one replica at most here".to_owned()),
+        FitLimit::OtherReplicas => Some("its other replicas exclude more".to_owned()),
+        FitLimit::Rejected(reason) => Some((reason.describe)(node)),
+    }
 }
 
 impl Usage {
@@ -111,14 +113,34 @@ impl Usage {
     fn bar(&self) -> String {
         // Edges are rounded, and not widths, so that the parts always add up.
         let edge = |amount: i128| {
-            let cells = (amount * BAR + self.allocatable / 2) / self.allocatable.max(1);
-            usize::try_from(cells.min(BAR)).unwrap_or(0)
+            let cells = (amount * BAR_WIDTH + self.allocatable / 2) / self.allocatable.max(1);
+            usize::try_from(cells.min(BAR_WIDTH)).unwrap_or(0)
         };
-        let [others, own, all] =
-            [self.others(), self.others() + self.own, self.allocatable].map(edge);
-        let parts =
-            [(DIM, "#", others), (OWN, "=", own - others), (GOOD, ".", all.saturating_sub(own))];
-        parts.map(|(style, cell, cells)| styled(style, cell.repeat(cells))).concat()
+        let others_end = edge(self.others());
+        let own_end = edge(self.others() + self.own);
+        let free_end = edge(self.allocatable);
+        let others = styled(DIM, "#".repeat(others_end));
+        let own = styled(OWN, "=".repeat(own_end - others_end));
+        let free = styled(GOOD, ".".repeat(free_end.saturating_sub(own_end)));
+        format!("{others}{own}{free}")
+    }
+
+    fn plus(self, other: &Self) -> Self {
+        Self {
+            resource: self.resource,
+            allocatable: self.allocatable + other.allocatable,
+            own: self.own + other.own,
+            free: self.free + other.free,
+        }
+    }
+
+    fn describe(&self) -> String {
+        let resource = &self.resource;
+        if self.allocatable == 0 {
+            return format!("{resource}: none there");
+        }
+        let free = rough(resource, self.free);
+        format!("{resource}: {free} of {} free", rough(resource, self.allocatable))
     }
 }
 
@@ -136,42 +158,38 @@ impl Serialize for Usage {
 }
 
 pub fn table(nodes: &[NodeRoom], every_node: bool) -> Table {
+    let groups = if every_node || nodes.len() <= MAX_ROWS {
+        nodes.iter().map(|node| vec![node]).collect()
+    } else {
+        group_by_limit(nodes)
+    };
     let mut table = Table::new(["NODE", "USE", "ROOM", "LIMITED-BY"]);
-    let mut groups = BTreeMap::<_, Vec<&NodeRoom>>::new();
-    for (at, node) in nodes.iter().enumerate() {
-        let single = (every_node || nodes.len() <= MOST_ROWS).then_some(at);
-        let full = node.room == 0;
-        groups.entry((single, full, node.bound, &node.cause)).or_default().push(node);
-    }
-    for group in groups.values() {
-        let (first, mut usages) = (group[0], group.iter().filter_map(|node| node.usage.as_ref()));
-        let usage = usages.next().cloned().map(|first| {
-            usages.fold(first, |sum, usage| Usage {
-                allocatable: sum.allocatable + usage.allocatable,
-                own: sum.own + usage.own,
-                free: sum.free + usage.free,
-                ..sum
-            })
-        });
-        let limit = match (&first.cause, &usage) {
-            (None, Some(Usage { resource, allocatable: 0, .. })) => {
-                format!("{resource}: none there")
-            }
-            (None, Some(Usage { resource, allocatable, free, .. })) => {
-                format!(
-                    "{resource}: {} of {} free",
-                    rough(resource, *free),
-                    rough(resource, *allocatable)
-                )
-            }
-            (cause, _) => cause.clone().unwrap_or_default(),
-        };
+    for group in groups {
+        let first = group[0];
+        let mut usages = group.iter().filter_map(|node| node.usage.as_ref());
+        let usage = usages.next().map(|first| usages.fold(first.clone(), Usage::plus));
+        let limit = first.cause.clone().or_else(|| usage.as_ref().map(Usage::describe));
         table.row([
             if group.len() == 1 { first.name.clone() } else { plural(group.len(), "node") },
             usage.as_ref().map(Usage::bar).unwrap_or_default(),
             group.iter().map(|node| u64::from(node.room)).sum::<u64>().to_string(),
-            limit,
+            limit.unwrap_or_default(),
         ]);
     }
     table
+}
+
+/// Nodes with room come first.
+fn group_by_limit(nodes: &[NodeRoom]) -> Vec<Vec<&NodeRoom>> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for node in nodes {
+        let is_full = node.room == 0;
+        let limit_order = match node.limit {
+            FitLimit::Resource(position) => (0, position),
+            FitLimit::OtherReplicas => (1, 0),
+            FitLimit::Rejected(reason) => (2, reason.effort.into()),
+        };
+        groups.entry((is_full, limit_order, &node.cause)).or_default().push(node);
+    }
+    groups.into_values().collect()
 }

@@ -1,14 +1,19 @@
 //! What would raise the ceiling.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::nodes::NodeRoom;
 use crate::cli::output::{exact, plural};
 use autofission_core::{
-    capacity::{Evaluator, FitDetail, FitLimit, Limit, Plan, Sizing},
+    capacity::{Evaluator, FitDetail, Limit, Plan, Sizing},
     fission::annotation,
-    model::{Exclusion, MEMORY, Name, PODS, Quantity},
+    model::{MEMORY, Name, PODS, Quantity},
+    scheduling::FitLimit,
 };
+
+const MEBIBYTE: i128 = 1 << 20;
 
 #[derive(Serialize)]
 pub struct Way {
@@ -26,7 +31,7 @@ pub fn all(
     evaluator: &Evaluator,
     plan: &Plan,
     sizing: &Sizing,
-    layout: &FitDetail,
+    detail: &FitDetail,
     nodes: &[NodeRoom],
 ) -> Vec<Way> {
     let annotate = |action: String, key: &str, value: u32| {
@@ -62,7 +67,7 @@ pub fn all(
         Limit::FairShare => vec!["Lower its competitors' weights, or add nodes.".to_owned().into()],
         Limit::Quota(_) => by_quota(sizing),
         Limit::Resource(_) | Limit::Placement | Limit::MinScale => {
-            let mut ways = Search { evaluator, plan, layout, nodes }.by_resources();
+            let mut ways = Search { evaluator, plan, detail, nodes }.by_resources();
             ways.extend(by_placement(nodes));
             ways
         }
@@ -82,44 +87,33 @@ fn by_quota(sizing: &Sizing) -> Vec<Way> {
     tight.chain([beyond]).map(Way::from).collect()
 }
 
-fn by_placement(nodes: &[NodeRoom]) -> impl Iterator<Item = Way> {
-    let remedies: [(&[FitLimit], _); 8] = [
-        (&[FitLimit::Excluded(Exclusion::Cordon)], ("Uncordon", "")),
-        (&[FitLimit::Excluded(Exclusion::NotReady)], ("Bring back", ", not Ready now")),
-        (
-            &[FitLimit::Excluded(Exclusion::Taint)],
-            ("Tolerate the taints of", ", in the Environment's podspec"),
-        ),
-        (
-            &[FitLimit::Excluded(Exclusion::Selector), FitLimit::Excluded(Exclusion::NodeAffinity)],
-            ("Widen its nodeSelector or node affinity to", ""),
-        ),
-        (&[FitLimit::Excluded(Exclusion::NodeName)], ("Drop its nodeName, to reach", "")),
-        (&[FitLimit::PortTaken], ("Free its host port on", "")),
-        (
-            &[FitLimit::Affinity, FitLimit::AntiAffinity],
-            ("Relax the Pod affinity or anti-affinity that bars", ""),
-        ),
-        (
-            &[FitLimit::Siblings],
-            ("Add nodes, or drop the host port or anti-affinity that caps", ""),
-        ),
-    ];
-    remedies.into_iter().filter_map(|(bounds, (before, after))| {
-        let affected: Vec<_> = nodes.iter().filter(|node| bounds.contains(&node.bound)).collect();
+fn by_placement(nodes: &[NodeRoom]) -> Vec<Way> {
+    const REPLICAS_EXCLUDE_EACH_OTHER: &str =
+        "Add nodes, or drop the host port or anti-affinity that caps {nodes}.";
+    let mut by_remedy = BTreeMap::<_, Vec<&NodeRoom>>::new();
+    for node in nodes {
+        let remedy = match node.limit {
+            FitLimit::Resource(_) => continue,
+            FitLimit::OtherReplicas => (u8::MAX, REPLICAS_EXCLUDE_EACH_OTHER),
+            FitLimit::Rejected(reason) => (reason.effort, reason.remedy),
+        };
+        by_remedy.entry(remedy).or_default().push(node);
+    }
+    let mut ways = Vec::new();
+    for ((_, remedy), affected) in by_remedy {
         let which = match *affected {
-            [] => return None,
             [only] => format!("node {}", only.name),
             _ => plural(affected.len(), "node"),
         };
-        Some(format!("{before} {which}{after}.").into())
-    })
+        ways.push(remedy.replace("{nodes}", &which).into());
+    }
+    ways
 }
 
 struct Search<'a> {
     evaluator: &'a Evaluator,
     plan: &'a Plan,
-    layout: &'a FitDetail<'a>,
+    detail: &'a FitDetail<'a>,
     nodes: &'a [NodeRoom],
 }
 
@@ -139,13 +133,14 @@ impl Gap<'_> {
     /// The largest request with which one more fits.
     fn fitting(&self) -> i128 {
         let request = self.available / (i128::from(self.node.room) + 1);
-        if *self.resource == *MEMORY { request >> 20 << 20 } else { request }
+        if *self.resource == *MEMORY { request - request % MEBIBYTE } else { request }
     }
 }
 
 impl Search<'_> {
     fn by_resources(&self) -> Vec<Way> {
-        let gaps: Vec<_> = (0..self.nodes.len()).filter_map(|at| self.gap(at)).collect();
+        let gaps: Vec<_> =
+            (0..self.nodes.len()).filter_map(|node_index| self.gap(node_index)).collect();
         let mut ways = Vec::new();
         let divisible = gaps
             .iter()
@@ -157,9 +152,9 @@ impl Search<'_> {
                 exact(resource, gap.fitting())
             ));
         }
-        let freeable = gaps
-            .iter()
-            .filter(|gap| gap.node.usage.as_ref().is_some_and(|u| u.others() >= gap.missing()));
+        let freeable = gaps.iter().filter(|gap| {
+            gap.node.usage.as_ref().is_some_and(|usage| usage.others() >= gap.missing())
+        });
         if let Some(gap) = freeable.min_by_key(|gap| gap.missing() * 1000 / gap.request) {
             let what = if *gap.resource == *PODS {
                 plural(gap.missing(), "Pod slot")
@@ -168,10 +163,12 @@ impl Search<'_> {
             };
             ways.push(format!("Free {what} on node {}, for one more.", gap.node.name));
         }
-        let limited = |at: &usize| matches!(self.nodes[*at].bound, FitLimit::Resource(_));
-        let best =
-            (0..self.nodes.len()).filter(limited).rev().max_by_key(|at| self.when_empty(*at));
-        match best.map(|at| (&self.nodes[at].name, self.when_empty(at))) {
+        let limited =
+            (0..self.nodes.len()).filter(|node_index| self.is_limited_by_resources(*node_index));
+        let largest = limited.rev().max_by_key(|node_index| self.replicas_when_empty(*node_index));
+        match largest
+            .map(|node_index| (&self.nodes[node_index].name, self.replicas_when_empty(node_index)))
+        {
             Some((_, 0)) => {
                 ways.push("Add a node that is large enough: none is, even when empty.".to_owned());
             }
@@ -186,30 +183,43 @@ impl Search<'_> {
         ways.into_iter().map(Way::from).collect()
     }
 
-    fn gap(&self, at: usize) -> Option<Gap<'_>> {
-        let node =
-            Some(&self.nodes[at]).filter(|node| matches!(node.bound, FitLimit::Resource(_)))?;
-        let gaps = self.layout.info.usage.amounts.iter().map(|(resource, request)| {
-            let available = self.layout.free(at, resource) + node.own.of(resource)
-                - self.headroom(at, resource);
-            Gap { node, resource, request, available }
+    fn is_limited_by_resources(&self, node_index: usize) -> bool {
+        matches!(self.nodes[node_index].limit, FitLimit::Resource(_))
+    }
+
+    fn gap(&self, node_index: usize) -> Option<Gap<'_>> {
+        if !self.is_limited_by_resources(node_index) {
+            return None;
+        }
+        let node = &self.nodes[node_index];
+        let mut gaps = Vec::new();
+        for (resource, request) in self.detail.info.usage.amounts.iter() {
+            let free = self.detail.free(node_index, resource) + node.own.of(resource);
+            let gap = Gap {
+                node,
+                resource,
+                request,
+                available: free - self.headroom(node_index, resource),
+            };
+            if gap.missing() > 0 {
+                gaps.push(gap);
+            }
+        }
+        if gaps.len() == 1 { gaps.pop() } else { None }
+    }
+
+    fn replicas_when_empty(&self, node_index: usize) -> i128 {
+        let counts = self.detail.info.usage.amounts.iter().map(|(resource, request)| {
+            (self.allocatable(node_index, resource) - self.headroom(node_index, resource)) / request
         });
-        let mut gaps = gaps.filter(|gap| gap.missing() > 0);
-        gaps.next().filter(|_| gaps.next().is_none())
+        counts.min().unwrap_or(0).max(0)
     }
 
-    fn when_empty(&self, at: usize) -> i128 {
-        let times = |(resource, request)| {
-            (self.allocatable(at, resource) - self.headroom(at, resource)) / request
-        };
-        self.layout.info.usage.amounts.iter().map(times).min().unwrap_or(0).max(0)
+    fn allocatable(&self, node_index: usize, resource: &Name) -> i128 {
+        self.evaluator.snapshot().nodes[node_index].node.allocatable.of(resource)
     }
 
-    fn allocatable(&self, at: usize, resource: &Name) -> i128 {
-        self.evaluator.snapshot().nodes[at].node.allocatable.of(resource)
-    }
-
-    fn headroom(&self, at: usize, resource: &Name) -> i128 {
-        self.plan.policy.min_free.get(resource).of(self.allocatable(at, resource))
+    fn headroom(&self, node_index: usize, resource: &Name) -> i128 {
+        self.plan.policy.min_free.get(resource).of(self.allocatable(node_index, resource))
     }
 }

@@ -1,44 +1,27 @@
-//! From a snapshot of the ledger to a verdict. All of it is synchronous and pure.
+//! What Autofission makes of the scheduler's answer.
 //!
-//! A [`Plan`] says what a Function's replica is, and a [`Evaluator`] says how many of them fit.
+//! A [`Plan`] says what a Function's replica is, and an [`Evaluator`] gives it its [`Verdict`].
 
-mod base;
-mod cluster;
-mod crowd;
+mod ceiling;
 mod drift;
 mod evaluator;
 mod fair_share;
-mod fit;
-mod grid;
-mod memo;
-mod outcome;
+mod limit;
 mod plan;
 mod quota;
 mod report;
-mod rules;
 mod settings;
-mod siblings;
+mod state;
 #[cfg(test)]
 mod tests;
-mod topology;
+mod unknown;
 mod verdict;
-mod waiting;
 
 pub use evaluator::{Evaluator, FitDetail};
-pub use fit::{FitLimit, NodeFit};
+pub use limit::Limit;
 pub use plan::{Plan, Plans};
-pub use quota::QuotaRoom;
+pub use quota::QuotaFit;
 pub use report::{Report, State};
 pub use settings::{Settings, Sharing};
-pub use verdict::{Limit, Sizing, Unknown, Verdict};
-
-use crate::fission::LARGEST_SCALE;
-
-/// A count as Fission can store it.
-fn count<N: TryInto<u32> + Default + PartialOrd>(number: N) -> u32 {
-    if number < N::default() {
-        0
-    } else {
-        number.try_into().map_or(LARGEST_SCALE, |n| n.min(LARGEST_SCALE))
-    }
-}
+pub use unknown::Unknown;
+pub use verdict::{Sizing, Verdict};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Settings, Unknown};
+use super::{settings::Settings, unknown::Unknown};
 use crate::{
     fission::{
         Defaults, Derived, EXECUTOR, Environment, FissionSettings, Function, Origin, Origins,
@@ -49,17 +49,12 @@ pub struct Plans {
 impl Plans {
     /// Plans of `earlier` are kept where nothing that they came from has changed.
     pub fn new(catalog: Arc<Catalog>, settings: Arc<Settings>, earlier: Option<&Self>) -> Self {
-        let at = |name| Key::new(&settings.fission_namespace, name);
-        let executor = catalog.executors.get(&at(EXECUTOR)).map(|executor| &**executor);
-        let patch = catalog.config_maps.get(&at(PATCH_CONFIG_MAP)).map(|patch| &**patch);
-        let live = catalog.deployments.iter().filter(|deployment| !deployment.terminating);
-        let owned = live.filter_map(|deployment| {
-            let namespace = deployment.key.namespace.clone();
-            Some((Owner { namespace, uid: deployment.owner.clone()? }, deployment.clone()))
-        });
+        let key_of = |name| Key::new(&settings.fission_namespace, name);
+        let executor = catalog.executors.get(&key_of(EXECUTOR)).map(Arc::as_ref);
+        let patch = catalog.config_maps.get(&key_of(PATCH_CONFIG_MAP)).map(Arc::as_ref);
         let mut plans = Self {
             fission: FissionSettings::new(executor, patch, &settings.overrides),
-            deployments: owned.collect(),
+            deployments: deployments_by_owner(&catalog),
             system_classes: PriorityClass::built_in(),
             all: Vec::new(),
             managed: Owners::default(),
@@ -67,26 +62,40 @@ impl Plans {
             catalog,
         };
         let earlier = earlier.filter(|earlier| earlier.catalog.same_defaults(&plans.catalog));
-        let opted_in = |f: &&Arc<Function>| !f.terminating && plans.settings.opt_in.includes(f);
-        let all = plans.catalog.functions.iter().filter(opted_in).map(|function| {
+        let mut all = Vec::new();
+        for function in plans.catalog.functions.iter() {
+            if function.terminating || !plans.settings.opt_in.includes(function) {
+                continue;
+            }
             let environment = plans.environment_of(function);
-            let current = |plan: &&Arc<Plan>| {
-                plan.function == *function
-                    && plan.environment == environment
-                    && plan.deployment.as_ref() == plans.deployments.get(&plan.owner)
+            let plan = match earlier.and_then(|earlier| earlier.get(&function.key)) {
+                Some(plan) if plans.is_current(plan, function, environment.as_ref()) => {
+                    plan.clone()
+                }
+                _ => Arc::new(plans.plan(function.clone(), environment)),
             };
-            let kept = earlier.and_then(|earlier| earlier.get(&function.key)).filter(current);
-            kept.cloned().unwrap_or_else(|| Arc::new(plans.plan(function.clone(), environment)))
-        });
-        plans.all = all.collect();
+            all.push(plan);
+        }
+        plans.all = all;
         let enforced = plans.all.iter().filter(|plan| plan.is_enforced());
         plans.managed = enforced.map(|plan| plan.owner.clone()).collect();
         plans
     }
 
+    fn is_current(
+        &self,
+        plan: &Plan,
+        function: &Arc<Function>,
+        environment: Option<&Arc<Environment>>,
+    ) -> bool {
+        plan.function == *function
+            && plan.environment.as_ref() == environment
+            && plan.deployment.as_ref() == self.deployments.get(&plan.owner)
+    }
+
     pub fn get(&self, key: &Key) -> Option<&Arc<Plan>> {
         let found = self.all.binary_search_by(|plan| plan.function.key.cmp(key));
-        found.ok().map(|at| &self.all[at])
+        found.ok().map(|position| &self.all[position])
     }
 
     pub fn environment_of(&self, function: &Function) -> Option<Arc<Environment>> {
@@ -109,22 +118,13 @@ impl Plans {
 
         let (mut policy, malformed) = Policy::of(&function);
         policy.min_free = policy.min_free.max(self.settings.min_free);
-        let mut refusals = Vec::new();
-        if let Some(error) = &function.broken {
-            refusals.push(Refusal::Broken(error.clone()));
-        } else {
-            match &*function.executor {
-                "newdeploy" => {}
-                "" => refusals.push(Refusal::Executor("unset, which means poolmgr".to_owned())),
-                other => refusals.push(Refusal::Executor(excerpt(other))),
-            }
-            refusals
-                .extend(derived.iter().flat_map(|derived| missing_requests(derived, &defaults)));
-        }
+        let mut refusals = spec_refusals(&function, derived.as_ref().ok(), &defaults);
         refusals.extend(malformed);
 
-        let replica = derived.as_ref().map_err(Clone::clone);
-        let replica = replica.map(|d| replica_of(d, deployment.as_deref(), &owner, &defaults));
+        let replica = match &derived {
+            Ok(derived) => Ok(replica_of(derived, deployment.as_deref(), &owner, &defaults)),
+            Err(unknown) => Err(unknown.clone()),
+        };
         let derived = derived.ok();
         Plan { function, environment, deployment, owner, policy, refusals, derived, replica }
     }
@@ -143,21 +143,56 @@ impl Plans {
     }
 }
 
+fn deployments_by_owner(catalog: &Catalog) -> HashMap<Owner, Arc<Deployment>> {
+    let mut deployments = HashMap::default();
+    for deployment in catalog.deployments.iter().filter(|deployment| !deployment.terminating) {
+        if let Some(uid) = deployment.owner.clone() {
+            let owner = Owner { namespace: deployment.key.namespace.clone(), uid };
+            deployments.insert(owner, deployment.clone());
+        }
+    }
+    deployments
+}
+
+fn spec_refusals(
+    function: &Function,
+    derived: Option<&Derived>,
+    defaults: &Defaults,
+) -> Vec<Refusal> {
+    if let Some(error) = &function.broken {
+        return vec![Refusal::Broken(error.clone())];
+    }
+    let mut refusals = Vec::new();
+    match &*function.executor {
+        "newdeploy" => {}
+        "" => refusals.push(Refusal::Executor("unset, which means poolmgr".to_owned())),
+        other => refusals.push(Refusal::Executor(excerpt(other))),
+    }
+    if let Some(derived) = derived {
+        refusals.extend(missing_requests(derived, defaults));
+    }
+    refusals
+}
+
 fn missing_requests(derived: &Derived, defaults: &Defaults) -> Vec<Refusal> {
     let main = derived.template.spec.container(&derived.main);
     let mut resources = main.map(|main| main.resources.clone()).unwrap_or_default();
     defaults.complete(&mut resources);
-    let missing = |resource: &Name| {
-        let field = match derived.origins.of_request(&derived.main, resource).origin {
-            _ if resources.requests.get(resource).is_some_and(Quantity::is_positive) => {
-                return None;
+    let mut refusals = Vec::new();
+    for resource in [&*CPU, &*MEMORY] {
+        if resources.requests.get(resource).is_some_and(Quantity::is_positive) {
+            continue;
+        }
+        let origin = derived.origins.of_request(&derived.main, resource).origin;
+        let resource = resource.clone();
+        refusals.push(match origin {
+            Origin::RuntimeContainer | Origin::Patch | Origin::RuntimePodSpec => {
+                Refusal::ZeroRequest { resource, field: origin.name() }
             }
-            origin @ (Origin::RuntimeContainer | Origin::Patch | Origin::RuntimePodSpec) => origin,
-            _ => return Some(Refusal::NoRequest { resource: resource.clone() }),
-        };
-        Some(Refusal::ZeroRequest { resource: resource.clone(), field: field.name() })
-    };
-    [&*CPU, &*MEMORY].into_iter().filter_map(missing).collect()
+            _ => Refusal::NoRequest { resource },
+        });
+    }
+    refusals
 }
 
 fn replica_of(
@@ -166,7 +201,7 @@ fn replica_of(
     owner: &Owner,
     defaults: &Defaults,
 ) -> Replica {
-    let (template, origins, flaw) = match deployment {
+    let (template, origins, build_error) = match deployment {
         None => (&derived.template, derived.origins.clone(), derived.flaw.clone()),
         Some(Deployment { template, .. }) => {
             let mut origins = Origins::default();
@@ -181,6 +216,6 @@ fn replica_of(
     let template =
         Template { labels: hash.overlaid(&template.labels), spec: template.spec.clone() };
     let mut replica = Replica::new(owner.namespace.clone(), template, origins, defaults);
-    replica.rejection = flaw.or(replica.rejection);
+    replica.rejection = build_error.or(replica.rejection);
     replica
 }

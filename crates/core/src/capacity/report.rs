@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Evaluator, Plan, Verdict, count};
-use crate::model::Pod;
+use super::{evaluator::Evaluator, plan::Plan, verdict::Verdict};
+use crate::scheduling::saturating_count;
 
 #[derive(Debug, Clone)]
 pub struct Report {
@@ -52,16 +52,11 @@ impl Evaluator {
         let pending = self.pods(&plan).filter(|pod| !pod.terminating && pod.node.is_none()).count();
         Report {
             verdict: self.verdict(&plan),
-            replicas: count(replicas),
-            pending: count(pending),
-            hpa_maximum: self.hpas.get(&plan.owner).map(|hpa| hpa.max_replicas),
+            replicas: saturating_count(replicas),
+            pending: saturating_count(pending),
+            hpa_maximum: self.hpa(&plan).map(|hpa| hpa.max_replicas),
             plan,
         }
-    }
-
-    /// The Function's own Pods.
-    pub fn pods(&self, plan: &Plan) -> impl Iterator<Item = &Arc<Pod>> + use<'_> {
-        self.cluster.family(&plan.owner).pods()
     }
 }
 

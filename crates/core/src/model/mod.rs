@@ -29,7 +29,7 @@ pub use limit_range::{Bounds, LimitRange};
 pub use meta::{Key, Labels, Meta};
 pub use name::{CPU, MEMORY, Name, PODS};
 pub use node::Node;
-pub use placement::{Exclusion, HostPort, NodeRules, Placement, Toleration};
+pub use placement::{HostPort, NodeRules, Placement, Toleration};
 pub use pod::{Pod, PodInfo, PodUsage, owner};
 pub use pod_spec::{Container, PodSpec};
 pub use quantity::Quantity;

@@ -2,9 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{
-    Labels, Name, Node, PodSpec, PodTerm, Shared, affinity::Affinity, selector::NodeSelector,
-};
+use super::{Labels, Name, PodSpec, PodTerm, Shared, affinity::Affinity, selector::NodeSelector};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Placement {
@@ -20,25 +18,16 @@ pub struct Placement {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct NodeRules {
     pub name: Option<Name>,
-    selector: Labels,
-    affinity: Option<NodeSelector>,
+    pub selector: Labels,
+    pub affinity: Option<NodeSelector>,
     tolerations: Vec<Toleration>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Exclusion {
-    NotReady,
-    NodeName,
-    Selector,
-    NodeAffinity,
-    Cordon,
-    Taint,
 }
 
 impl Placement {
     pub fn new(namespace: &Name, labels: &Labels, spec: &PodSpec) -> Self {
         let affinity = spec.affinity.as_ref();
-        let [toward, away] = affinity.map(|a| a.pod_terms(namespace, labels)).unwrap_or_default();
+        let [pod_affinity, anti_affinity] =
+            affinity.map(|affinity| affinity.pod_terms(namespace, labels)).unwrap_or_default();
         Self {
             nodes: Shared::new(NodeRules {
                 name: spec.node_name.non_empty().cloned(),
@@ -47,60 +36,36 @@ impl Placement {
                 tolerations: spec.tolerations.clone(),
             }),
             ports: spec.host_ports(spec.long_running()),
-            affinity: toward,
-            anti_affinity: away,
+            affinity: pod_affinity,
+            anti_affinity,
             unmodelled: spec.unmodelled(),
         }
-    }
-
-    pub fn shares_port_with(&self, other: &Self) -> bool {
-        self.ports.iter().any(|port| other.ports.iter().any(|taken| port.conflicts_with(taken)))
     }
 }
 
 impl NodeRules {
-    /// The node that a DaemonSet's Pod is made for.
-    pub fn only_node(&self) -> Option<&Name> {
-        self.name.as_ref().or_else(|| self.affinity.as_ref()?.only_node())
-    }
-
     /// With what admission added to a Pod made from these rules, such as the toleration that goes
     /// with a GPU. A Pod that lacks part of the selector comes from another template.
-    pub fn with_injected(&self, shown: &Self) -> Self {
+    pub fn with_injected(&self, running: &Self) -> Self {
         let mut rules = self.clone();
-        if shown.selector.includes(&self.selector) {
-            rules.selector.clone_from(&shown.selector);
-            rules.affinity = rules.affinity.or_else(|| shown.affinity.clone());
-            let added = shown.tolerations.iter().filter(|t| !self.tolerations.contains(t));
+        if running.selector.includes(&self.selector) {
+            rules.selector.clone_from(&running.selector);
+            rules.affinity = rules.affinity.or_else(|| running.affinity.clone());
+            let added = running
+                .tolerations
+                .iter()
+                .filter(|toleration| !self.tolerations.contains(toleration));
             rules.tolerations.extend(added.cloned());
         }
         rules
     }
 
-    pub fn exclusion(&self, node: &Node, ignore_taints: bool) -> Option<Exclusion> {
-        let tolerates = |key: &str, value: &str, effect: &str| {
-            // A Pod that names its node skips the scheduler, and only eviction applies to it.
-            (self.name.is_some() && effect != "NoExecute")
-                || self.tolerations.iter().any(|t| t.tolerates(key, value, effect))
-        };
-        if !node.ready {
-            Some(Exclusion::NotReady)
-        } else if self.name.as_ref().is_some_and(|name| *name != node.name) {
-            Some(Exclusion::NodeName)
-        } else if !node.labels.includes(&self.selector) {
-            Some(Exclusion::Selector)
-        } else if self.affinity.as_ref().is_some_and(|a| !a.matches(&node.name, &node.labels)) {
-            Some(Exclusion::NodeAffinity)
-        } else if node.cordoned && !tolerates("node.kubernetes.io/unschedulable", "", "NoSchedule")
-        {
-            Some(Exclusion::Cordon)
-        } else if !ignore_taints
-            && !node.taints.iter().all(|taint| tolerates(&taint.key, &taint.value, &taint.effect))
-        {
-            Some(Exclusion::Taint)
-        } else {
-            None
+    pub fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {
+        // A Pod that names its node skips the scheduler, and only eviction applies to it.
+        if self.name.is_some() && effect != "NoExecute" {
+            return true;
         }
+        self.tolerations.iter().any(|toleration| toleration.tolerates(key, value, effect))
     }
 }
 

@@ -6,16 +6,18 @@ use std::{
     sync::OnceLock,
 };
 
-use super::{
-    channels::Presence,
-    contest::{Contest, Contestant},
-    ring::Ring,
+use super::{node_cursor::NodeCursor, participant::Participant, participants::Participants};
+use crate::{
+    capacity::state::ClusterState,
+    model::Pod,
+    scheduling::{
+        FreeResources, MAX_PLACED_REPLICAS,
+        filter::{Context, Effect, NodeInfo},
+        filters::PodFilters,
+    },
 };
-use crate::capacity::{Evaluator, grid::Grid};
 
-const MOST_STAGES: usize = 16;
-/// Ten times the Pods of the largest cluster. Only nodes with absurd Pod limits get that far.
-const MOST_REPLICAS: usize = 1_500_000;
+const MAX_STAGES: usize = 16;
 
 pub struct Fill {
     pub last: Stage,
@@ -25,109 +27,213 @@ pub struct Fill {
     pub steps: usize,
 }
 
+/// A fill at one moment.
 #[derive(Clone)]
 pub struct Stage {
     /// The share that the last replica's Function had reached.
     pub level: u128,
-    /// By contestant.
+    /// By participant.
     pub counts: Vec<u32>,
-    grid: Grid,
+    free: FreeResources,
     budgets: Vec<i128>,
     ranking: OnceLock<Vec<usize>>,
 }
 
-impl Fill {
-    /// The `greedy` contestant wants everything, whatever its demand.
-    pub fn new(evaluator: &Evaluator, contest: &Contest, greedy: Option<usize>) -> Self {
-        let contestants = &contest.contestants;
-        let mut now = Stage {
-            level: 0,
-            counts: contestants.iter().map(|contestant| contestant.kept).collect(),
-            grid: contest.emptied.grid.clone(),
-            budgets: contest.budgets.clone(),
-            ranking: OnceLock::new(),
-        };
-        let mut presence = Presence::default();
-        for (at, own) in contestants.iter().enumerate() {
-            now.spend(own, own.kept);
-            presence.extend(own.kept_on.iter().flat_map(|node| contest.channels.at(at, *node)));
-        }
-        // Every Function gets its `MinScale` before any gets more.
-        let turn = |at: usize, count: u32| {
-            let own = &contestants[at];
-            let demand = own.demand.filter(|_| greedy != Some(at)).unwrap_or(u32::MAX);
-            (count < demand.min(own.most).min(own.alone))
-                .then(|| Reverse((count >= own.floor, u128::from(count) * own.step, at)))
-        };
-        let mut turns: BinaryHeap<_> =
-            now.counts.iter().enumerate().filter_map(|(at, count)| turn(at, *count)).collect();
-        let mut rings = vec![Ring::default(); contest.orders.len()];
-        let mut stages = Vec::new();
-        let (mut steps, mut placed, mut stride) = (0, 0, 64);
+/// The lowest goes first, so every Function gets its `MinScale` before any gets more.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    is_above_floor: bool,
+    share: u128,
+    position: usize,
+}
 
-        while let Some(mut next) = turns.peek_mut().filter(|_| placed < MOST_REPLICAS) {
-            let Reverse((above_floor, level, at)) = *next;
-            let (own, ring) = (&contestants[at], contest.rings[at]);
-            if greedy.is_none() && placed == stages.len() * stride {
-                stages.push(now.clone());
-                if stages.len() > MOST_STAGES {
+impl Fill {
+    /// The `greedy` participant wants everything, whatever its demand.
+    pub fn new(state: &ClusterState, participants: &Participants, greedy: Option<usize>) -> Self {
+        let context = Context {
+            is_excluded: &|pod: &Pod| participants.owners.owns(pod),
+            ..Context::new(&state.cluster, &participants.simulation)
+        };
+        let mut placer = Placer::new(context, participants, greedy);
+        let first_turns = (0..participants.all.len()).filter_map(|position| placer.turn(position));
+        let mut turns: BinaryHeap<_> = first_turns.map(Reverse).collect();
+        let mut stages = Vec::new();
+        let mut replicas_per_stage = 64;
+        let mut placed = 0;
+
+        while placed < MAX_PLACED_REPLICAS
+            && let Some(mut lowest) = turns.peek_mut()
+        {
+            if greedy.is_none() && placed == stages.len() * replicas_per_stage {
+                stages.push(placer.stage.clone());
+                if stages.len() > MAX_STAGES {
                     stages = stages.into_iter().step_by(2).collect();
-                    stride *= 2;
+                    replicas_per_stage *= 2;
                 }
             }
-            let accepts = |node| {
-                steps += 1;
-                own.need.fits(now.grid.row(node), evaluator.cluster.node(node))
-                    && contest.channels.allow(&presence, at, node)
-            };
-            let affordable = own.costs.iter().all(|(budget, cost)| now.budgets[*budget] >= *cost);
-            let found = affordable.then(|| rings[ring].find(&contest.orders[ring], accepts));
-            let again = found.flatten().and_then(|node| {
-                now.grid.take(node, &own.info.usage.amounts);
-                now.spend(own, 1);
-                now.counts[at] += 1;
-                now.level = if above_floor { level } else { now.level };
-                presence.extend(contest.channels.at(at, node));
+            let Reverse(turn) = *lowest;
+            let mut next_turn = None;
+            if placer.place(turn) {
                 placed += 1;
-                turn(at, now.counts[at])
-            });
-            match again {
-                Some(turn) => *next = turn,
-                None => drop(PeekMut::pop(next)),
+                next_turn = placer.turn(turn.position);
+            }
+            match next_turn {
+                Some(turn) => *lowest = Reverse(turn),
+                None => {
+                    PeekMut::pop(lowest);
+                }
             }
         }
-        Self { last: now, stages, steps }
+        Self { last: placer.stage, stages, steps: placer.steps }
+    }
+}
+
+struct Placer<'a> {
+    context: Context<'a>,
+    participants: &'a Participants,
+    greedy: Option<usize>,
+    stage: Stage,
+    cursors: Vec<NodeCursor>,
+    /// By participant, like the next two.
+    pod_filters: Vec<PodFilters>,
+    /// The lists of those that depend on its replicas.
+    dependents: Vec<Vec<&'a [usize]>>,
+    /// The number of the last replica that it was told of, so that it is told of none twice.
+    last_announced: Vec<usize>,
+    announcements: usize,
+    steps: usize,
+}
+
+impl<'a> Placer<'a> {
+    fn new(context: Context<'a>, participants: &'a Participants, greedy: Option<usize>) -> Self {
+        let all = &participants.all;
+        let mut dependents = vec![Vec::new(); all.len()];
+        for dependency in &participants.dependencies {
+            for position in &dependency.on {
+                dependents[*position].push(dependency.of.as_slice());
+            }
+        }
+        let mut placer = Self {
+            context,
+            participants,
+            greedy,
+            stage: Stage {
+                level: 0,
+                counts: all.iter().map(|participant| participant.kept).collect(),
+                free: participants.simulation.free.clone(),
+                budgets: participants.budgets.clone(),
+                ranking: OnceLock::new(),
+            },
+            cursors: vec![NodeCursor::default(); participants.node_orders.len()],
+            pod_filters: all.iter().map(|participant| participant.pod_filters.clone()).collect(),
+            dependents,
+            last_announced: vec![0; all.len()],
+            announcements: 0,
+            steps: 0,
+        };
+        for (position, participant) in all.iter().enumerate() {
+            placer.stage.charge_quotas(participant, participant.kept);
+            for (node_index, replicas) in &participant.kept_on {
+                for _ in 0..*replicas {
+                    placer.announce(position, *node_index);
+                }
+            }
+        }
+        placer
+    }
+
+    /// `None` if the participant has all that it wants or could get.
+    fn turn(&self, position: usize) -> Option<Turn> {
+        let participant = &self.participants.all[position];
+        let count = self.stage.counts[position];
+        let demand = if self.greedy == Some(position) { None } else { participant.demand };
+        let most = participant.max_scale.min(participant.capacity_alone);
+        if count >= demand.unwrap_or(u32::MAX).min(most) {
+            return None;
+        }
+        let share = u128::from(count) * participant.share_per_replica;
+        Some(Turn { is_above_floor: count >= participant.floor, share, position })
+    }
+
+    /// Returns whether there was room for one more replica.
+    fn place(&mut self, turn: Turn) -> bool {
+        let participant = &self.participants.all[turn.position];
+        let mut costs = participant.quota_costs.iter();
+        if costs.any(|cost| self.stage.budgets[cost.budget] < cost.amount) {
+            return false;
+        }
+        let Some(node_index) = self.find_node(turn.position) else { return false };
+        self.stage.free.reserve(node_index, &participant.replica.usage.amounts);
+        self.stage.charge_quotas(participant, 1);
+        self.stage.counts[turn.position] += 1;
+        if turn.is_above_floor {
+            self.stage.level = turn.share;
+        }
+        self.announce(turn.position, node_index);
+        true
+    }
+
+    fn find_node(&mut self, position: usize) -> Option<usize> {
+        let context = &self.context;
+        let resource_filters = &self.participants.all[position].resource_filters;
+        let cursor = self.participants.cursor_of[position];
+        self.cursors[cursor].find(&self.participants.node_orders[cursor], |node_index| {
+            self.steps += 1;
+            let node = NodeInfo::new(context.cluster, &self.stage.free, node_index);
+            resource_filters.accept(context, &node)
+                && self.pod_filters[position].filter(context, &node).is_ok()
+        })
+    }
+
+    fn announce(&mut self, position: usize, node_index: usize) {
+        let replica = &self.participants.all[position].replica;
+        self.announcements += 1;
+        for &dependent in self.dependents[position].iter().copied().flatten() {
+            if self.last_announced[dependent] == self.announcements {
+                continue;
+            }
+            self.last_announced[dependent] = self.announcements;
+            let filters = &mut self.pod_filters[dependent];
+            if filters.add_pod(self.context.cluster, replica, node_index) == Effect::MayAccept {
+                self.cursors[self.participants.cursor_of[dependent]] = NodeCursor::default();
+            }
+        }
     }
 }
 
 impl Stage {
     /// How many more replicas the nodes would take, other Pods' rules aside.
-    pub fn room(&self, evaluator: &Evaluator, own: &Contestant) -> u64 {
-        let times = |node| own.need.times(self.grid.row(node), evaluator.cluster.node(node)).0;
-        own.pool.nodes().map(|node| u64::from(times(node))).sum()
+    pub fn room_on_nodes(&self, state: &ClusterState, participant: &Participant) -> u64 {
+        let mut room = 0;
+        for node_index in participant.usable_nodes.ones() {
+            let node = NodeInfo::new(&state.cluster, &self.free, node_index);
+            room += u64::from(participant.resource_filters.max_replicas(&node).count);
+        }
+        room
     }
 
-    pub fn affordable(&self, own: &Contestant) -> i128 {
-        let each = own.costs.iter().map(|(budget, cost)| self.budgets[*budget].max(0) / cost);
-        each.min().unwrap_or(i128::MAX)
+    pub fn room_in_quotas(&self, participant: &Participant) -> i128 {
+        let costs = participant.quota_costs.iter();
+        costs.map(|cost| self.budgets[cost.budget].max(0) / cost.amount).min().unwrap_or(i128::MAX)
     }
 
-    /// The contestants that have replicas, largest dominant share first.
-    pub fn ranking(&self, contest: &Contest) -> &[usize] {
+    /// The participants that have replicas, largest dominant share first.
+    pub fn ranking(&self, participants: &Participants) -> &[usize] {
         self.ranking.get_or_init(|| {
             let mut ranking: Vec<_> =
-                (0..self.counts.len()).filter(|at| self.counts[*at] > 0).collect();
-            ranking.sort_by_cached_key(|at| {
-                let own = &contest.contestants[*at];
-                Reverse(u128::from(self.counts[*at]) * own.step * u128::from(own.weight))
+                (0..self.counts.len()).filter(|position| self.counts[*position] > 0).collect();
+            ranking.sort_by_cached_key(|position| {
+                let participant = &participants.all[*position];
+                let weighted = u128::from(self.counts[*position]) * participant.share_per_replica;
+                Reverse(weighted * u128::from(participant.weight))
             });
             ranking
         })
     }
 
-    fn spend(&mut self, own: &Contestant, replicas: u32) {
-        for (budget, cost) in &own.costs {
-            self.budgets[*budget] -= cost * i128::from(replicas);
+    fn charge_quotas(&mut self, participant: &Participant, replicas: u32) {
+        for cost in &participant.quota_costs {
+            self.budgets[cost.budget] -= cost.amount * i128::from(replicas);
         }
     }
 }

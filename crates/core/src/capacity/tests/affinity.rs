@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::capacity::FitLimit;
+use crate::scheduling::{
+    FitLimit,
+    filters::inter_pod_affinity::{AFFINITY_NOT_MET, ANTI_AFFINITY},
+};
 use crate::testing::{Edit, HOSTNAME, Scene, environment, function, global, node, pod, replicas};
 
 fn term(app: &str, key: &str) -> Value {
@@ -39,7 +42,10 @@ fn anti_affinity_bars_a_domain_in_both_directions() {
     let theirs = zones("podAntiAffinity", &[])
         .and([db().spec(rule("podAntiAffinity", &[term("fn", "zone")]))]);
     for scene in [ours, theirs] {
-        assert_eq!((scene.capacity(), scene.rooms()[1].bound), (12, FitLimit::AntiAffinity));
+        assert_eq!(
+            (scene.capacity(), scene.fits()[1].limit),
+            (12, FitLimit::Rejected(&ANTI_AFFINITY))
+        );
     }
 }
 
@@ -79,7 +85,10 @@ fn crossing_keys_give_the_lowest_count_that_the_scheduler_can_reach() {
 #[test]
 fn affinity_needs_a_matching_pod_in_the_domain() {
     let scene = zones("podAffinity", &[term("db", "zone")]);
-    assert_eq!((scene.capacity(), scene.rooms()[0].bound), (0, FitLimit::Affinity));
+    assert_eq!(
+        (scene.capacity(), scene.fits()[0].limit),
+        (0, FitLimit::Rejected(&AFFINITY_NOT_MET))
+    );
     assert_eq!(answer(&scene.and([db()])), (3, false));
 }
 

@@ -6,6 +6,7 @@ mod affinity;
 mod cases;
 mod ceiling;
 mod defaults;
+mod new_rule;
 mod nodes;
 mod own;
 mod properties;

@@ -4,8 +4,17 @@ use serde_json::{Value, json};
 
 use crate::testing::{Edit, Scene, container, environment, node, pod};
 use crate::{
-    capacity::{FitLimit, Limit},
-    model::Exclusion,
+    capacity::Limit,
+    scheduling::{
+        FitLimit,
+        filters::{
+            node_affinity::{FAILS_AFFINITY, FAILS_SELECTOR},
+            node_ports::PORT_TAKEN,
+            node_ready::NOT_READY,
+            node_unschedulable::CORDONED,
+            taint_toleration::TAINTED,
+        },
+    },
 };
 
 fn needing(podspec: Value, nodes: impl IntoIterator<Item = Value>) -> Scene {
@@ -13,7 +22,7 @@ fn needing(podspec: Value, nodes: impl IntoIterator<Item = Value>) -> Scene {
 }
 
 fn counts(scene: &Scene) -> Vec<u32> {
-    scene.rooms().iter().map(|room| room.count).collect()
+    scene.fits().iter().map(|fit| fit.count).collect()
 }
 
 fn tainted(name: &str, effect: &str) -> Value {
@@ -65,15 +74,9 @@ fn each_excluded_node_has_its_cause() {
         tainted("d", "NoExecute"),
     ];
     let scene = needing(podspec, nodes.map(|n| n.labelled("pool", "fn"))).and([node("e", "2")]);
-    let causes = [
-        Exclusion::NotReady,
-        Exclusion::NodeAffinity,
-        Exclusion::Cordon,
-        Exclusion::Taint,
-        Exclusion::Selector,
-    ];
-    let bounds: Vec<_> = scene.rooms().iter().map(|room| room.bound).collect();
-    assert_eq!(bounds, causes.map(FitLimit::Excluded));
+    let causes = [&NOT_READY, &FAILS_AFFINITY, &CORDONED, &TAINTED, &FAILS_SELECTOR];
+    let bounds: Vec<_> = scene.fits().iter().map(|fit| fit.limit).collect();
+    assert_eq!(bounds, causes.map(FitLimit::Rejected));
     assert_eq!((scene.capacity(), scene.sizing().limited_by), (0, Limit::Placement));
 }
 
@@ -114,7 +117,10 @@ fn a_host_port_allows_one_replica_where_it_is_free() {
     let main = json!({"name": "python", "ports": [{"containerPort": 80, "hostPort": 80}]});
     let scene = needing(json!({"containers": [main]}), ["a", "b", "c"].map(|n| node(n, "4")));
     let scene = scene.and([holder("a", "TCP"), holder("b", "UDP")]);
-    assert_eq!((counts(&scene), scene.rooms()[0].bound), (vec![0, 1, 1], FitLimit::PortTaken));
+    assert_eq!(
+        (counts(&scene), scene.fits()[0].limit),
+        (vec![0, 1, 1], FitLimit::Rejected(&PORT_TAKEN))
+    );
 }
 
 fn beside(neighbour: Value) -> u32 {

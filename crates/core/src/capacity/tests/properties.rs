@@ -95,8 +95,8 @@ proptest! {
     ) {
         let (capacity, mut running) = (scene.capacity(), [0; NODES.len()]);
         for (at, pick) in picks.iter().enumerate() {
-            let rooms = scene.rooms();
-            let open: Vec<_> = (0..NODES.len()).filter(|n| rooms[*n].count > running[*n]).collect();
+            let fits = scene.fits();
+            let open: Vec<_> = (0..NODES.len()).filter(|n| fits[*n].count > running[*n]).collect();
             if open.is_empty() {
                 break;
             }
@@ -184,8 +184,8 @@ proptest! {
         prop_assert!(sizing.capacity <= sizing.ceiling && i32::try_from(sizing.ceiling).is_ok());
 
         let hog = |at| pod(&format!("hog-{at}"), "1e30").on("a");
-        let rooms = scene.and((0..=hogs).map(hog)).rooms();
-        prop_assert_eq!((rooms[0].count, rooms[1]), (0, scene.rooms()[1]));
+        let fits = scene.and((0..=hogs).map(hog)).fits();
+        prop_assert_eq!((fits[0].count, fits[1]), (0, scene.fits()[1]));
     }
 }
 

@@ -4,7 +4,8 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::affinity::rule;
-use crate::capacity::{Evaluator, NodeFit, Sharing, Verdict};
+use crate::capacity::{Evaluator, Sharing, Verdict};
+use crate::scheduling::NodeFit;
 use crate::testing::{Edit, HOSTNAME, Scene, environment, function, node, pod, record, replica};
 
 fn term(key: &str, function: &str) -> Value {
@@ -51,8 +52,8 @@ fn functions(terms: &[Value], port: bool) -> [Value; 2] {
 }
 
 fn findings(evaluator: &Evaluator) -> Vec<(Verdict, Option<Vec<NodeFit>>)> {
-    let rooms = |plan| evaluator.layout(plan).map(|layout| layout.rooms);
-    evaluator.plans.all.iter().map(|plan| (evaluator.verdict(plan), rooms(plan))).collect()
+    let fits = |plan| evaluator.layout(plan).map(|layout| layout.fits);
+    evaluator.plans.all.iter().map(|plan| (evaluator.verdict(plan), fits(plan))).collect()
 }
 
 proptest! {

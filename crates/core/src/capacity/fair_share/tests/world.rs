@@ -4,7 +4,10 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::{
-    capacity::{Evaluator, Report, Sharing, Sizing, fair_share::Arena},
+    capacity::{
+        Evaluator, Report, Sharing, Sizing,
+        fair_share::{FairShare, share::Precision},
+    },
     testing::{self, Edit, HOSTNAME, Scene},
 };
 
@@ -196,9 +199,12 @@ impl World {
     /// By Function, each with whether it is exact. The estimate is forced on or off.
     pub fn ceilings(&self, estimating: bool) -> Vec<(u32, bool)> {
         let evaluator = scene(self.objects(), Sharing::Independent).evaluator();
-        let arena = Arena { exact: !estimating, ..Arena::new(&evaluator) };
+        let mut fair_share = FairShare::new(&evaluator.state);
+        fair_share.precision = if estimating { Precision::Estimated } else { Precision::Exact };
         let each = by_name(&evaluator).into_iter().map(|Report { plan, verdict, .. }| {
-            let share = arena.share(&evaluator, &plan, verdict.sizing().unwrap().capacity).unwrap();
+            let share = fair_share
+                .share(&evaluator.state, &plan, verdict.sizing().unwrap().capacity)
+                .unwrap();
             (plan.policy.bound(&plan.function, share.count), share.exact)
         });
         each.collect()

@@ -1,0 +1,61 @@
+//! A Function as fair sharing sees it.
+
+use std::sync::Arc;
+
+use fixedbitset::FixedBitSet;
+
+use crate::{
+    capacity::limit::Limit,
+    model::{Key, PodInfo},
+    scheduling::filters::{NodeFilters, PodFilters},
+};
+
+pub struct Participant {
+    pub key: Key,
+    pub replica: PodInfo,
+    /// Where its replicas can go while no other participant's are anywhere.
+    pub usable_nodes: Arc<FixedBitSet>,
+    /// The position of `usable_nodes` among the participants' distinct sets. A newcomer's may have none.
+    pub node_set: Option<usize>,
+    pub resource_filters: NodeFilters,
+    /// Empty unless they depend on some participant's replicas.
+    pub pod_filters: PodFilters,
+    pub quota_costs: Vec<QuotaCost>,
+    pub weight: u32,
+    /// The weighted dominant share of one replica.
+    pub share_per_replica: u128,
+    /// `None` is unbounded.
+    pub demand: Option<u32>,
+    pub stored_max_scale: u32,
+    pub floor: u32,
+    /// Its `max-scale` annotation.
+    pub max_scale: u32,
+    pub capacity_alone: u32,
+    pub limit_alone: Limit,
+    /// The number of replicas that stay where they are, on cordoned or tainted nodes.
+    pub kept: u32,
+    /// Those nodes, each with its number.
+    pub kept_on: Vec<(usize, u32)>,
+    /// Terminating ones too.
+    pub bound_pods: u32,
+}
+
+/// What one replica takes of one quota item.
+pub struct QuotaCost {
+    /// Its position among the participants' budgets.
+    pub budget: usize,
+    pub amount: i128,
+}
+
+impl Participant {
+    /// Whether that is another Function, and the two can take room from each other.
+    pub fn competes_with(&self, other: &Self) -> bool {
+        if self.key == other.key {
+            return false;
+        }
+        let is_shared =
+            |ours: &QuotaCost| other.quota_costs.iter().any(|cost| cost.budget == ours.budget);
+        !self.usable_nodes.is_disjoint(&other.usable_nodes)
+            || self.quota_costs.iter().any(is_shared)
+    }
+}

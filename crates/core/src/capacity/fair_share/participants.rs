@@ -1,0 +1,257 @@
+//! The Functions that share, and the cluster without their replicas.
+
+use std::sync::Arc;
+
+use fixedbitset::FixedBitSet;
+
+use super::{
+    node_cursor::NodeOrder,
+    participant::{Participant, QuotaCost},
+};
+use crate::{
+    capacity::{
+        plan::Plan,
+        quota::{self, QuotaFit},
+        state::ClusterState,
+    },
+    fission::Owners,
+    model::{HashMap, Key, Name, PodInfo},
+    scheduling::{
+        Fit, FitCache, Simulation, filter::Dependency, filters::PodFilters, replicas_on_nodes,
+        saturating_count,
+    },
+};
+
+/// Large enough that rounding a replica's share never changes the order of two Functions.
+const WHOLE_SHARE: u128 = 1 << 60;
+
+pub struct Participants {
+    /// Sorted by key, which breaks ties.
+    pub all: Vec<Participant>,
+    pub owners: Owners,
+    /// With the requests of their Pods released.
+    pub simulation: Simulation,
+    /// What is left of each quota item without their Pods.
+    pub budgets: Vec<i128>,
+    /// How their replicas bear on each other, beyond taking resources.
+    pub dependencies: Vec<Dependency>,
+    /// By participant. Those that are placed alike share a cursor.
+    pub cursor_of: Vec<usize>,
+    /// By cursor.
+    pub node_orders: Vec<Arc<NodeOrder>>,
+    cache: FitCache,
+    /// By quota and item.
+    budget_positions: HashMap<(Key, Name), usize>,
+    /// Each distinct set of usable nodes, with its position.
+    node_sets: HashMap<Arc<FixedBitSet>, usize>,
+    /// For each resource, the room that there is to share.
+    shared_totals: HashMap<Name, i128>,
+}
+
+impl Participants {
+    pub fn new<'a>(state: &ClusterState, plans: impl Iterator<Item = &'a Plan>) -> Self {
+        let mut functions: Vec<_> =
+            plans.filter_map(|plan| Some((plan, creatable_replica(state, plan)?))).collect();
+        functions.sort_by(|(a, _), (b, _)| a.function.key.cmp(&b.function.key));
+        let owners: Owners = functions.iter().map(|(plan, _)| plan.owner.clone()).collect();
+        let mut participants = Self {
+            all: Vec::with_capacity(functions.len()),
+            simulation: without_replicas(state, &owners),
+            owners,
+            budgets: Vec::new(),
+            dependencies: Vec::new(),
+            cursor_of: Vec::new(),
+            node_orders: Vec::new(),
+            cache: FitCache::default(),
+            budget_positions: HashMap::default(),
+            node_sets: HashMap::default(),
+            shared_totals: HashMap::default(),
+        };
+
+        let mut quotas_by_size = HashMap::default();
+        for (plan, replica) in functions {
+            let quotas = quotas_by_size
+                .entry((replica.namespace.clone(), replica.usage.clone()))
+                .or_insert_with(|| participants.quota_fits(state, &replica));
+            participants.add(state, plan, replica, quotas);
+        }
+        let contention = participants.contention(state);
+        participants.weigh_replicas(&contention);
+        participants.link(state, &contention);
+        participants
+    }
+
+    pub fn position(&self, key: &Key) -> Option<usize> {
+        self.all.binary_search_by(|participant| participant.key.cmp(key)).ok()
+    }
+
+    /// A Function that does not take part, or not with this spec.
+    pub fn newcomer(&self, state: &ClusterState, plan: &Plan) -> Option<Participant> {
+        let replica = creatable_replica(state, plan)?;
+        let quotas = self.quota_fits(state, &replica);
+        let mut newcomer = self.participant(state, plan, replica, &quotas);
+        if !self.owners.contains(&plan.owner) {
+            newcomer.kept = newcomer.bound_pods;
+        }
+        newcomer.share_per_replica = self.share_per_replica(&newcomer);
+        Some(newcomer)
+    }
+
+    fn add(&mut self, state: &ClusterState, plan: &Plan, replica: PodInfo, quotas: &[QuotaFit]) {
+        for fit in quotas {
+            self.budget_positions.entry((fit.quota.clone(), fit.item.clone())).or_insert_with(
+                || {
+                    self.budgets.push(fit.hard.milli() - fit.used_by_others.milli());
+                    self.budgets.len() - 1
+                },
+            );
+        }
+        let mut participant = self.participant(state, plan, replica, quotas);
+        if participant.node_set.is_none() {
+            participant.node_set = Some(self.node_sets.len());
+            self.node_sets.insert(participant.usable_nodes.clone(), self.node_sets.len());
+        }
+        self.all.push(participant);
+    }
+
+    fn quota_fits(&self, state: &ClusterState, replica: &PodInfo) -> Vec<QuotaFit> {
+        let in_namespace = self.owners.iter().filter(|owner| owner.namespace == replica.namespace);
+        state
+            .quota_fits(replica, in_namespace.flat_map(|owner| state.cluster.pods_of(owner).iter()))
+    }
+
+    fn participant(
+        &self,
+        state: &ClusterState,
+        plan: &Plan,
+        replica: PodInfo,
+        quotas: &[QuotaFit],
+    ) -> Participant {
+        let function = &plan.function;
+        let request = state.fit_request(plan, &replica, &self.owners);
+        let fit = Fit::new(&state.cluster, &self.simulation, &self.cache, &request);
+        let (capacity_alone, limit_alone) = quota::capacity(quotas, &fit, &replica);
+        let usable_nodes = fit.usable_nodes();
+        let (usable_nodes, node_set) = match self.node_sets.get_key_value(&usable_nodes) {
+            Some((known, position)) => (known.clone(), Some(*position)),
+            None => (Arc::new(usable_nodes), None),
+        };
+        let mut quota_costs = Vec::new();
+        for fit in quotas {
+            if let Some(budget) = self.budget_positions.get(&(fit.quota.clone(), fit.item.clone()))
+            {
+                quota_costs.push(QuotaCost { budget: *budget, amount: fit.cost.milli() });
+            }
+        }
+        let desired = match &plan.deployment {
+            Some(deployment) => deployment.replicas,
+            None => function.min_scale,
+        };
+        let is_busy = function.max_scale.is_some_and(|max_scale| desired >= max_scale);
+        Participant {
+            key: function.key.clone(),
+            replica,
+            usable_nodes,
+            node_set,
+            resource_filters: fit.node_filters.into_resource_filters(),
+            pod_filters: fit.pod_filters,
+            quota_costs,
+            weight: plan.policy.weight,
+            share_per_replica: 1,
+            demand: if is_busy { None } else { Some(desired) },
+            stored_max_scale: function.max_scale.unwrap_or(0),
+            floor: function.floor(),
+            max_scale: plan.policy.max_scale.unwrap_or(u32::MAX),
+            capacity_alone,
+            limit_alone,
+            kept: fit.kept.iter().map(|(_, replicas)| replicas).sum(),
+            kept_on: fit.kept,
+            bound_pods: saturating_count(state.cluster.pods_of(&plan.owner).bound.len()),
+        }
+    }
+
+    /// By node, the number of distinct node sets that have it.
+    fn contention(&self, state: &ClusterState) -> Vec<u32> {
+        let mut contention = vec![0; state.cluster.node_count()];
+        for node_index in self.node_sets.keys().flat_map(|nodes| nodes.ones()) {
+            contention[node_index] += 1;
+        }
+        contention
+    }
+
+    fn weigh_replicas(&mut self, contention: &[u32]) {
+        for participant in &self.all {
+            for (resource, _) in participant.replica.usage.amounts.iter() {
+                self.shared_totals.entry(resource.clone()).or_insert_with(|| {
+                    let usable = (0..contention.len()).filter(|node| contention[*node] > 0);
+                    usable.map(|node| self.simulation.free.get(node, resource).max(0)).sum()
+                });
+            }
+        }
+        for position in 0..self.all.len() {
+            self.all[position].share_per_replica = self.share_per_replica(&self.all[position]);
+        }
+    }
+
+    fn share_per_replica(&self, participant: &Participant) -> u128 {
+        let mut dominant = 0;
+        for (resource, amount) in participant.replica.usage.amounts.iter() {
+            let total = self.shared_totals.get(resource).copied().unwrap_or_else(|| {
+                let nodes = participant.usable_nodes.ones();
+                nodes.map(|node| self.simulation.free.get(node, resource)).sum()
+            });
+            let share = amount.unsigned_abs() * WHOLE_SHARE / total.max(amount).unsigned_abs();
+            dominant = dominant.max(share);
+        }
+        (dominant / u128::from(participant.weight)).max(1)
+    }
+
+    /// Finds who depends on whom, and who can share a cursor.
+    fn link(&mut self, state: &ClusterState, contention: &[u32]) {
+        let pods: Vec<_> = self.all.iter().map(|each| (&each.replica, &each.pod_filters)).collect();
+        self.dependencies = PodFilters::dependencies(&state.cluster, &pods);
+        let mut is_dependent = FixedBitSet::with_capacity(self.all.len());
+        is_dependent.extend(self.dependencies.iter().flat_map(|each| each.of.iter().copied()));
+
+        let mut orders = HashMap::default();
+        let mut shared_cursors = HashMap::default();
+        for (position, participant) in self.all.iter_mut().enumerate() {
+            let new_cursor = self.node_orders.len();
+            let mut cursor = new_cursor;
+            if !is_dependent.contains(position) {
+                participant.pod_filters = PodFilters::default();
+                if let Some(signatures) = participant.resource_filters.signatures() {
+                    let alike = (participant.node_set, signatures);
+                    cursor = *shared_cursors.entry(alike).or_insert(new_cursor);
+                }
+            }
+            if cursor == new_cursor {
+                let order = orders.entry(participant.node_set).or_insert_with(|| {
+                    Arc::new(NodeOrder::new(participant.usable_nodes.ones(), contention))
+                });
+                self.node_orders.push(order.clone());
+            }
+            self.cursor_of.push(cursor);
+        }
+    }
+}
+
+/// `None` if the Function cannot have replicas.
+fn creatable_replica(state: &ClusterState, plan: &Plan) -> Option<PodInfo> {
+    let replica = state.replica(plan).ok()?;
+    if state.rejection(replica).is_some() {
+        return None;
+    }
+    Some(state.replica_info(plan, replica))
+}
+
+fn without_replicas(state: &ClusterState, owners: &Owners) -> Simulation {
+    let with_replicas = &state.simulations.all[0];
+    let mut simulation = with_replicas.clone();
+    for owner in owners.iter() {
+        for replica in replicas_on_nodes(&state.cluster, with_replicas, owner) {
+            simulation.free.release(replica.node_index, replica.pod.amounts());
+        }
+    }
+    simulation
+}

@@ -1,0 +1,31 @@
+//! What keeps a capacity or a ceiling from being higher.
+
+use std::fmt;
+
+use crate::model::{Key, Name};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Limit {
+    Resource(Name),
+    Placement,
+    Quota(Key),
+    FairShare,
+    MaxScale,
+    MinScale,
+    Rejected,
+}
+
+/// As in the `limited-by` annotation.
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Resource(name) => f.write_str(name),
+            Self::Placement => f.write_str("placement"),
+            Self::Quota(key) => write!(f, "quota/{}", key.name),
+            Self::FairShare => f.write_str("fair-share"),
+            Self::MaxScale => f.write_str("max-scale"),
+            Self::MinScale => f.write_str("min-scale"),
+            Self::Rejected => f.write_str("rejected"),
+        }
+    }
+}

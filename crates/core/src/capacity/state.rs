@@ -1,0 +1,165 @@
+//! The cluster at one moment, with its waiting Pods placed. Every verdict starts from it.
+
+use std::sync::{Arc, OnceLock};
+
+use super::{
+    plan::{Plan, Plans},
+    quota::{self, QuotaFit, QuotaUsage},
+    unknown::Unknown,
+};
+use crate::{
+    fission::{Owners, Replica},
+    ledger::Snapshot,
+    model::{Pod, PodInfo},
+    scheduling::{
+        ClusterIndex, Fit, FitCache, FitRequest, Simulation,
+        pending::{self, Simulations},
+        saturating_count,
+    },
+};
+
+pub struct ClusterState {
+    pub plans: Arc<Plans>,
+    pub cluster: ClusterIndex,
+    pub simulations: Simulations,
+    /// One for each simulation.
+    caches: Vec<FitCache>,
+    /// `None` when no node is Ready and uncordoned.
+    pub ready_nodes: Option<u32>,
+    quota_usage: OnceLock<QuotaUsage>,
+}
+
+impl ClusterState {
+    pub fn new(snapshot: Snapshot, plans: Arc<Plans>) -> Self {
+        let ready_nodes = count_ready_nodes(&snapshot, plans.settings.include_tainted);
+        let cluster = ClusterIndex::new(snapshot);
+        let simulations = pending::simulate(&cluster, &plans.managed);
+        let caches = simulations.all.iter().map(|_| FitCache::default()).collect();
+        Self { plans, cluster, simulations, caches, ready_nodes, quota_usage: OnceLock::new() }
+    }
+
+    pub fn inherit(&mut self, earlier: &Self) {
+        let nodes = &self.cluster.snapshot.nodes;
+        let earlier_nodes = &earlier.cluster.snapshot.nodes;
+        let free = &self.simulations.all[0].free;
+        let earlier_free = &earlier.simulations.all[0].free;
+        if nodes.len() != earlier_nodes.len() || !free.has_same_columns(earlier_free) {
+            return;
+        }
+        let changed_nodes = (0..nodes.len()).filter(|&node_index| {
+            !Arc::ptr_eq(&nodes[node_index].node, &earlier_nodes[node_index].node)
+                || free.row(node_index) != earlier_free.row(node_index)
+        });
+        self.caches[0].inherit(&earlier.caches[0], changed_nodes.collect());
+    }
+
+    pub fn unknown_reason(&self) -> Option<Unknown> {
+        if let Some(staleness) = self.cluster.snapshot.staleness {
+            return Some(Unknown::Staleness(staleness));
+        }
+        if self.ready_nodes.is_none() {
+            return Some(Unknown::NoReadyNode);
+        }
+        None
+    }
+
+    pub fn replica<'a>(&self, plan: &'a Plan) -> Result<&'a Replica, Unknown> {
+        if let Some(reason) = self.unknown_reason() {
+            return Err(reason);
+        }
+        self.check_runtime_priority_class(plan)?;
+        plan.replica.as_ref().map_err(Unknown::clone)
+    }
+
+    fn check_runtime_priority_class(&self, plan: &Plan) -> Result<(), Unknown> {
+        let Some(wanted) = &self.plans.settings.runtime_priority_class else { return Ok(()) };
+        for pod in self.cluster.pods_of(&plan.owner).iter() {
+            let class = &pod.info.usage.priority_class;
+            if !pod.terminating && class != wanted {
+                let found = if class.is_empty() { "no class" } else { class }.to_owned();
+                return Err(Unknown::PriorityClass { wanted: wanted.clone(), found });
+            }
+        }
+        Ok(())
+    }
+
+    /// The replica, with what was injected into the newest of its bound Pods.
+    pub fn replica_info(&self, plan: &Plan, replica: &Replica) -> PodInfo {
+        let bound = self.cluster.pods_of(&plan.owner).bound.iter().map(|bound| &bound.pod);
+        let Some(newest) = bound.max_by_key(|pod| (!pod.terminating, pod.created)) else {
+            return replica.info.clone();
+        };
+        let rolled_out = plan.deployment.as_ref().is_some_and(|deployment| deployment.rolled_out);
+        replica.beside(newest, newest.terminating || !rolled_out)
+    }
+
+    /// Why the API server would not accept the replica.
+    pub fn rejection(&self, replica: &Replica) -> Option<String> {
+        if replica.rejection.is_some() {
+            return replica.rejection.clone();
+        }
+        quota::rejection(&self.cluster.snapshot, &replica.info, &replica.spec)
+    }
+
+    /// With the use of the `excluded` Pods given back.
+    pub fn quota_fits<'a>(
+        &self,
+        replica: &PodInfo,
+        excluded: impl Iterator<Item = &'a Arc<Pod>>,
+    ) -> Vec<QuotaFit> {
+        let snapshot = &self.cluster.snapshot;
+        let mut quotas = quota::covering(snapshot, replica).peekable();
+        if quotas.peek().is_none() {
+            return Vec::new();
+        }
+        let usage = self.quota_usage.get_or_init(|| QuotaUsage::new(snapshot));
+        let excluded: Vec<_> = excluded.collect();
+        quotas.flat_map(|quota| usage.fits(quota, replica, &excluded)).collect()
+    }
+
+    pub fn fit_request<'a>(
+        &self,
+        plan: &'a Plan,
+        replica: &'a PodInfo,
+        excluded: &'a Owners,
+    ) -> FitRequest<'a> {
+        FitRequest {
+            replica,
+            owner: &plan.owner,
+            excluded,
+            min_free: plan.policy.min_free,
+            ignore_taints: self.plans.settings.include_tainted,
+        }
+    }
+
+    /// The lowest fit of any simulation, and that simulation.
+    pub fn lowest_fit(&self, plan: &Plan, replica: &PodInfo) -> (Fit, &Simulation) {
+        let none_excluded = Owners::default();
+        let request = self.fit_request(plan, replica, &none_excluded);
+        let simulations = &self.simulations.all;
+        let fit_in =
+            |index| Fit::new(&self.cluster, &simulations[index], &self.caches[index], &request);
+
+        let mut lowest = fit_in(0);
+        let mut lowest_index = 0;
+        let mut order_dependent = self.simulations.incomplete || lowest.order_dependent;
+        for index in 1..simulations.len() {
+            let fit = fit_in(index);
+            order_dependent |= fit.order_dependent || fit.total() != lowest.total();
+            if fit.total() < lowest.total() {
+                lowest = fit;
+                lowest_index = index;
+            }
+        }
+        lowest.order_dependent = order_dependent;
+        (lowest, &simulations[lowest_index])
+    }
+}
+
+fn count_ready_nodes(snapshot: &Snapshot, include_tainted: bool) -> Option<u32> {
+    let nodes = snapshot.nodes.iter().map(|entry| &entry.node);
+    let mut schedulable = nodes.filter(|node| node.ready && !node.cordoned).peekable();
+    schedulable.peek()?;
+    let counted = schedulable.filter(|node| include_tainted || node.taints.is_empty());
+    Some(saturating_count(counted.count()))
+}

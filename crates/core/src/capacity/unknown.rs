@@ -1,0 +1,23 @@
+//! Why a Function has no capacity.
+
+use crate::{
+    ledger::Staleness,
+    model::{Key, Name},
+};
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Unknown {
+    #[error(transparent)]
+    Staleness(Staleness),
+    #[error("no node is Ready and uncordoned")]
+    NoReadyNode,
+    #[error("Environment {} does not exist: create it, or correct spec.environment", .0.name)]
+    NoEnvironment(Key),
+    #[error("{1} of Environment {name} cannot be read: correct that field", name = .0.name)]
+    BrokenEnvironment(Key, String),
+    #[error(
+        "a Pod has {found} instead of PriorityClass {wanted}: set it in Fission's runtimePodSpec \
+         and recreate the Deployment, or drop --runtime-priority-class"
+    )]
+    PriorityClass { wanted: Name, found: String },
+}

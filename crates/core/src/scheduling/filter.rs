@@ -1,0 +1,170 @@
+//! The interface of a scheduling rule.
+//!
+//! It follows kube-scheduler's `PreFilter`, `Filter` and `AddPod`. The other methods let a rule
+//! allow a shortcut. Their defaults allow none, so a rule that leaves them out is slow but right.
+
+use dyn_clone::DynClone;
+
+use super::{
+    free_resources::FreeResources,
+    index::{BoundPod, ClusterIndex},
+    node_fit::{FitLimit, NodeFit},
+    signature::Signature,
+    simulation::Simulation,
+};
+use crate::{
+    fission::MinFree,
+    model::{Name, Node, Pod, PodInfo},
+};
+
+/// One rule, prepared for one Pod.
+pub trait Filter: DynClone + Send + Sync {
+    /// What [`filter`](Self::filter) reads.
+    fn input() -> Input
+    where
+        Self: Sized;
+
+    /// `None` if the rule cannot reject a node for this Pod, whatever else is placed.
+    fn pre_filter(context: &Context, pod: &PodInfo) -> Option<Self>
+    where
+        Self: Sized;
+
+    /// May the Pod go on this node?
+    fn filter(&self, context: &Context, node: &NodeInfo) -> Result<(), FitLimit>;
+
+    /// Announces a Pod that was placed after `pre_filter`. Every rule of [`Input::Pods`] needs it.
+    fn add_pod(&mut self, _cluster: &ClusterIndex, _pod: &PodInfo, _node_index: usize) -> Effect {
+        Effect::OnlyRejects
+    }
+
+    /// The most such Pods that the node holds, or `None` if the rule sets no such limit. It may
+    /// read the Node and its free resources, and no Pod.
+    fn max_replicas(&self, _node: &NodeInfo) -> Option<NodeFit> {
+        None
+    }
+
+    /// Allows caching. Two filters with one signature give the same `max_replicas` for the same
+    /// Node and free resources, in any pass. Unless they read Pods, `filter` agrees too.
+    fn signature(&self) -> Option<Signature> {
+        None
+    }
+
+    /// For [`Input::Pods`]. Allows counting each node on its own.
+    fn locality(&self) -> Locality<'_> {
+        Locality::Cluster
+    }
+
+    /// For [`Locality::Cluster`]. Spares placing replicas one by one: lowers each node's fit to what
+    /// this rule leaves of it. With `None`, the fits must be untouched.
+    fn count_replicas(&self, _context: &Context, _fits: &mut [NodeFit]) -> Option<Count> {
+        None
+    }
+
+    /// For [`Input::Pods`]. Spares a `pre_filter`, if that would give this filter for the next Pod.
+    fn is_valid_for(&self, _context: &Context, _next: &PodInfo) -> bool {
+        false
+    }
+
+    /// For [`Input::Pods`]. Spares announcing each of these Pods to all the others.
+    fn dependencies(_cluster: &ClusterIndex, _pods: &[&PodInfo]) -> Option<Vec<Dependency>>
+    where
+        Self: Sized,
+    {
+        None
+    }
+
+    /// Spares a search, if every node but this one is rejected.
+    fn only_node(&self) -> Option<&Name> {
+        None
+    }
+}
+
+dyn_clone::clone_trait_object!(Filter);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Input {
+    /// The Node alone. Placing Pods never changes the answer.
+    Node,
+    /// Its free resources too. The rule must give `max_replicas`, and less room never suits it better.
+    FreeResources,
+    /// Other Pods: those on nodes at `pre_filter`, and those that `add_pod` announces.
+    Pods,
+}
+
+pub enum Locality<'a> {
+    /// A Pod bears on its own node only, and lifts no rejection. `max_replicas` says all that
+    /// replicas do to each other.
+    Node {
+        /// The only nodes that are rejected, if the rule knows them.
+        rejected: Option<&'a [usize]>,
+    },
+    /// Any Pod may bear on any node.
+    Cluster,
+}
+
+/// What a placed Pod has done to a filter.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Effect {
+    /// Every node that was rejected still is.
+    OnlyRejects,
+    MayAccept,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Count {
+    Exact,
+    /// Another order of scheduling could place more.
+    OrderDependent,
+}
+
+/// Placing any of the Pods `on` can change the answers for those `of`. Both are positions.
+pub struct Dependency {
+    pub of: Vec<usize>,
+    pub on: Vec<usize>,
+}
+
+/// All that a filter may know besides its Pod.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub cluster: &'a ClusterIndex,
+    /// Read its assumed Pods in `pre_filter` only. Later ones come by `add_pod`.
+    pub simulation: &'a Simulation,
+    /// Whether a Pod is to be treated as gone.
+    pub is_excluded: &'a dyn Fn(&Pod) -> bool,
+    /// When replicas are counted, those that have a node already. They are excluded too.
+    pub replicas: &'a [&'a BoundPod],
+    pub min_free: MinFree,
+    pub ignore_taints: bool,
+}
+
+impl<'a> Context<'a> {
+    /// The cluster as the scheduler sees it.
+    pub fn new(cluster: &'a ClusterIndex, simulation: &'a Simulation) -> Self {
+        Self {
+            cluster,
+            simulation,
+            is_excluded: &|_| false,
+            replicas: &[],
+            min_free: MinFree::default(),
+            ignore_taints: false,
+        }
+    }
+
+    pub fn node(&self, index: usize) -> NodeInfo<'a> {
+        NodeInfo::new(self.cluster, &self.simulation.free, index)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct NodeInfo<'a> {
+    pub index: usize,
+    pub node: &'a Node,
+    /// Its row of [`FreeResources`].
+    pub free: &'a [i128],
+}
+
+impl<'a> NodeInfo<'a> {
+    pub fn new(cluster: &'a ClusterIndex, free: &'a FreeResources, index: usize) -> Self {
+        Self { index, node: cluster.node(index), free: free.row(index) }
+    }
+}

@@ -1,0 +1,275 @@
+//! The domains that a Pod must join, and those that it must stay out of.
+
+use std::sync::Arc;
+
+use super::{
+    reasons::{AFFINITY_NOT_MET, ANTI_AFFINITY},
+    self_affinity::SelfAffinity,
+};
+use crate::{
+    model::{HashMap, Name, Pod, PodInfo, PodTerm, Shared},
+    scheduling::{
+        filter::{Context, Count, Dependency, Effect, Filter, Input, Locality, NodeInfo},
+        index::{AntiAffinityIndex, BoundPod, ClusterIndex, TermOwners},
+        node_fit::{FitLimit, NodeFit},
+        signature::Signature,
+        topology::{DomainSet, Topology},
+    },
+};
+
+#[derive(Clone)]
+pub struct InterPodAffinity {
+    pod: PodInfo,
+    /// For each affinity term, the domains with a Pod that matches all the terms.
+    required: Vec<DomainSet>,
+    /// No Pod satisfies the affinity, but this one would. So it may go anywhere, and the rest follow.
+    is_first_of_group: bool,
+    /// For each topology key, the domains that anti-affinity rules out, in either direction.
+    forbidden: Vec<DomainSet>,
+    /// A node of each forbidden domain.
+    forbidden_nodes: Vec<usize>,
+    /// The keys along which two such Pods exclude each other.
+    self_anti_affinity: Vec<Arc<Topology>>,
+}
+
+impl Filter for InterPodAffinity {
+    fn input() -> Input {
+        Input::Pods
+    }
+
+    /// Excluded Pods repel nothing. They still attract, since nothing says where else they would be.
+    fn pre_filter(context: &Context, pod: &PodInfo) -> Option<Self> {
+        // A Pod that names its node skips the scheduler, and the kubelet knows no such rules.
+        if pod.placement.nodes.name.is_some() {
+            return None;
+        }
+        let mut filter = Self {
+            pod: pod.clone(),
+            required: Vec::new(),
+            is_first_of_group: false,
+            forbidden: Vec::new(),
+            forbidden_nodes: Vec::new(),
+            self_anti_affinity: Vec::new(),
+        };
+        for existing in terms_that_repel(context, pod) {
+            filter.forbid_around(context, &existing.term, existing.owners.iter());
+        }
+        for term in &pod.placement.anti_affinity {
+            filter.forbid_around(context, term, pods_matching(context, term));
+            let is_known = filter.self_anti_affinity.iter().any(|t| t.key == term.topology_key);
+            if !is_known && context.cluster.term_matches(term, pod) {
+                filter.self_anti_affinity.push(context.cluster.topology(&term.topology_key));
+            }
+        }
+        filter.find_required_domains(context, pod);
+        Some(filter)
+    }
+
+    fn filter(&self, _: &Context, node: &NodeInfo) -> Result<(), FitLimit> {
+        for domains in &self.required {
+            let is_met = if self.is_first_of_group {
+                domains.topology.domain(node.index).is_some()
+            } else {
+                domains.contains(node.index)
+            };
+            if !is_met {
+                return Err(FitLimit::Rejected(&AFFINITY_NOT_MET));
+            }
+        }
+        if self.forbidden.iter().any(|domains| domains.contains(node.index)) {
+            return Err(FitLimit::Rejected(&ANTI_AFFINITY));
+        }
+        Ok(())
+    }
+
+    fn add_pod(&mut self, cluster: &ClusterIndex, pod: &PodInfo, node_index: usize) -> Effect {
+        let placement = self.pod.placement.clone();
+        for term in &placement.anti_affinity {
+            if cluster.term_matches(term, pod) {
+                self.forbid(cluster, &term.topology_key, node_index);
+            }
+        }
+        for term in &pod.placement.anti_affinity {
+            if cluster.term_matches(term, &self.pod) {
+                self.forbid(cluster, &term.topology_key, node_index);
+            }
+        }
+        if self.is_attracted_by(cluster, pod) && self.require(node_index) {
+            return Effect::MayAccept;
+        }
+        Effect::OnlyRejects
+    }
+
+    fn max_replicas(&self, node: &NodeInfo) -> Option<NodeFit> {
+        let in_a_domain = self.self_anti_affinity.first()?.domain(node.index).is_some();
+        in_a_domain.then_some(NodeFit::ONE_REPLICA)
+    }
+
+    fn signature(&self) -> Option<Signature> {
+        let key = self.self_anti_affinity.first().map(|topology| topology.key.clone());
+        Some(Signature::of(OneReplicaPer(key)))
+    }
+
+    /// The usual rule, anti-affinity by hostname, needs no look at the nodes that it leaves alone.
+    fn locality(&self) -> Locality<'_> {
+        let is_local = self.required.is_empty()
+            && self.self_anti_affinity.len() <= 1
+            && self.forbidden.iter().all(|domains| domains.topology.one_node_per_domain);
+        if is_local {
+            Locality::Node { rejected: Some(&self.forbidden_nodes) }
+        } else {
+            Locality::Cluster
+        }
+    }
+
+    fn count_replicas(&self, context: &Context, fits: &mut [NodeFit]) -> Option<Count> {
+        for (node_index, fit) in fits.iter_mut().enumerate() {
+            if fit.is_feasible()
+                && let Err(limit) = self.filter(context, &context.node(node_index))
+            {
+                *fit = NodeFit::none(limit);
+            }
+        }
+        let running = context.replicas.iter().filter(|replica| replica.pod.is_running());
+        let running_on: Vec<_> = running.map(|replica| replica.node_index).collect();
+        let group_by = if self.is_first_of_group { &self.required[..] } else { &[] };
+        let self_affinity = SelfAffinity { apart_by: &self.self_anti_affinity, group_by };
+        Some(self_affinity.limit(fits, &running_on))
+    }
+
+    /// Such as the Pods of a StatefulSet, which differ only in labels that no term reads.
+    fn is_valid_for(&self, context: &Context, next: &PodInfo) -> bool {
+        let ours = &self.pod.placement;
+        let theirs = &next.placement;
+        if theirs.nodes.name.is_some()
+            || ours.affinity != theirs.affinity
+            || ours.anti_affinity != theirs.anti_affinity
+        {
+            return false;
+        }
+        let matches_both_or_neither = |term: &Shared<PodTerm>| {
+            context.cluster.term_matches(term, &self.pod)
+                == context.cluster.term_matches(term, next)
+        };
+        let repelling = |pod| terms_that_repel(context, pod).map(|existing| &existing.term);
+        ours.affinity.iter().chain(&ours.anti_affinity).all(matches_both_or_neither)
+            && repelling(&self.pod).eq(repelling(next))
+    }
+
+    /// Affinity is left out: a replica may not count on another Function's replicas.
+    fn dependencies(cluster: &ClusterIndex, pods: &[&PodInfo]) -> Option<Vec<Dependency>> {
+        let mut index = AntiAffinityIndex::default();
+        for (position, pod) in pods.iter().enumerate() {
+            for term in &pod.placement.anti_affinity {
+                index.insert(term, position);
+            }
+        }
+        let mut matched = HashMap::<_, Vec<usize>>::default();
+        for (position, pod) in pods.iter().enumerate() {
+            for entry in index.candidates(&pod.labels) {
+                if cluster.term_matches(&entry.term, pod) {
+                    matched.entry(&entry.term).or_default().push(position);
+                }
+            }
+        }
+        let mut dependencies = Vec::new();
+        for TermOwners { term, owners } in index.entries() {
+            let matched = matched.remove(term).unwrap_or_default();
+            dependencies.push(Dependency { of: owners.clone(), on: matched.clone() });
+            dependencies.push(Dependency { of: matched, on: owners.clone() });
+        }
+        Some(dependencies)
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct OneReplicaPer(Option<Name>);
+
+impl InterPodAffinity {
+    fn find_required_domains(&mut self, context: &Context, pod: &PodInfo) {
+        let cluster = context.cluster;
+        let Some(first_term) = pod.placement.affinity.first() else { return };
+        for term in &pod.placement.affinity {
+            self.required.push(DomainSet::new(cluster.topology(&term.topology_key)));
+        }
+        if self.is_attracted_by(cluster, pod) {
+            self.is_first_of_group = true;
+            for replica in context.replicas {
+                self.require(replica.node_index);
+            }
+        }
+        for other in pods_matching(context, first_term) {
+            if self.required.len() == 1 || self.is_attracted_by(cluster, &other.pod.info) {
+                self.require(other.node_index);
+            }
+        }
+    }
+
+    fn is_attracted_by(&self, cluster: &ClusterIndex, other: &PodInfo) -> bool {
+        self.pod.placement.affinity.iter().all(|term| cluster.term_matches(term, other))
+    }
+
+    /// Records an attracting Pod on this node. Returns whether any of its domains is new.
+    fn require(&mut self, node_index: usize) -> bool {
+        let mut is_new = false;
+        for domains in &mut self.required {
+            is_new |= domains.insert(node_index);
+        }
+        if is_new {
+            self.is_first_of_group = false;
+        }
+        is_new
+    }
+
+    fn forbid_around<'a>(
+        &mut self,
+        context: &Context,
+        term: &PodTerm,
+        pods: impl Iterator<Item = &'a BoundPod>,
+    ) {
+        let position = self.forbidden_position(context.cluster, &term.topology_key);
+        let domains = &mut self.forbidden[position];
+        for BoundPod { node_index, pod } in pods {
+            let matters = !domains.contains(*node_index) && !(context.is_excluded)(pod);
+            if matters && domains.insert(*node_index) {
+                self.forbidden_nodes.push(*node_index);
+            }
+        }
+    }
+
+    fn forbid(&mut self, cluster: &ClusterIndex, key: &Name, node_index: usize) {
+        let position = self.forbidden_position(cluster, key);
+        if self.forbidden[position].insert(node_index) {
+            self.forbidden_nodes.push(node_index);
+        }
+    }
+
+    fn forbidden_position(&mut self, cluster: &ClusterIndex, key: &Name) -> usize {
+        if let Some(position) = self.forbidden.iter().position(|set| set.topology.key == *key) {
+            return position;
+        }
+        self.forbidden.push(DomainSet::new(cluster.topology(key)));
+        self.forbidden.len() - 1
+    }
+}
+
+/// The anti-affinity terms of bound and assumed Pods that match this one.
+fn terms_that_repel<'a>(
+    context: &Context<'a>,
+    pod: &'a PodInfo,
+) -> impl Iterator<Item = &'a TermOwners<BoundPod>> {
+    let cluster = context.cluster;
+    let of_bound = cluster.anti_affinity.candidates(&pod.labels);
+    let of_assumed = context.simulation.anti_affinity.candidates(&pod.labels);
+    of_bound.chain(of_assumed).filter(move |entry| cluster.term_matches(&entry.term, pod))
+}
+
+fn pods_matching<'a>(
+    context: &Context<'a>,
+    term: &'a Shared<PodTerm>,
+) -> impl Iterator<Item = &'a BoundPod> {
+    let cluster = context.cluster;
+    let term_matches = move |pod: &Pod| cluster.term_matches(term, &pod.info);
+    let bound = cluster.bound_pods().matching(term, term_matches);
+    bound.chain(context.simulation.assumed_pods.matching(term, term_matches))
+}

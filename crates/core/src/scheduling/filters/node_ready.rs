@@ -1,0 +1,38 @@
+//! A node must be Ready. The scheduler learns that from a taint, which may be a moment late.
+
+use crate::{
+    model::PodInfo,
+    scheduling::{
+        filter::{Context, Filter, Input, NodeInfo},
+        node_fit::{FitLimit, Reason},
+        signature::Signature,
+    },
+};
+
+pub static NOT_READY: Reason = Reason {
+    describe: |_| "not Ready".to_owned(),
+    remedy: "Bring back {nodes}, not Ready now.",
+    effort: 20,
+    keeps_running_replicas: false,
+};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct NodeReady;
+
+impl Filter for NodeReady {
+    fn input() -> Input {
+        Input::Node
+    }
+
+    fn pre_filter(_: &Context, _: &PodInfo) -> Option<Self> {
+        Some(Self)
+    }
+
+    fn filter(&self, _: &Context, node: &NodeInfo) -> Result<(), FitLimit> {
+        if node.node.ready { Ok(()) } else { Err(FitLimit::Rejected(&NOT_READY)) }
+    }
+
+    fn signature(&self) -> Option<Signature> {
+        Some(Signature::of(Self))
+    }
+}

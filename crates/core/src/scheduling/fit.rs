@@ -1,0 +1,212 @@
+//! How many replicas of one Function fit on each node.
+
+use std::sync::Arc;
+
+use fixedbitset::FixedBitSet;
+
+use super::{
+    filter::{Context, Count, Filter, Locality, NodeInfo},
+    filters::{NodeFilters, PodFilters},
+    fit_cache::{CacheableFilters, FitCache},
+    index::{BoundPod, ClusterIndex},
+    node_fit::{FitLimit, NodeFit, saturating_count},
+    node_fits::{FitTotals, NodeFits},
+    one_by_one,
+    simulation::Simulation,
+};
+use crate::{
+    fission::{MinFree, Owner, Owners},
+    model::{Name, Pod, PodInfo},
+};
+
+pub struct FitRequest<'a> {
+    pub replica: &'a PodInfo,
+    pub owner: &'a Owner,
+    /// The Functions whose Pods' requests the simulation has released already.
+    pub excluded: &'a Owners,
+    pub min_free: MinFree,
+    pub ignore_taints: bool,
+}
+
+/// The Function's own replicas are counted in, as if they were placed again.
+pub struct Fit {
+    pub order_dependent: bool,
+    /// The cordoned or tainted nodes on which replicas stay, each with their number.
+    pub kept: Vec<(usize, u32)>,
+    pub node_filters: NodeFilters,
+    pub pod_filters: PodFilters,
+    fits: Overlay,
+}
+
+impl Fit {
+    pub fn new(
+        cluster: &ClusterIndex,
+        simulation: &Simulation,
+        cache: &FitCache,
+        request: &FitRequest,
+    ) -> Self {
+        let replicas = replicas_on_nodes(cluster, simulation, request.owner);
+        let context = Context {
+            cluster,
+            simulation,
+            is_excluded: &|pod: &Pod| request.owner.owns(pod) || request.excluded.owns(pod),
+            replicas: &replicas,
+            min_free: request.min_free,
+            ignore_taints: request.ignore_taints,
+        };
+        let node_filters = NodeFilters::new(&context, request.replica);
+        let pod_filters = PodFilters::new(&context, request.replica);
+        let is_local = |filter: &&dyn Filter| matches!(filter.locality(), Locality::Node { .. });
+        let (local_filters, cluster_filters): (Vec<_>, Vec<_>) =
+            pod_filters.iter().partition(is_local);
+        let cacheable = CacheableFilters { node_filters: &node_filters, local_filters };
+
+        let own_nodes = fits_on_own_nodes(&context, &cacheable, request.excluded);
+        let kept = own_nodes.iter().filter(|(_, fit)| !fit.is_feasible() && fit.count > 0);
+        let kept = kept.map(|(node_index, fit)| (*node_index, fit.count)).collect();
+        let mut fits = Overlay::new(cache.get(&context, &cacheable), own_nodes);
+        fits.apply_local_filters(&context, &cacheable.local_filters);
+
+        let mut count = Count::Exact;
+        if !cluster_filters.is_empty() {
+            let mut by_node = fits.by_node();
+            let calculated = match cluster_filters.as_slice() {
+                [only] => only.count_replicas(&context, &mut by_node),
+                // What two rules would each allow alone says nothing of both together.
+                _ => None,
+            };
+            count = calculated.unwrap_or_else(|| {
+                one_by_one::place(&context, request.replica, pod_filters.clone(), &mut by_node)
+            });
+            fits = Overlay::new(Arc::new(by_node.into_iter().collect()), Vec::new());
+        }
+        let order_dependent = count == Count::OrderDependent;
+        Self { order_dependent, kept, node_filters, pod_filters, fits }
+    }
+
+    pub fn total(&self) -> u32 {
+        saturating_count(self.fits.totals.replicas)
+    }
+
+    /// The resource that limits the most nodes, unless replicas exclude each other on as many.
+    pub fn limiting_resource<'a>(&self, replica: &'a PodInfo) -> Option<&'a Name> {
+        let totals = &self.fits.totals;
+        let mut most_nodes = totals.nodes_limited_by(FitLimit::OtherReplicas);
+        let mut limiting = None;
+        for ((resource, _), position) in replica.usage.amounts.iter().zip(0..=u16::MAX) {
+            let nodes = totals.nodes_limited_by(FitLimit::Resource(position));
+            if nodes > most_nodes {
+                most_nodes = nodes;
+                limiting = Some(resource);
+            }
+        }
+        limiting
+    }
+
+    pub fn by_node(&self) -> Vec<NodeFit> {
+        self.fits.by_node()
+    }
+
+    /// The nodes that new replicas can use.
+    pub fn usable_nodes(&self) -> FixedBitSet {
+        let mut usable = self.fits.shared.usable_nodes().clone();
+        for (node_index, fit) in &self.fits.changes {
+            usable.set(*node_index, fit.is_usable());
+        }
+        usable
+    }
+}
+
+/// In the order of their nodes. An unmanaged Function's Pods wait like any others, so some of them
+/// may be assumed.
+pub fn replicas_on_nodes<'a>(
+    cluster: &'a ClusterIndex,
+    simulation: &'a Simulation,
+    owner: &Owner,
+) -> Vec<&'a BoundPod> {
+    let pods = cluster.pods_of(owner);
+    let mut replicas: Vec<_> = pods.bound.iter().collect();
+    if !pods.unplaced.is_empty() {
+        let assumed = simulation.assumed_pods.all().iter();
+        replicas.extend(assumed.filter(|assumed| owner.owns(&assumed.pod)));
+        replicas.sort_by_key(|replica| replica.node_index);
+    }
+    replicas
+}
+
+/// The fits on the nodes that have replicas, with the room of those given back.
+fn fits_on_own_nodes(
+    context: &Context,
+    filters: &CacheableFilters,
+    released: &Owners,
+) -> Vec<(usize, NodeFit)> {
+    let mut fits = Vec::new();
+    for replicas in context.replicas.chunk_by(|a, b| a.node_index == b.node_index) {
+        let node_index = replicas[0].node_index;
+        let pods = replicas.iter().map(|replica| &replica.pod);
+        let to_release = pods.clone().filter(|pod| !released.owns(pod)).map(|pod| pod.amounts());
+        let free = context.simulation.free.row_without(node_index, to_release);
+        let mut fit = filters.fit(context, &NodeInfo { free: &free, ..context.node(node_index) });
+        if matches!(fit.limit, FitLimit::Rejected(reason) if reason.keeps_running_replicas) {
+            fit.count = saturating_count(pods.filter(|pod| pod.is_running()).count());
+        }
+        fits.push((node_index, fit));
+    }
+    fits
+}
+
+/// Shared fits, and the few nodes on which one Function's differ.
+struct Overlay {
+    shared: Arc<NodeFits>,
+    /// No node has two.
+    changes: Vec<(usize, NodeFit)>,
+    totals: FitTotals,
+}
+
+impl Overlay {
+    fn new(shared: Arc<NodeFits>, changes: Vec<(usize, NodeFit)>) -> Self {
+        let mut totals = shared.totals().clone();
+        for (node_index, fit) in &changes {
+            totals.remove(shared.get(*node_index));
+            totals.add(*fit);
+        }
+        Self { shared, changes, totals }
+    }
+
+    fn apply_local_filters(&mut self, context: &Context, filters: &[&dyn Filter]) {
+        let changes_before = self.changes.len();
+        for filter in filters {
+            let unchanged = |node_index| (node_index, self.shared.get(node_index));
+            match filter.locality() {
+                Locality::Node { rejected: Some(nodes) } => {
+                    self.changes.extend(nodes.iter().copied().map(unchanged));
+                }
+                _ => self.changes.extend((0..context.cluster.node_count()).map(unchanged)),
+            }
+        }
+        if self.changes.len() == changes_before {
+            return;
+        }
+        // The sort is stable, so a node's earlier change is the one that stays.
+        self.changes.sort_by_key(|(node_index, _)| *node_index);
+        self.changes.dedup_by_key(|(node_index, _)| *node_index);
+        for (node_index, fit) in &mut self.changes {
+            let node = context.node(*node_index);
+            if fit.is_feasible()
+                && let Err(limit) = filters.iter().try_for_each(|f| f.filter(context, &node))
+            {
+                self.totals.remove(*fit);
+                *fit = NodeFit::none(limit);
+                self.totals.add(*fit);
+            }
+        }
+    }
+
+    fn by_node(&self) -> Vec<NodeFit> {
+        let mut fits: Vec<_> = self.shared.iter().collect();
+        for (node_index, fit) in &self.changes {
+            fits[*node_index] = *fit;
+        }
+        fits
+    }
+}

@@ -1,0 +1,139 @@
+//! A snapshot with the indexes that every Function's verdict shares.
+
+use std::sync::{Arc, OnceLock};
+
+use super::{
+    anti_affinity::AntiAffinityIndex,
+    pods::{BoundPod, PodIndex},
+};
+use crate::{
+    fission::Owner,
+    ledger::Snapshot,
+    model::{HashMap, Labels, Name, Namespace, Node, Pod, PodInfo, PodTerm},
+    scheduling::{memo::Memo, topology::Topology},
+};
+
+pub struct ClusterIndex {
+    pub snapshot: Snapshot,
+    /// Of bound Pods.
+    pub anti_affinity: AntiAffinityIndex<BoundPod>,
+    function_pods: PodsByFunction,
+    bound_pods: OnceLock<PodIndex>,
+    namespaces: OnceLock<HashMap<Name, Arc<Namespace>>>,
+    topologies: Memo<Name, Topology>,
+}
+
+/// A Function's own Pods.
+#[derive(Default)]
+pub struct FunctionPods {
+    /// In the order of their nodes.
+    pub bound: Vec<BoundPod>,
+    /// Unbound, or on a node that is gone.
+    pub unplaced: Vec<Arc<Pod>>,
+}
+
+static NO_PODS: FunctionPods = FunctionPods { bound: Vec::new(), unplaced: Vec::new() };
+
+impl FunctionPods {
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.bound.iter().map(|bound| &bound.pod).chain(&self.unplaced)
+    }
+}
+
+/// By the Function's uid and then by namespace, since a Pod anywhere can carry any uid.
+#[derive(Default)]
+struct PodsByFunction(HashMap<Name, Vec<(Name, FunctionPods)>>);
+
+impl PodsByFunction {
+    fn get(&self, owner: &Owner) -> Option<&FunctionPods> {
+        let namespaces = self.0.get(&owner.uid)?;
+        let (_, pods) = namespaces.iter().find(|(namespace, _)| *namespace == owner.namespace)?;
+        Some(pods)
+    }
+
+    /// `None` if the Pod is no Function's.
+    fn entry_for(&mut self, pod: &Pod) -> Option<&mut FunctionPods> {
+        let namespaces = self.0.entry(pod.owner.clone()?).or_default();
+        let known = namespaces.iter().position(|(namespace, _)| *namespace == pod.key.namespace);
+        let position = known.unwrap_or(namespaces.len());
+        if known.is_none() {
+            namespaces.push((pod.key.namespace.clone(), FunctionPods::default()));
+        }
+        Some(&mut namespaces[position].1)
+    }
+}
+
+impl ClusterIndex {
+    pub fn new(snapshot: Snapshot) -> Self {
+        let mut anti_affinity = AntiAffinityIndex::default();
+        let mut function_pods = PodsByFunction::default();
+        for (node_index, entry) in snapshot.nodes.iter().enumerate() {
+            for pod in &entry.pods.indexed {
+                anti_affinity.add_pod(pod, node_index);
+                if let Some(pods) = function_pods.entry_for(pod) {
+                    pods.bound.push(BoundPod { node_index, pod: pod.clone() });
+                }
+            }
+        }
+        let orphaned = snapshot.orphaned.iter().flat_map(|pods| &pods.indexed);
+        for pod in orphaned.chain(snapshot.unbound.iter()) {
+            if let Some(pods) = function_pods.entry_for(pod) {
+                pods.unplaced.push(pod.clone());
+            }
+        }
+        Self {
+            snapshot,
+            anti_affinity,
+            function_pods,
+            bound_pods: OnceLock::new(),
+            namespaces: OnceLock::new(),
+            topologies: Memo::default(),
+        }
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.snapshot.nodes.len()
+    }
+
+    pub fn node(&self, node_index: usize) -> &Node {
+        &self.snapshot.nodes[node_index].node
+    }
+
+    pub fn pods_of(&self, owner: &Owner) -> &FunctionPods {
+        self.function_pods.get(owner).unwrap_or(&NO_PODS)
+    }
+
+    /// Every Pod on a node.
+    pub fn bound_pods(&self) -> &PodIndex {
+        self.bound_pods.get_or_init(|| {
+            let mut pods = Vec::new();
+            for (node_index, entry) in self.snapshot.nodes.iter().enumerate() {
+                pods.extend(entry.pods.iter().map(|pod| BoundPod { node_index, pod: pod.clone() }));
+            }
+            PodIndex::new(pods)
+        })
+    }
+
+    pub fn topology(&self, key: &Name) -> Arc<Topology> {
+        self.topologies.get_or_compute(key, || Topology::new(&self.snapshot.nodes, key))
+    }
+
+    pub fn term_matches(&self, term: &PodTerm, pod: &PodInfo) -> bool {
+        if term.namespace_selector.is_none() {
+            return term.matches(&pod.namespace, &Labels::default(), &pod.labels);
+        }
+        let namespace_labels = match self.namespace(&pod.namespace) {
+            Some(namespace) => &namespace.labels,
+            None => &Namespace::implicit_labels(&pod.namespace),
+        };
+        term.matches(&pod.namespace, namespace_labels, &pod.labels)
+    }
+
+    fn namespace(&self, name: &Name) -> Option<&Arc<Namespace>> {
+        let by_name = self.namespaces.get_or_init(|| {
+            let namespaces = self.snapshot.namespaces.iter();
+            namespaces.map(|namespace| (namespace.name.clone(), namespace.clone())).collect()
+        });
+        by_name.get(name)
+    }
+}

@@ -1,0 +1,9 @@
+//! Indexes over a snapshot, so that no filter scans the cluster.
+
+mod anti_affinity;
+mod cluster;
+mod pods;
+
+pub use anti_affinity::{AntiAffinityIndex, TermOwners};
+pub use cluster::{ClusterIndex, FunctionPods};
+pub use pods::{BoundPod, PodIndex};

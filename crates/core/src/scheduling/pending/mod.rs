@@ -1,0 +1,81 @@
+//! Gives room to waiting Pods before any replica gets it.
+//!
+//! The scheduler picks among nodes by score, with random ties. Where the choices are few, each is
+//! followed, and a verdict takes the lowest. Otherwise each Pod goes to the first node that accepts it.
+
+mod all_choices;
+mod displacement;
+mod first_fit;
+
+use std::{cmp::Reverse, sync::Arc};
+
+use self::first_fit::FirstFit;
+use super::{index::ClusterIndex, simulation::Simulation};
+use crate::{fission::Owners, model::Pod};
+
+pub struct Simulations {
+    /// Never empty.
+    pub all: Vec<Simulation>,
+    /// Whether the scheduler had too many choices to follow each.
+    pub incomplete: bool,
+}
+
+/// The Pods that the scheduler is trying to place, managed replicas aside.
+pub fn waiting_pods<'a>(
+    cluster: &'a ClusterIndex,
+    managed: &'a Owners,
+) -> impl Iterator<Item = &'a Arc<Pod>> {
+    let unbound = cluster.snapshot.unbound.iter();
+    unbound.filter(|pod| !pod.terminating && !pod.is_gated() && !managed.owns(pod))
+}
+
+pub fn simulate(cluster: &ClusterIndex, managed: &Owners) -> Simulations {
+    let mut start = Simulation::new(cluster);
+    let mut queue = Vec::new();
+    for pod in waiting_pods(cluster, managed) {
+        match pod.nominated.as_ref().and_then(|node| cluster.snapshot.position(node)) {
+            Some(node_index) => assume_nominated(cluster, managed, &mut start, pod, node_index),
+            None => queue.push(pod),
+        }
+    }
+    // A workload's Pods have similar names, so the stable sort keeps them together.
+    queue.sort_by_key(|pod| Reverse(pod.info.priority));
+
+    let mut simulations = assume_in_free_room(cluster, start, &queue);
+    queue.retain(|pod| pod.is_unschedulable() && pod.info.placement.unmodelled.is_empty());
+    for simulation in &mut simulations.all {
+        displacement::assume_in_place_of_replicas(cluster, managed, simulation, &queue);
+    }
+    simulations
+}
+
+fn assume_nominated(
+    cluster: &ClusterIndex,
+    managed: &Owners,
+    simulation: &mut Simulation,
+    pod: &Arc<Pod>,
+    node_index: usize,
+) {
+    simulation.assume(pod, node_index);
+    let neighbours = &cluster.snapshot.nodes[node_index].pods.indexed;
+    let has_replicas = neighbours.iter().any(|neighbour| managed.owns(neighbour));
+    let mut requested = pod.amounts().iter();
+    let overcommits = requested.any(|(resource, _)| simulation.free.get(node_index, resource) < 0);
+    simulation.displaces_replicas |= has_replicas && overcommits;
+}
+
+fn assume_in_free_room(
+    cluster: &ClusterIndex,
+    mut simulation: Simulation,
+    queue: &[&Arc<Pod>],
+) -> Simulations {
+    let mut first_fit = FirstFit::new(cluster, &|_| false);
+    let mut pods = queue.to_vec();
+    pods.retain(|pod| first_fit.has_candidates(&simulation, pod));
+    if let Some(all) = all_choices::follow(cluster, &simulation, &pods) {
+        return Simulations { all, incomplete: false };
+    }
+    let assumed_before = simulation.assumed_count();
+    first_fit.assume_all(&mut simulation, &pods);
+    Simulations { incomplete: simulation.assumed_count() > assumed_before, all: vec![simulation] }
+}
