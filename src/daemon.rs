@@ -1,7 +1,8 @@
-//! Wires the source, the servers and the reconciler together, and stops them in order.
+//! Wires the watchers, the servers and the reconciler together, and stops them in order.
 
 use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
+use axum::Router;
 use futures::future::{OptionFuture, try_join_all};
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
@@ -10,9 +11,9 @@ use tokio::{
 
 use crate::{
     client::{Api, ConnectError, Connection, Failure, Store, Watcher, list_all},
-    controller::{self, Elector, Pacing, Pass, Reconciler, Writer},
+    controller::{self, Elector, Leadership, Pacing, Pass, Passes, Reconciler, Writer},
     server::{Certificate, CertificateError, Phase, Phases, Server, Webhook, listen},
-    telemetry::{FATAL, Gauges, Marker, Markers, Metrics, Readiness},
+    telemetry::{FATAL, Gauges, Marker, Markers, Metrics, Readiness, health_routes},
 };
 use autofission_core::{
     capacity::{Evaluator, Settings},
@@ -79,10 +80,14 @@ pub async fn run(config: &Config) -> Result<bool, Error> {
         tracing::error!(target: FATAL, "stopping, because a task {panic}");
         std::process::exit(1);
     }));
-    let mut stop = Stop([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]);
+    let mut stop = StopSignals {
+        terminate: signal(SignalKind::terminate())?,
+        interrupt: signal(SignalKind::interrupt())?,
+    };
     let directory = &config.state_directory;
     let mut markers = Markers::reset(directory).map_err(|e| Error::State(directory.clone(), e))?;
-    let (api, metrics) = (config.connection.open().await?, Metrics::new());
+    let api = config.connection.open().await?;
+    let metrics = Metrics::new();
     let opt_in = config.settings.opt_in.clone();
     let writer = Writer::new(api.clone(), opt_in, metrics.clone(), config.dry_run);
     if !config.once {
@@ -113,61 +118,46 @@ async fn serve(
     writer: &Writer,
     metrics: Metrics,
     markers: Markers,
-    mut stop: Stop,
+    mut stop: StopSignals,
 ) -> Result<(), Error> {
     let store = Arc::new(Store::new(config.max_age));
     let recorder = metrics.clone();
-    let timed = move |took| recorder.record_pass(took);
-    let passes = Pass::follow(store.clone(), config.settings.clone(), config.interval, timed)?;
-    // A dry run that led would keep the real one from writing.
-    let mut elector = config.lease.as_ref().filter(|_| !config.dry_run).map(|key| {
-        let namespace = key.namespace.non_empty().map_or(api.namespace(), |namespace| namespace);
-        Elector::new(api.clone(), Key::new(namespace, &key.name))
-    });
+    let record_duration = move |duration| recorder.record_pass(duration);
+    let passes =
+        Pass::follow(store.clone(), config.settings.clone(), config.interval, record_duration)?;
+    let mut elector = elector(config, api);
     let leadership = elector.as_ref().map(Elector::leadership).unwrap_or_default();
 
     let (phase, phases) = watch::channel(Phase::Serving);
-    let health = Readiness { passes: passes.clone(), phases: phases.clone() }.routes();
-    let (mut servers, mut webhook, mut certificate) = (Vec::new(), None, None);
+    let health = health(passes.clone(), phases.clone());
+    let mut servers = Vec::new();
+    let mut admission = None;
     if let Some(config) = &config.webhook {
-        let tls =
-            certificate.insert(Certificate::load(&config.certificate, &config.key)?).acceptor()?;
-        let routes =
-            webhook.insert(Webhook::new(api.clone(), passes.clone(), metrics.clone())).routes();
-        let listener = bind(config.address, "--webhook-address")?;
-        let (tls, routes) = (Some(tls), routes.merge(health.clone()));
-        servers.push(Server { listener, tls, routes, most_connections: WEBHOOK_CONNECTIONS });
+        let certificate = Certificate::load(&config.certificate, &config.key)?;
+        let webhook = Webhook::new(api.clone(), passes.clone(), metrics.clone());
+        servers.push(Server {
+            tls: Some(certificate.acceptor()?),
+            listener: bind(config.address, "--webhook-address")?,
+            routes: webhook.routes().merge(health.clone()),
+            max_connections: WEBHOOK_CONNECTIONS,
+        });
+        admission = Some(Admission { webhook, certificate });
     }
     if let Some(address) = config.metrics_address {
-        let gauges =
-            Gauges { passes: passes.clone(), store: store.clone(), leadership: leadership.clone() };
-        let routes = metrics.clone().routes(gauges, certificate.is_some()).merge(health);
-        let listener = bind(address, "--metrics-address")?;
-        servers.push(Server { listener, tls: None, routes, most_connections: METRICS_CONNECTIONS });
+        let gauges = gauges(passes.clone(), store.clone(), leadership.clone());
+        servers.push(Server {
+            tls: None,
+            listener: bind(address, "--metrics-address")?,
+            routes: metrics.clone().routes(gauges, admission.is_some()).merge(health),
+            max_connections: METRICS_CONNECTIONS,
+        });
     }
     let mut served = start(servers, phases)?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), dry_run = config.dry_run, "started");
 
     // These go on during the shutdown delay, while reviews are still answered.
-    let mut background = std::pin::pin!(async {
-        let identified = Notify::new();
-        let identify = async {
-            match &webhook {
-                Some(webhook) => webhook.identify(|| identified.notify_one()).await,
-                None => identified.notify_one(),
-            }
-            std::future::pending().await
-        };
-        let feeds = async {
-            identified.notified().await;
-            Watcher::run_all(api, &store, &config.settings.fission_namespace, config.interval).await
-        };
-        tokio::select! {
-            never = identify => never,
-            _ = feeds => Error::Died("a watch"),
-            Some(never) = OptionFuture::from(certificate.as_ref().map(|c| c.follow(&metrics))) => match never {},
-        }
-    });
+    let mut background =
+        std::pin::pin!(keep_current(config, api, &store, admission.as_ref(), &metrics));
     let election = elector.as_mut().map(|elector| elector.run(passes.clone()));
     let result = tokio::select! {
         () = stop.next() => Ok(()),
@@ -176,8 +166,8 @@ async fn serve(
         () = Reconciler::new(config.pacing, leadership, markers).run(passes, writer) => Err(Error::Died("the passes")),
         Some(never) = OptionFuture::from(election) => match never {},
     };
-    phase.send_replace(Phase::Leaving);
-    OptionFuture::from(elector.as_ref().map(Elector::resign)).await;
+    phase.send_replace(Phase::Terminating);
+    OptionFuture::from(elector.as_ref().map(Elector::release)).await;
     result?;
 
     tracing::info!("stopping");
@@ -191,6 +181,73 @@ async fn serve(
         () = drained => Ok(()),
         () = stop.next() => Ok(()),
         error = background => Err(error),
+    }
+}
+
+struct Admission {
+    webhook: Arc<Webhook>,
+    certificate: Arc<Certificate>,
+}
+
+/// Keeps the ledger and the certificate current. Returns only if a watch dies.
+async fn keep_current(
+    config: &Config,
+    api: &Api,
+    store: &Arc<Store>,
+    admission: Option<&Admission>,
+    metrics: &Metrics,
+) -> Error {
+    // Watches, and so readiness and writes, wait until the webhook can recognise own writes.
+    let identified = Notify::new();
+    let webhook_tasks = async {
+        let Some(Admission { webhook, certificate }) = admission else {
+            identified.notify_one();
+            return std::future::pending().await;
+        };
+        let identify = webhook.identify(|| identified.notify_one());
+        futures::future::join(identify, certificate.keep_current(metrics)).await
+    };
+    let watchers = async {
+        identified.notified().await;
+        Watcher::run_all(api, store, &config.settings.fission_namespace, config.interval).await
+    };
+    tokio::select! {
+        ((), never) = webhook_tasks => match never {},
+        _ = watchers => Error::Died("a watch"),
+    }
+}
+
+fn elector(config: &Config, api: &Api) -> Option<Elector> {
+    // A dry run that led would keep the real one from writing.
+    if config.dry_run {
+        return None;
+    }
+    let lease = config.lease.as_ref()?;
+    let namespace = if lease.namespace.is_empty() { api.namespace() } else { &lease.namespace };
+    Some(Elector::new(api.clone(), Key::new(namespace, &lease.name)))
+}
+
+fn health(passes: Passes, phases: Phases) -> Router {
+    health_routes(move || {
+        if *phases.borrow() != Phase::Serving {
+            Readiness::Stopping
+        } else if passes.borrow().is_synced() {
+            Readiness::Ready
+        } else {
+            Readiness::Unsynced
+        }
+    })
+}
+
+fn gauges(passes: Passes, store: Arc<Store>, leadership: Leadership) -> impl Fn() -> Gauges {
+    move || {
+        let reports = passes.borrow().reports.clone();
+        Gauges {
+            ledger_age: store.age(),
+            ledger_stale: store.health().staleness.is_some(),
+            leader: leadership.is_held(),
+            reports,
+        }
     }
 }
 
@@ -222,14 +279,16 @@ fn start(servers: Vec<Server>, mut phases: Phases) -> io::Result<oneshot::Receiv
     Ok(receiver)
 }
 
-struct Stop([Signal; 2]);
+struct StopSignals {
+    terminate: Signal,
+    interrupt: Signal,
+}
 
-impl Stop {
+impl StopSignals {
     async fn next(&mut self) {
-        let [terminate, interrupt] = &mut self.0;
         tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+            _ = self.interrupt.recv() => {}
         }
     }
 }

@@ -7,7 +7,7 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-use super::Api;
+use super::api::Api;
 
 #[derive(Debug, Clone)]
 pub struct Connection {
@@ -28,35 +28,53 @@ pub enum ConnectError {
 
 impl Connection {
     pub async fn open(&self) -> Result<Api, ConnectError> {
-        let chosen = self.kubeconfig.is_some() || self.context.is_some();
-        let inside = self.in_cluster || (!chosen && is_set("KUBERNETES_SERVICE_HOST"));
-        // A parser's further lines quote the file, which holds credentials.
-        let fail = |error: &dyn std::error::Error| {
-            let cause = error.to_string().lines().next().unwrap_or_default().to_owned();
-            match &self.kubeconfig {
-                _ if inside => ConnectError::InCluster(cause),
-                Some(path) => ConnectError::Kubeconfig { file: path.display().to_string(), cause },
-                None => ConnectError::Kubeconfig { file: "the kubeconfig".to_owned(), cause },
-            }
-        };
-        let mut config = if inside {
-            Config::incluster().map_err(|error| fail(&error))?
-        } else {
-            let file =
-                self.kubeconfig.as_ref().map_or_else(Kubeconfig::read, Kubeconfig::read_from);
-            let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-            let config =
-                Config::from_custom_kubeconfig(file.map_err(|e| fail(&e))?, &options).await;
-            config.map_err(|error| fail(&error))?
-        };
+        let mut config = self.load_config().await?;
         // The client's own retries have no deadline, and would repeat writes.
         config.default_retry = false;
         config.connect_timeout = Some(self.timeout);
-        let server = config.cluster_url.authority().map_or("", |authority| authority.as_str());
-        let server = server.rsplit('@').next().unwrap_or_default().into();
-        let client = Client::try_from(config).map_err(|error| fail(&error))?;
+        let server = host_and_port(&config.cluster_url).into();
+        let client = Client::try_from(config).map_err(|error| self.error(&error))?;
         Ok(Api { client, server, timeout: self.timeout, retries: self.retries })
     }
+
+    fn uses_service_account(&self) -> bool {
+        let names_cluster = self.kubeconfig.is_some() || self.context.is_some();
+        self.in_cluster || (!names_cluster && is_set("KUBERNETES_SERVICE_HOST"))
+    }
+
+    async fn load_config(&self) -> Result<Config, ConnectError> {
+        if self.uses_service_account() {
+            return Config::incluster().map_err(|error| self.error(&error));
+        }
+        let kubeconfig = match &self.kubeconfig {
+            Some(path) => Kubeconfig::read_from(path),
+            None => Kubeconfig::read(),
+        };
+        let kubeconfig = kubeconfig.map_err(|error| self.error(&error))?;
+        let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
+        Config::from_custom_kubeconfig(kubeconfig, &options)
+            .await
+            .map_err(|error| self.error(&error))
+    }
+
+    fn error(&self, error: &dyn std::error::Error) -> ConnectError {
+        // A parser's further lines quote the file, which holds credentials.
+        let cause = error.to_string().lines().next().unwrap_or_default().to_owned();
+        if self.uses_service_account() {
+            return ConnectError::InCluster(cause);
+        }
+        let file = match &self.kubeconfig {
+            Some(path) => path.display().to_string(),
+            None => "the kubeconfig".to_owned(),
+        };
+        ConnectError::Kubeconfig { file, cause }
+    }
+}
+
+/// Without any `user:password@`.
+fn host_and_port(url: &http::Uri) -> &str {
+    let authority = url.authority().map_or("", |authority| authority.as_str());
+    authority.rsplit('@').next().unwrap_or_default()
 }
 
 fn is_set(variable: &str) -> bool {

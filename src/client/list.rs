@@ -1,58 +1,72 @@
 //! Reads all objects of a kind once.
 
-use futures::{StreamExt, stream::FuturesOrdered};
-use http::Method;
-
-use super::{Api, ApiError, Failure, Query, api::next_chunk, items::Items};
 use autofission_core::ledger::{Kind, Ledger, Metadata, Object};
+use futures::{StreamExt, stream::FuturesOrdered};
 
-/// Pages are streamed, so their size costs only the API server memory.
-const PAGE: &str = "5000";
+use super::{
+    api::{Api, next_chunk},
+    error::{ApiError, Failure},
+    list_decoder::ListDecoder,
+    query::Query,
+};
+
 /// The object that a batch ends in is parsed twice, so batches should hold many.
-const BATCH: usize = 128 << 10;
+const BATCH_BYTES: usize = 128 << 10;
 
-/// The objects, and the version from which to watch them.
+/// The objects, and the `resourceVersion` from which to watch them.
 pub async fn list(api: &Api, query: &Query) -> Result<(Vec<Object>, String), ApiError> {
-    let (first, mut objects) = (query.with("limit", PAGE), Vec::new());
-    let mut place = page(api, &first, &mut objects).await?;
-    while !place.r#continue.is_empty() {
-        place = page(api, &first.with("continue", &place.r#continue), &mut objects).await?;
+    let mut objects = Vec::new();
+    let mut page = read_page(api, query, None, &mut objects).await?;
+    while !page.r#continue.is_empty() {
+        page = read_page(api, query, Some(&page.r#continue), &mut objects).await?;
     }
-    Ok((objects, place.resource_version))
+    Ok((objects, page.resource_version))
 }
 
 /// Of several failures, that of the first kind is given, so that the message never varies.
 pub async fn list_all(api: &Api, fission_namespace: &str) -> Result<Ledger, Failure> {
-    let queries = Query::all(fission_namespace);
-    let read = |query| async move { (query, api.retrying(|| list(api, query)).await) };
-    let mut lists: FuturesOrdered<_> = queries.iter().map(read).collect();
+    let mut lists = FuturesOrdered::new();
+    for query in Query::all(fission_namespace) {
+        lists.push_back(async move { (query.kind, api.retrying(|| list(api, &query)).await) });
+    }
     let mut ledger = Ledger::default();
-    while let Some((Query { kind, .. }, result)) = lists.next().await {
+    while let Some((kind, result)) = lists.next().await {
         match result {
-            Ok((objects, _)) => ledger.replace(*kind, objects),
-            Err(error) if can_go_without(*kind, &error) => ledger.set_readable(*kind, false),
+            Ok((objects, _)) => ledger.replace(kind, objects),
+            Err(error) if can_go_without(kind, &error) => ledger.set_readable(kind, false),
             Err(error) => return Err(api.failure("list", kind.plural(), error)),
         };
     }
     Ok(ledger)
 }
 
+/// Whether the kind is optional, and is forbidden or not served.
 pub(super) fn can_go_without(kind: Kind, error: &ApiError) -> bool {
     !kind.is_essential() && matches!(error.code(), Some(403 | 404))
 }
 
-async fn page(api: &Api, query: &Query, objects: &mut Vec<Object>) -> Result<Metadata, ApiError> {
-    let mut body = api.open(Method::GET, query.url(), Vec::new()).await?;
-    let (mut items, mut buffer) = (Items::new(query.kind), Vec::new());
-    let mut wanted = BATCH;
+async fn read_page(
+    api: &Api,
+    query: &Query,
+    continue_token: Option<&str>,
+    objects: &mut Vec<Object>,
+) -> Result<Metadata, ApiError> {
+    let mut body = api.stream(query.list_request(continue_token)).await?;
+    let mut decoder = ListDecoder::new(query.kind);
+    let mut buffer = Vec::new();
+    let mut batch_bytes = BATCH_BYTES;
     while let Some(chunk) = next_chunk(&mut body, api.timeout).await? {
         buffer.extend_from_slice(&chunk);
-        if buffer.len() >= wanted {
-            let used = items.read(&buffer, objects)?;
-            buffer.drain(..used);
-            wanted = BATCH.max(buffer.len() * 2);
+        if buffer.len() >= batch_bytes {
+            let decoded_bytes = decoder.decode(&buffer, objects)?;
+            buffer.drain(..decoded_bytes);
+            // Doubling keeps an object larger than a batch from being parsed at every chunk.
+            batch_bytes = BATCH_BYTES.max(buffer.len() * 2);
         }
     }
-    items.read(&buffer, objects)?;
-    if items.is_done() { Ok(items.place) } else { Err(ApiError::Malformed) }
+    decoder.decode(&buffer, objects)?;
+    if !decoder.is_done() {
+        return Err(ApiError::Malformed);
+    }
+    Ok(decoder.metadata)
 }

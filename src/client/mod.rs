@@ -1,16 +1,18 @@
-//! Fills the ledger: by watches, by one list, or from files.
+//! Talks to the API server, and fills the ledger from it: by watches, or by one list.
 
 mod api;
 mod connection;
-mod items;
+mod error;
 mod list;
+mod list_decoder;
 mod query;
 mod store;
 mod watcher;
 
-pub use api::{Api, ApiError, Failure};
+pub use api::Api;
 pub use connection::{ConnectError, Connection};
+pub use error::{ApiError, Failure};
 pub use list::{list, list_all};
-pub use query::{Query, path_of};
+pub use query::{Query, collection};
 pub use store::{Health, Store};
 pub use watcher::Watcher;

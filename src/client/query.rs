@@ -1,77 +1,118 @@
 //! Which objects of each kind are asked for.
 
-use std::fmt::Write;
+use std::time::Duration;
 
 use autofission_core::{
     fission::{EXECUTOR, PATCH_CONFIG_MAP},
     ledger::Kind,
     model::Key,
 };
+use kube::core::{
+    ApiResource, DynamicObject, Request, Resource,
+    params::{ListParams, WatchParams},
+};
+
+/// Pages are streamed, so their size costs only the API server memory.
+const PAGE_SIZE: u32 = 5000;
+
+/// What the methods of [`Request`] return.
+pub type BuiltRequest = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 #[derive(Debug, Clone)]
 pub struct Query {
     pub kind: Kind,
-    /// A path with the start of a query string.
-    base: String,
+    collection: Request,
+    field_selector: Option<String>,
+    label_selector: Option<String>,
 }
 
 impl Query {
     /// All that the ledger needs.
     pub fn all(fission_namespace: &str) -> Vec<Self> {
-        let named = |kind, name| Self::named(kind, &Key::new(fission_namespace, name));
-        let query = |kind: &Kind| match kind {
-            Kind::Executor => named(*kind, EXECUTOR),
-            Kind::ConfigMap => named(*kind, PATCH_CONFIG_MAP),
-            Kind::Pod => Self::new(*kind, "")
-                .with("fieldSelector", "status.phase!=Succeeded,status.phase!=Failed"),
-            Kind::Deployment | Kind::Hpa => {
-                Self::new(*kind, "").with("labelSelector", "functionUid")
-            }
-            _ => Self::new(*kind, ""),
-        };
-        Kind::ALL.iter().map(query).collect()
+        Kind::ALL.iter().map(|kind| Self::for_ledger(*kind, fission_namespace)).collect()
     }
 
     /// One object by a list, which a role without `get` allows.
     pub fn named(kind: Kind, key: &Key) -> Self {
-        Self::new(kind, &key.namespace)
-            .with("fieldSelector", &format!("metadata.name={}", key.name))
+        Self::new(kind, &key.namespace).fields(&format!("metadata.name={}", key.name))
     }
 
-    pub fn with(&self, parameter: &str, value: &str) -> Self {
-        Self { kind: self.kind, base: format!("{}&{parameter}={}", self.base, escape(value)) }
+    /// The first page has no token.
+    pub(super) fn list_request(&self, continue_token: Option<&str>) -> BuiltRequest {
+        self.collection.list(&ListParams {
+            field_selector: self.field_selector.clone(),
+            label_selector: self.label_selector.clone(),
+            limit: Some(PAGE_SIZE),
+            continue_token: continue_token.map(str::to_owned),
+            ..ListParams::default()
+        })
     }
 
-    pub fn url(&self) -> &str {
-        &self.base
+    pub(super) fn watch_request(&self, resource_version: &str, timeout: Duration) -> BuiltRequest {
+        let params = WatchParams {
+            field_selector: self.field_selector.clone(),
+            label_selector: self.label_selector.clone(),
+            timeout: timeout.as_secs().try_into().ok(),
+            bookmarks: true,
+            ..WatchParams::default()
+        };
+        self.collection.watch(&params, resource_version)
+    }
+
+    fn for_ledger(kind: Kind, fission_namespace: &str) -> Self {
+        match kind {
+            Kind::Executor => Self::named(kind, &Key::new(fission_namespace, EXECUTOR)),
+            Kind::ConfigMap => Self::named(kind, &Key::new(fission_namespace, PATCH_CONFIG_MAP)),
+            Kind::Pod => Self::new(kind, "").fields("status.phase!=Succeeded,status.phase!=Failed"),
+            Kind::Deployment | Kind::Hpa => Self::new(kind, "").labels("functionUid"),
+            _ => Self::new(kind, ""),
+        }
     }
 
     fn new(kind: Kind, namespace: &str) -> Self {
-        Self { kind, base: collection(kind, namespace) + "?pretty=false" }
+        let collection = collection(kind, namespace);
+        Self { kind, collection, field_selector: None, label_selector: None }
+    }
+
+    fn fields(self, selector: &str) -> Self {
+        Self { field_selector: Some(selector.to_owned()), ..self }
+    }
+
+    fn labels(self, selector: &str) -> Self {
+        Self { label_selector: Some(selector.to_owned()), ..self }
     }
 }
 
-pub fn path_of(kind: Kind, key: &Key) -> String {
-    format!("{}/{}", collection(kind, &key.namespace), escape(&key.name))
+/// Builds the requests for a kind's objects. An empty namespace stands for all.
+pub fn collection(kind: Kind, namespace: &str) -> Request {
+    let api_version = kind.api_version();
+    let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+    let resource = ApiResource {
+        group: group.to_owned(),
+        version: version.to_owned(),
+        api_version: api_version.to_owned(),
+        kind: kind.name().to_owned(),
+        plural: kind.plural().to_owned(),
+    };
+    let namespace = if namespace.is_empty() { None } else { Some(namespace) };
+    Request::new(DynamicObject::url_path(&resource, namespace))
 }
 
-fn collection(kind: Kind, namespace: &str) -> String {
-    let (version, plural) = (kind.api_version(), kind.plural());
-    let root = if version.contains('/') { "apis" } else { "api" };
-    match namespace {
-        "" => format!("/{root}/{version}/{plural}"),
-        _ => format!("/{root}/{version}/namespaces/{}/{plural}", escape(namespace)),
+#[cfg(test)]
+mod tests {
+    use kube::core::params::GetParams;
+
+    use super::*;
+
+    /// Names come from reviews too.
+    #[test]
+    fn no_name_adds_to_the_structure_of_a_url() {
+        let environments = collection(Kind::Environment, "a/b?c");
+        let request = environments.get("d?e#f", &GetParams::default()).unwrap();
+        assert_eq!(
+            request.uri(),
+            "/apis/fission.io/v1/namespaces/a%2Fb%3Fc/environments/d%3Fe%23f"
+        );
+        assert!(environments.get("..", &GetParams::default()).is_err());
     }
-}
-
-/// Names come from reviews too, so none may add to a URL's structure.
-fn escape(text: &str) -> String {
-    text.bytes().fold(String::new(), |mut escaped, byte| {
-        if byte.is_ascii_alphanumeric() || b"-._".contains(&byte) {
-            escaped.push(byte.into());
-        } else {
-            let _ = write!(escaped, "%{byte:02X}");
-        }
-        escaped
-    })
 }

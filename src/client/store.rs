@@ -5,9 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use parking_lot::{Condvar, Mutex};
-
 use autofission_core::ledger::{Kind, Ledger, Snapshot, Staleness};
+use parking_lot::{Condvar, Mutex};
 
 pub struct Store {
     state: Mutex<State>,
@@ -18,24 +17,31 @@ pub struct Store {
 #[derive(Default)]
 struct State {
     ledger: Ledger,
-    /// Absent until a kind's first list.
-    contacts: BTreeMap<Kind, Contact>,
+    /// A kind is absent until its first list.
+    kinds: BTreeMap<Kind, SyncState>,
+    /// Whether anything has changed since the last snapshot.
     dirty: bool,
 }
 
-#[derive(Clone, Copy)]
-enum Contact {
-    Live(Instant),
-    Lost(Instant),
+#[derive(Clone, Copy, PartialEq)]
+enum SyncState {
+    Connected {
+        last_sync: Instant,
+    },
+    Disconnected {
+        last_sync: Instant,
+    },
+    /// Optional, and never listed.
     Unreadable,
 }
 
 /// How far the ledger can be trusted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Health {
+    /// `None` while every kind is synced and current.
     pub staleness: Option<Staleness>,
     /// Some watch is down. Its kind is not stale yet, but may be behind the others.
-    pub interrupted: bool,
+    pub watch_down: bool,
 }
 
 impl Store {
@@ -47,37 +53,49 @@ impl Store {
         self.max_age
     }
 
-    /// Records news of a kind. `edit` returns whether it changed the ledger.
-    pub fn hear(&self, kind: Kind, edit: impl FnOnce(&mut Ledger) -> bool) {
-        self.update(|state| {
-            let before = state.contacts.insert(kind, Contact::Live(Instant::now()));
-            let steady = matches!(before, Some(Contact::Live(at)) if at.elapsed() <= self.max_age);
-            edit(&mut state.ledger) || !steady
-        });
-    }
-
-    /// Whether every essential kind has been listed.
-    pub(super) fn has_essentials(&self) -> bool {
-        let state = self.state.lock();
-        Kind::ALL.iter().all(|kind| !kind.is_essential() || state.contacts.contains_key(kind))
-    }
-
-    pub fn lose(&self, kind: Kind) {
-        self.update(|state| match state.contacts.get(&kind).copied() {
-            Some(Contact::Live(at)) => state.contacts.insert(kind, Contact::Lost(at)).is_some(),
+    /// Applies a list or a watch event. `edit` returns whether it changed the ledger.
+    pub(super) fn apply(&self, kind: Kind, edit: impl FnOnce(&mut Ledger) -> bool) {
+        let mut state = self.state.lock();
+        let previous = state.kinds.insert(kind, SyncState::Connected { last_sync: Instant::now() });
+        let was_current = match previous {
+            Some(SyncState::Connected { last_sync }) => last_sync.elapsed() <= self.max_age,
             _ => false,
-        });
+        };
+        let ledger_changed = edit(&mut state.ledger);
+        if ledger_changed || !was_current {
+            self.notify(&mut state);
+        }
     }
 
-    /// Goes on without a kind, unless it was readable before: to forget quotas would raise ceilings.
-    pub fn go_without(&self, kind: Kind) -> bool {
-        let mut never_read = false;
-        self.update(|state| {
-            let contact = state.contacts.entry(kind).or_insert(Contact::Unreadable);
-            never_read = matches!(contact, Contact::Unreadable);
-            never_read && state.ledger.set_readable(kind, false)
-        });
-        never_read
+    /// Records that a watch is open, although it has sent nothing.
+    pub(super) fn mark_connected(&self, kind: Kind) {
+        self.apply(kind, |_| false);
+    }
+
+    pub(super) fn mark_disconnected(&self, kind: Kind) {
+        let mut state = self.state.lock();
+        if let Some(&SyncState::Connected { last_sync }) = state.kinds.get(&kind) {
+            state.kinds.insert(kind, SyncState::Disconnected { last_sync });
+            self.notify(&mut state);
+        }
+    }
+
+    /// Goes on without a kind. Returns false if it was readable before: to forget quotas would
+    /// raise ceilings.
+    pub(super) fn try_mark_unreadable(&self, kind: Kind) -> bool {
+        let mut state = self.state.lock();
+        if *state.kinds.entry(kind).or_insert(SyncState::Unreadable) != SyncState::Unreadable {
+            return false;
+        }
+        if state.ledger.set_readable(kind, false) {
+            self.notify(&mut state);
+        }
+        true
+    }
+
+    pub(super) fn has_listed_essential_kinds(&self) -> bool {
+        let state = self.state.lock();
+        Kind::ALL.iter().all(|kind| !kind.is_essential() || state.kinds.contains_key(kind))
     }
 
     pub fn health(&self) -> Health {
@@ -87,15 +105,12 @@ impl Store {
     /// The longest that any kind has been silent.
     pub fn age(&self) -> Duration {
         let state = self.state.lock();
-        let ages = state.relevant().filter_map(|(_, contact)| match contact? {
-            Contact::Live(at) | Contact::Lost(at) => Some(at.elapsed()),
-            Contact::Unreadable => None,
-        });
+        let ages = verdict_kinds().filter_map(|kind| state.age(kind));
         ages.max().unwrap_or_default()
     }
 
     /// Blocks until something changes, the health differs from `known`, or the deadline passes.
-    pub fn wait(&self, known: Health, deadline: Instant) {
+    pub fn wait_for_change(&self, known: Health, deadline: Instant) {
         // Going stale is the one change that no event announces.
         let tick = (self.max_age / 4).clamp(Duration::from_millis(10), Duration::from_secs(1));
         let mut state = self.state.lock();
@@ -111,32 +126,39 @@ impl Store {
         (state.ledger.snapshot(health.staleness), health)
     }
 
-    fn update(&self, edit: impl FnOnce(&mut State) -> bool) {
-        let mut state = self.state.lock();
-        if edit(&mut state) {
-            state.dirty = true;
-            self.changed.notify_one();
-        }
+    fn notify(&self, state: &mut State) {
+        state.dirty = true;
+        self.changed.notify_one();
     }
 }
 
 impl State {
-    fn relevant(&self) -> impl Iterator<Item = (Kind, Option<Contact>)> {
-        let kinds = Kind::ALL.iter().filter(|kind| kind.affects_verdicts());
-        kinds.map(|kind| (*kind, self.contacts.get(kind).copied()))
+    fn health(&self, max_age: Duration) -> Health {
+        let watch_down = verdict_kinds()
+            .any(|kind| matches!(self.kinds.get(&kind), Some(SyncState::Disconnected { .. })));
+        Health { staleness: self.staleness(max_age), watch_down }
     }
 
-    fn health(&self, max_age: Duration) -> Health {
-        let unsynced = self.relevant().find(|(_, contact)| contact.is_none());
-        let stale = self.relevant().find(|(_, contact)| {
-            matches!(contact, Some(Contact::Live(at) | Contact::Lost(at)) if at.elapsed() > max_age)
-        });
-        Health {
-            staleness: (unsynced.map(|(kind, _)| Staleness::Unsynced(kind)))
-                .or(stale.map(|(kind, _)| Staleness::Stale(kind))),
-            interrupted: self
-                .relevant()
-                .any(|(_, contact)| matches!(contact, Some(Contact::Lost(_)))),
+    fn staleness(&self, max_age: Duration) -> Option<Staleness> {
+        if let Some(kind) = verdict_kinds().find(|kind| !self.kinds.contains_key(kind)) {
+            return Some(Staleness::Unsynced(kind));
+        }
+        let stale = verdict_kinds().find(|kind| self.age(*kind).is_some_and(|age| age > max_age));
+        stale.map(Staleness::Stale)
+    }
+
+    /// `None` if the kind was never listed.
+    fn age(&self, kind: Kind) -> Option<Duration> {
+        match self.kinds.get(&kind)? {
+            SyncState::Connected { last_sync } | SyncState::Disconnected { last_sync } => {
+                Some(last_sync.elapsed())
+            }
+            SyncState::Unreadable => None,
         }
     }
+}
+
+/// The kinds that verdicts depend on.
+fn verdict_kinds() -> impl Iterator<Item = Kind> {
+    Kind::ALL.iter().copied().filter(|kind| kind.affects_verdicts())
 }

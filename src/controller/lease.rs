@@ -20,20 +20,20 @@ use tokio::{
     time::{sleep_until, timeout},
 };
 
+use super::passes::Passes;
 use crate::{
     client::{Api, ApiError},
-    controller::Passes,
     telemetry::LogOnce,
 };
 use autofission_core::model::Key;
 
 const LEASE_SECONDS: i32 = 15;
 /// A leader that has not renewed for this long stops writing, before any other may start.
-const DEADLINE: Duration = Duration::from_secs(10);
-const RENEW: Duration = Duration::from_secs(2);
-const POLL: Duration = Duration::from_secs(1);
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+const RENEW_PERIOD: Duration = Duration::from_secs(2);
+const RETRY_PERIOD: Duration = Duration::from_secs(1);
 /// For one round of requests, so that a dead connection leaves time for more.
-const PATIENCE: Duration = Duration::from_secs(3);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The Pod's name, made unique for `hostNetwork` and for restarts.
 pub fn identity() -> &'static str {
@@ -70,13 +70,13 @@ pub struct Elector {
     /// The Lease's version, and when it was first seen.
     seen: Option<(Option<String>, Instant)>,
     /// How long the term of the other holder that was last seen lasts.
-    rival: Option<Duration>,
+    other_holders_term: Option<Duration>,
 }
 
 impl Elector {
     pub fn new(mut api: Api, key: Key) -> Self {
-        api.timeout = api.timeout.min(PATIENCE);
-        Self { api, key, term: watch::Sender::new(None), seen: None, rival: None }
+        api.timeout = api.timeout.min(REQUEST_TIMEOUT);
+        Self { api, key, term: watch::Sender::new(None), seen: None, other_holders_term: None }
     }
 
     pub fn leadership(&self) -> Leadership {
@@ -86,31 +86,35 @@ impl Elector {
     pub async fn run(&mut self, mut passes: Passes) -> Infallible {
         // A leader that cannot read the cluster would only keep another from writing.
         let _ = passes.wait_for(|pass| pass.is_synced()).await;
-        let (mut trouble, mut led, leadership) = (LogOnce::default(), false, self.leadership());
+        let leadership = self.leadership();
+        let mut failure_log = LogOnce::default();
+        let mut was_leader = false;
         loop {
             let started = Instant::now();
-            match self.contend().await {
+            match self.try_acquire_or_renew().await {
                 Ok(won) => {
-                    self.term.send_replace(won.then_some(started + DEADLINE));
-                    trouble.clear();
+                    self.term.send_replace(won.then_some(started + RENEW_DEADLINE));
+                    failure_log.clear();
                 }
                 Err((_, error)) if error.code() == Some(409) => {}
                 Err((verb, error)) => {
-                    trouble.warn(self.api.failure(verb, "leases", error).to_string());
+                    failure_log.warn(self.api.failure(verb, "leases", error).to_string());
                 }
             }
-            let leads = leadership.is_held();
-            match (std::mem::replace(&mut led, leads), leads) {
+            let is_leader = leadership.is_held();
+            match (was_leader, is_leader) {
                 (false, true) => tracing::info!("leading, by Lease {}", self.key),
                 (true, false) => tracing::warn!("no longer leading: writes stop"),
                 _ => {}
             }
-            sleep_until((started + if leads { RENEW } else { POLL }).into()).await;
+            was_leader = is_leader;
+            sleep_until((started + if is_leader { RENEW_PERIOD } else { RETRY_PERIOD }).into())
+                .await;
         }
     }
 
     /// Lets another replica take over without waiting for the Lease to expire.
-    pub async fn resign(&self) {
+    pub async fn release(&self) {
         self.term.send_replace(None);
         let release = async || {
             let mut lease: Lease = self.api.get(&self.path()).await?;
@@ -122,13 +126,13 @@ impl Elector {
         };
         // A renewal that was cut off may still land first.
         let twice = async { if release().await.is_err() { release().await } else { Ok(()) } };
-        if !matches!(timeout(RENEW, twice).await, Ok(Ok(()))) {
+        if !matches!(timeout(RENEW_PERIOD, twice).await, Ok(Ok(()))) {
             tracing::debug!("could not release the Lease: it will expire");
         }
     }
 
     /// Returns whether this process holds the Lease now. An error comes with its verb.
-    async fn contend(&mut self) -> Result<bool, (&'static str, ApiError)> {
+    async fn try_acquire_or_renew(&mut self) -> Result<bool, (&'static str, ApiError)> {
         let mut lease: Lease = match self.api.get(&self.path()).await {
             Err(error) if error.code() == Some(404) => {
                 let name = Some(self.key.name.to_string());
@@ -143,15 +147,15 @@ impl Elector {
         let spec = lease.spec.get_or_insert_default();
         let now = Some(MicroTime(jiff::Timestamp::now()));
         let holder = spec.holder_identity.as_deref().unwrap_or_default();
-        self.rival = if version.is_some() {
+        self.other_holders_term = if version.is_some() {
             let seconds = spec.lease_duration_seconds.unwrap_or(LEASE_SECONDS).unsigned_abs();
             (!holder.is_empty() && holder != identity())
                 .then(|| Duration::from_secs(seconds.into()))
         } else {
             // The holder of a deleted Lease may not know yet, and goes on writing.
-            self.rival.map(|term| term.min(DEADLINE))
+            self.other_holders_term.map(|term| term.min(RENEW_DEADLINE))
         };
-        if self.rival.is_some_and(|term| since.elapsed() < term) {
+        if self.other_holders_term.is_some_and(|term| since.elapsed() < term) {
             return Ok(false);
         }
         if holder != identity() {
@@ -169,7 +173,7 @@ impl Elector {
         };
         let stored = self.api.send::<Lease>(method, &path, &lease).await;
         stored.map_err(|error| (verb, error))?;
-        self.rival = None;
+        self.other_holders_term = None;
         Ok(true)
     }
 

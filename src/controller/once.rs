@@ -3,17 +3,16 @@
 use futures::{StreamExt, stream};
 
 use super::{
-    AT_A_TIME, Writer,
     events::FunctionEvent,
-    priority_warning,
-    writer::{Outcome, Write},
+    priority::priority_warning,
+    writer::{MAX_CONCURRENT_PATCHES, Patch, PatchResult, Writer},
 };
 use autofission_core::capacity::{Evaluator, Report};
 
 /// Returns whether nothing failed.
 pub async fn once(evaluator: &Evaluator, writer: &Writer) -> bool {
-    if let Some(unknown_reason) = evaluator.unknown_reason() {
-        tracing::error!("nothing is written: {unknown_reason}");
+    if let Some(reason) = evaluator.unknown_reason() {
+        tracing::error!("nothing is written: {reason}");
         return false;
     }
     let reports = evaluator.reports();
@@ -21,12 +20,13 @@ pub async fn once(evaluator: &Evaluator, writer: &Writer) -> bool {
         tracing::warn!("{warning}");
     }
     let each = stream::iter(&reports).map(|report| async {
-        let Some(notice) = reconcile(report, writer).await else { return 0 };
-        notice.log();
-        writer.announce(notice).await;
+        let Some(event) = reconcile(report, writer).await else { return 0 };
+        event.log();
+        writer.publish(event).await;
         1
     });
-    let failed: usize = each.buffer_unordered(AT_A_TIME).collect::<Vec<_>>().await.iter().sum();
+    let failed: usize =
+        each.buffer_unordered(MAX_CONCURRENT_PATCHES).collect::<Vec<_>>().await.iter().sum();
     tracing::info!(functions = reports.len(), failed, "pass finished");
     failed == 0
 }
@@ -35,16 +35,16 @@ pub async fn once(evaluator: &Evaluator, writer: &Writer) -> bool {
 async fn reconcile(report: &Report, writer: &Writer) -> Option<FunctionEvent> {
     let function = &report.plan.function;
     let Some(sizing) = report.verdict.sizing() else { return FunctionEvent::of_verdict(report) };
-    let cause = match writer.write(Write::new(function, &report.plan, sizing)?, || true).await {
-        Outcome::Written { notice: Some(change), .. } => {
-            writer.announce(change).await;
+    let cause = match writer.write(Patch::new(function, &report.plan, sizing)?, || true).await {
+        PatchResult::Written { event: Some(change), .. } => {
+            writer.publish(change).await;
             return None;
         }
-        Outcome::Written { .. } | Outcome::Gone => return None,
-        Outcome::Overtaken => {
+        PatchResult::Written { .. } | PatchResult::Gone => return None,
+        PatchResult::Conflict => {
             "the Function changed while it was being patched: run again".to_owned()
         }
-        Outcome::Failed(cause) => cause,
+        PatchResult::Failed(cause) => cause,
     };
     Some(FunctionEvent::patch_failed(function, cause))
 }

@@ -1,4 +1,4 @@
-//! Turns the changing ledger into a series of surveys, on a thread of its own.
+//! Turns the changing ledger into a series of passes, on a thread of its own.
 //!
 //! Reviews and the reconciler read the latest, so neither ever waits for a calculation.
 
@@ -22,27 +22,28 @@ const LULL: Duration = Duration::from_millis(100);
 
 pub struct Pass {
     pub evaluator: Evaluator,
-    pub reports: Vec<Report>,
+    pub reports: Arc<[Report]>,
     pub health: Health,
 }
 
 pub type Passes = watch::Receiver<Arc<Pass>>;
 
 impl Pass {
-    /// `timed` is told how long each pass took. The thread ends with the last receiver.
+    /// `record_duration` is told how long each pass took. The thread ends with the last receiver.
     pub fn follow(
         store: Arc<Store>,
         settings: Arc<Settings>,
         interval: Duration,
-        timed: impl Fn(Duration) + Send + 'static,
+        record_duration: impl Fn(Duration) + Send + 'static,
     ) -> std::io::Result<Passes> {
         let mut last = Arc::new(Self::new(&store, &settings, None));
         let (sender, receiver) = watch::channel(last.clone());
         thread::Builder::new().name("passes".to_owned()).spawn(move || {
-            let (mut started, mut last_lull) = (Instant::now(), Instant::now());
+            let mut started = Instant::now();
+            let mut last_lull = started;
             while !sender.is_closed() {
                 let rested = Instant::now();
-                store.wait(last.health, started + interval);
+                store.wait_for_change(last.health, started + interval);
                 started = Instant::now();
                 if started - rested > LULL {
                     last_lull = started;
@@ -51,7 +52,7 @@ impl Pass {
                 sender.send_replace(last.clone());
                 let cost = started.elapsed();
                 if last.is_synced() {
-                    timed(cost);
+                    record_duration(cost);
                     thread::sleep(rest_after(cost, started - last_lull > BURST));
                 }
             }
@@ -71,7 +72,7 @@ impl Pass {
         if let Some(last) = last {
             evaluator.inherit(&last.evaluator);
         }
-        Self { reports: evaluator.reports(), evaluator, health }
+        Self { reports: evaluator.reports().into(), evaluator, health }
     }
 }
 

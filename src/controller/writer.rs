@@ -3,12 +3,12 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use autofission_core::admission::FIELD_MANAGER;
-use http::Method;
+use kube::core::params::{self, PatchParams};
 use serde_json::{Value, json};
 
 use super::events::{Events, FunctionEvent};
 use crate::{
-    client::{Api, ApiError, Query, list, path_of},
+    client::{Api, ApiError, Query, collection, list},
     telemetry::Metrics,
 };
 use autofission_core::{
@@ -18,44 +18,45 @@ use autofission_core::{
     model::Key,
 };
 
+pub const MAX_CONCURRENT_PATCHES: usize = 4;
 /// Against a user who writes in a loop. Each try takes a few milliseconds.
-const TRIES: usize = 8;
+const MAX_ATTEMPTS: usize = 8;
 
-pub struct Write {
+pub struct Patch {
     base: Arc<Function>,
     /// `None` leaves it to the user.
     max_scale: Option<u32>,
     annotations: BTreeMap<&'static str, String>,
 }
 
-pub enum Outcome {
+pub enum PatchResult {
     Written {
         reply: Arc<Function>,
         /// The versions that are known to be older than the reply.
         replaced: Vec<String>,
         /// To announce, if `MaxScale` changed.
-        notice: Option<FunctionEvent>,
+        event: Option<FunctionEvent>,
     },
     /// Deleted or opted out meanwhile.
     Gone,
     /// Changed meanwhile, so that the verdict no longer applies.
-    Overtaken,
+    Conflict,
     Failed(String),
 }
 
-impl Write {
+impl Patch {
     /// `None` if nothing differs.
     pub fn new(stored: &Arc<Function>, plan: &Plan, sizing: &Sizing) -> Option<Self> {
-        let write = Self::of(stored, plan, sizing);
-        (!write.holds_in(stored)).then_some(write)
+        let patch = Self::of(stored, plan, sizing);
+        (!patch.is_applied_in(stored)).then_some(patch)
     }
 
     /// The first under a hard gate after a soft one. The stored value was the user's, even where it
     /// equals the advice.
     pub fn after_soft_gate(stored: &Arc<Function>, plan: &Plan, sizing: &Sizing) -> Option<Self> {
-        let mut write = Self::of(stored, plan, sizing);
-        write.annotations.insert(annotation::PREVIOUS, stored.max_scale?.to_string());
-        Some(write)
+        let mut patch = Self::of(stored, plan, sizing);
+        patch.annotations.insert(annotation::PREVIOUS, stored.max_scale?.to_string());
+        Some(patch)
     }
 
     fn of(stored: &Arc<Function>, plan: &Plan, sizing: &Sizing) -> Self {
@@ -70,19 +71,19 @@ impl Write {
         &self.base.key
     }
 
-    /// Cuts only as far as this, for now.
+    /// PendingCuts only as far as this, for now.
     pub fn stop_at(&mut self, level: u32) {
         self.max_scale = Some(level);
         self.annotations.insert(annotation::CALCULATED, level.to_string());
     }
 
-    fn holds_in(&self, function: &Function) -> bool {
+    fn is_applied_in(&self, function: &Function) -> bool {
         self.max_scale.is_none_or(|value| function.max_scale == Some(value))
             && self.annotations.iter().all(|(key, value)| function.annotation(key) == Some(value))
     }
 
     /// The version makes it fail rather than undo or precede another's write.
-    fn patch(&self) -> Value {
+    pub fn body(&self) -> Value {
         let base = &self.base;
         let mut metadata =
             json!({"resourceVersion": base.resource_version, "annotations": self.annotations});
@@ -125,52 +126,60 @@ impl Writer {
         Self { events: (!dry_run).then(|| Events::new(api.clone())), api, opt_in, metrics }
     }
 
-    pub async fn announce(&self, notice: FunctionEvent) {
+    pub async fn publish(&self, event: FunctionEvent) {
         if let Some(events) = &self.events {
-            events.publish(&notice).await;
+            events.publish(&event).await;
         }
     }
 
-    pub async fn write(&self, mut write: Write, permitted: impl Fn() -> bool) -> Outcome {
-        let key = write.key().clone();
+    pub async fn write(&self, mut patch: Patch, permitted: impl Fn() -> bool) -> PatchResult {
+        let key = patch.key().clone();
         if self.events.is_none() {
-            tracing::info!(function = %key, "would set {}", write.describe());
-            return pretend(write);
+            tracing::info!(function = %key, "would set {}", patch.describe());
+            return dry_run(patch);
         }
-        let path = format!("{}?fieldManager={FIELD_MANAGER}", path_of(Kind::Function, &key));
+        let functions = collection(Kind::Function, &key.namespace);
+        let options =
+            PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
         let mut replaced = Vec::new();
-        for _ in (0..TRIES).take_while(|_| permitted()) {
-            replaced.push(write.base.resource_version.clone());
-            let error = match self.api.send(Method::PATCH, &path, &write.patch()).await {
-                Ok(reply) => return self.conclude(&write, reply, replaced),
+        for _ in (0..MAX_ATTEMPTS).take_while(|_| permitted()) {
+            replaced.push(patch.base.resource_version.clone());
+            let request = functions.patch(&key.name, &options, &params::Patch::Merge(patch.body()));
+            let error = match self.api.execute(request).await {
+                Ok(reply) => return self.check_reply(&patch, reply, replaced),
                 Err(error) => error,
             };
             match error.code() {
-                Some(404) => return Outcome::Gone,
+                Some(404) => return PatchResult::Gone,
                 Some(409) => self.metrics.record_write("conflict"),
                 _ => return self.fail(self.api.failure("patch", "functions", error).to_string()),
             }
-            match self.reread(&write.base).await {
-                Ok(None) => return Outcome::Gone,
+            match self.reread(&patch.base).await {
+                Ok(None) => return PatchResult::Gone,
                 Ok(Some(now))
-                    if !now.same_inputs(&write.base) || now.labels != write.base.labels =>
+                    if !now.same_inputs(&patch.base) || now.labels != patch.base.labels =>
                 {
                     break;
                 }
-                Ok(Some(reply)) if write.holds_in(&reply) => {
-                    return Outcome::Written { reply, replaced, notice: None };
+                Ok(Some(reply)) if patch.is_applied_in(&reply) => {
+                    return PatchResult::Written { reply, replaced, event: None };
                 }
-                Ok(Some(now)) => write.base = now,
+                Ok(Some(now)) => patch.base = now,
                 Err(error) => {
                     return self.fail(self.api.failure("list", "functions", error).to_string());
                 }
             }
         }
-        Outcome::Overtaken
+        PatchResult::Conflict
     }
 
-    fn conclude(&self, write: &Write, reply: Arc<Function>, replaced: Vec<String>) -> Outcome {
-        if !write.holds_in(&reply) {
+    fn check_reply(
+        &self,
+        patch: &Patch,
+        reply: Arc<Function>,
+        replaced: Vec<String>,
+    ) -> PatchResult {
+        if !patch.is_applied_in(&reply) {
             return self.fail(
                 "an admission webhook changed the patch. If it is Autofission's, write with the \
                  credentials that it runs with"
@@ -178,17 +187,17 @@ impl Writer {
             );
         }
         self.metrics.record_write("written");
-        let description = write.describe();
-        tracing::info!(function = %write.key(), "set {description}");
-        let notice = write
+        let description = patch.describe();
+        tracing::info!(function = %patch.key(), "set {description}");
+        let event = write
             .changes_scale()
             .then(|| FunctionEvent::changed(&reply, format!("Set {description}")));
-        Outcome::Written { reply, replaced, notice }
+        PatchResult::Written { reply, replaced, event }
     }
 
-    fn fail(&self, cause: String) -> Outcome {
+    fn fail(&self, cause: String) -> PatchResult {
         self.metrics.record_write("failed");
-        Outcome::Failed(cause)
+        PatchResult::Failed(cause)
     }
 
     /// The Function as it is now, if it is still the same one and still managed.
@@ -200,15 +209,15 @@ impl Writer {
 }
 
 /// A dry run goes on as if it had written, so that it logs what a real one would, and as often.
-fn pretend(write: Write) -> Outcome {
-    let mut reply = Function::clone(&write.base);
-    reply.max_scale = write.max_scale.or(reply.max_scale);
+fn dry_run(patch: Patch) -> PatchResult {
+    let mut reply = Function::clone(&patch.base);
+    reply.max_scale = patch.max_scale.or(reply.max_scale);
     reply
         .annotations
-        .extend(write.annotations.into_iter().map(|(key, value)| (key.to_owned(), value)));
-    Outcome::Written {
+        .extend(patch.annotations.into_iter().map(|(key, value)| (key.to_owned(), value)));
+    PatchResult::Written {
         replaced: vec![reply.resource_version.clone()],
         reply: Arc::new(reply),
-        notice: None,
+        event: None,
     }
 }

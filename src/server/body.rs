@@ -14,12 +14,12 @@ use tokio::{
 };
 
 /// A review holds two objects, and the API server takes each up to 3 MiB.
-const LARGEST: usize = 7 << 20;
+const MAX_BYTES: usize = 7 << 20;
 /// Any number of bodies up to this size are read at once, and only a few larger ones.
-const SMALL: usize = 64 << 10;
-const PATIENCE: Duration = Duration::from_secs(10);
+const SMALL_BYTES: usize = 64 << 10;
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
 
-static LARGE: Semaphore = Semaphore::const_new(4);
+static LARGE_BODIES: Semaphore = Semaphore::const_new(4);
 
 pub struct Received {
     pub bytes: Vec<u8>,
@@ -27,7 +27,7 @@ pub struct Received {
 }
 
 impl Received {
-    /// An answer can be as large as its review, so it keeps the review's place until it is sent.
+    /// An answer can be as large as its review, so it keeps the review's permit until it is sent.
     pub fn answer(self, text: String) -> Bytes {
         Bytes::from_owner(Self { bytes: text.into_bytes(), permit: self.permit })
     }
@@ -39,32 +39,40 @@ impl AsRef<[u8]> for Received {
     }
 }
 
-pub async fn receive(mut body: Body) -> Result<Received, (StatusCode, &'static str)> {
-    let result = timeout(PATIENCE, read(&mut body)).await;
-    let result = result.unwrap_or(Err((StatusCode::REQUEST_TIMEOUT, "the body took over 10 s\n")));
+/// The response to a body that cannot be read.
+type Rejection = (StatusCode, &'static str);
+
+pub async fn receive(mut body: Body) -> Result<Received, Rejection> {
+    let Ok(result) = timeout(READ_TIMEOUT, read(&mut body)).await else {
+        return Err((StatusCode::REQUEST_TIMEOUT, "the body took over 10 s\n"));
+    };
     if matches!(result, Err((StatusCode::PAYLOAD_TOO_LARGE, _))) {
         // Closing on unread data would reset the connection before the client sees the answer.
-        tokio::spawn(timeout(
-            PATIENCE,
-            async move { while let Some(Ok(_)) = body.frame().await {} },
-        ));
+        tokio::spawn(timeout(READ_TIMEOUT, discard(body)));
     }
     result
 }
 
-async fn read(body: &mut Body) -> Result<Received, (StatusCode, &'static str)> {
-    let (mut bytes, mut permit) = (Vec::new(), None);
+async fn discard(mut body: Body) {
+    while let Some(Ok(_)) = body.frame().await {}
+}
+
+async fn read(body: &mut Body) -> Result<Received, Rejection> {
+    let mut bytes = Vec::new();
+    let mut permit = None;
     loop {
         let announced = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
         let size = bytes.len().saturating_add(announced);
-        if size > LARGEST {
+        if size > MAX_BYTES {
             return Err((StatusCode::PAYLOAD_TOO_LARGE, "a review may be at most 7 MiB\n"));
         }
-        // A client that only announces a large body takes no place.
-        if bytes.len() > SMALL && permit.is_none() {
-            permit = LARGE.acquire().await.ok();
+        // A client that only announces a large body takes no permit.
+        if bytes.len() > SMALL_BYTES && permit.is_none() {
+            permit = LARGE_BODIES.acquire().await.ok();
         }
-        bytes.reserve_exact(if permit.is_some() || size <= SMALL { announced } else { 0 });
+        if permit.is_some() || size <= SMALL_BYTES {
+            bytes.reserve_exact(announced);
+        }
         match body.frame().await {
             Some(Ok(frame)) => bytes.extend_from_slice(&frame.into_data().unwrap_or_default()),
             Some(Err(_)) => return Err((StatusCode::BAD_REQUEST, "the body was cut short\n")),

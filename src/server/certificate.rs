@@ -20,6 +20,8 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::telemetry::{LogOnce, Metrics};
 
+const RELOAD_INTERVAL: Duration = Duration::from_secs(1);
+
 #[derive(Debug, thiserror::Error)]
 pub enum CertificateError {
     #[error("cannot read {0}: {1}. Check the path, or make a pair with autofission certs")]
@@ -36,12 +38,24 @@ pub enum CertificateError {
 
 #[derive(Debug)]
 pub struct Certificate {
-    files: [PathBuf; 2],
-    current: RwLock<Pair>,
+    files: PemFiles,
+    current: RwLock<KeyPair>,
 }
 
 #[derive(Debug)]
-struct Pair {
+struct PemFiles {
+    chain: PathBuf,
+    key: PathBuf,
+}
+
+#[derive(PartialEq)]
+struct PemContents {
+    chain: Vec<u8>,
+    key: Vec<u8>,
+}
+
+#[derive(Debug)]
+struct KeyPair {
     key: Arc<CertifiedKey>,
     expiry: jiff::Timestamp,
 }
@@ -54,16 +68,14 @@ fn provider() -> CryptoProvider {
 /// When a DER certificate expires.
 pub fn expiry(der: &[u8]) -> Option<jiff::Timestamp> {
     let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
-    Some(
-        jiff::Timestamp::from_second(certificate.validity().not_after.timestamp())
-            .unwrap_or(jiff::Timestamp::MAX),
-    )
+    let not_after = certificate.validity().not_after.timestamp();
+    Some(jiff::Timestamp::from_second(not_after).unwrap_or(jiff::Timestamp::MAX))
 }
 
 impl Certificate {
     pub fn load(chain: &Path, key: &Path) -> Result<Arc<Self>, CertificateError> {
-        let files = [chain.to_owned(), key.to_owned()];
-        let current = RwLock::new(parse(&files, &read(&files)?)?);
+        let files = PemFiles { chain: chain.to_owned(), key: key.to_owned() };
+        let current = RwLock::new(files.parse(&files.read()?)?);
         Ok(Arc::new(Self { files, current }))
     }
 
@@ -80,25 +92,37 @@ impl Certificate {
     }
 
     /// Polls the contents, since the kubelet swaps a link and no event reaches the files themselves.
-    pub async fn follow(&self, metrics: &Metrics) -> Infallible {
-        let (mut seen, mut trouble) = (None, LogOnce::default());
+    pub async fn keep_current(&self, metrics: &Metrics) -> Infallible {
+        let mut last_contents = None;
+        let mut failure_log = LogOnce::default();
         loop {
-            let renewed = read(&self.files).and_then(|contents| {
-                let changed = seen.as_ref() != Some(&contents);
-                changed.then(|| parse(&self.files, seen.insert(contents))).transpose()
-            });
-            match renewed {
+            match self.parse_if_changed(&mut last_contents) {
                 Ok(Some(pair)) => {
                     tracing::info!("serving a certificate that expires at {}", pair.expiry);
                     *self.current.write() = pair;
-                    trouble.clear();
+                    failure_log.clear();
                 }
                 Ok(None) => {}
-                Err(error) => trouble.warn(format!("keeping the last good certificate: {error}")),
+                Err(error) => {
+                    failure_log.warn(format!("keeping the last good certificate: {error}"))
+                }
             }
             metrics.certificate_expiry.set(self.current.read().expiry.as_second());
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            tokio::time::sleep(RELOAD_INTERVAL).await;
         }
+    }
+
+    fn parse_if_changed(
+        &self,
+        last_contents: &mut Option<PemContents>,
+    ) -> Result<Option<KeyPair>, CertificateError> {
+        let contents = self.files.read()?;
+        if last_contents.as_ref() == Some(&contents) {
+            return Ok(None);
+        }
+        let pair = self.files.parse(&contents);
+        *last_contents = Some(contents);
+        pair.map(Some)
     }
 }
 
@@ -108,20 +132,27 @@ impl ResolvesServerCert for Certificate {
     }
 }
 
-fn read([chain, key]: &[PathBuf; 2]) -> Result<[Vec<u8>; 2], CertificateError> {
-    let read = |path: &PathBuf| fs::read(path).map_err(|e| CertificateError::Read(path.clone(), e));
-    Ok([read(chain)?, read(key)?])
+impl PemFiles {
+    fn read(&self) -> Result<PemContents, CertificateError> {
+        Ok(PemContents { chain: read_file(&self.chain)?, key: read_file(&self.key)? })
+    }
+
+    fn parse(&self, contents: &PemContents) -> Result<KeyPair, CertificateError> {
+        let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&contents.chain).collect();
+        let chain = chain.unwrap_or_default();
+        let Some(expiry) = chain.first().and_then(|leaf| expiry(leaf)) else {
+            return Err(CertificateError::Chain(self.chain.clone()));
+        };
+        let Ok(private_key) = PrivateKeyDer::from_pem_slice(&contents.key) else {
+            return Err(CertificateError::Key(self.key.clone()));
+        };
+        let key = CertifiedKey::from_der(chain, private_key, &provider()).map_err(|error| {
+            CertificateError::Pair { chain: self.chain.clone(), key: self.key.clone(), error }
+        })?;
+        Ok(KeyPair { key: Arc::new(key), expiry })
+    }
 }
 
-fn parse([chain, key]: &[PathBuf; 2], contents: &[Vec<u8>; 2]) -> Result<Pair, CertificateError> {
-    let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&contents[0]).collect();
-    let certificates = certificates.unwrap_or_default();
-    let expiry = certificates.first().and_then(|leaf| expiry(leaf));
-    let expiry = expiry.ok_or_else(|| CertificateError::Chain(chain.clone()))?;
-    let private = PrivateKeyDer::from_pem_slice(&contents[1]);
-    let private = private.map_err(|_| CertificateError::Key(key.clone()))?;
-    let pair = CertifiedKey::from_der(certificates, private, &provider()).map_err(|error| {
-        CertificateError::Pair { chain: chain.clone(), key: key.clone(), error }
-    })?;
-    Ok(Pair { key: Arc::new(pair), expiry })
+fn read_file(path: &Path) -> Result<Vec<u8>, CertificateError> {
+    fs::read(path).map_err(|error| CertificateError::Read(path.to_owned(), error))
 }

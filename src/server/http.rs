@@ -25,17 +25,19 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::telemetry::LogOnce;
 
-const LARGEST_HEAD: usize = 32 << 10;
-/// For the handshake and the first request together, and for the last answers at a stop.
-const PATIENCE: Duration = Duration::from_secs(10);
+const MAX_HEADER_BYTES: usize = 32 << 10;
+/// For the handshake and the first request together.
+const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// For the last answers at a stop.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the API server's 90 s, so that it never reuses a connection as it closes.
-const IDLE: Duration = Duration::from_mins(2);
+const IDLE_TIMEOUT: Duration = Duration::from_mins(2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Phase {
     Serving,
     /// Still answering, while the Service's endpoints catch up. Clients are asked to reconnect.
-    Leaving,
+    Terminating,
     Draining,
 }
 
@@ -45,28 +47,32 @@ pub struct Server {
     pub listener: TcpListener,
     pub tls: Option<TlsAcceptor>,
     pub routes: Router,
-    pub most_connections: usize,
+    pub max_connections: usize,
 }
 
 /// `[::]` takes IPv4 too, and falls back to it where the host has no IPv6.
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    let bind = |address: SocketAddr| {
-        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-        if address.is_ipv6() {
-            socket.set_only_v6(false)?;
-        }
-        socket.set_reuse_address(true)?;
-        socket.set_nonblocking(true)?;
-        socket.bind(&address.into())?;
-        socket.listen(1024)?;
-        Ok(socket.into())
-    };
-    bind(address).or_else(|error: io::Error| match error.kind() {
-        kind if kind != io::ErrorKind::AddrInUse && address.ip() == Ipv6Addr::UNSPECIFIED => {
+    match bind(address) {
+        Err(error)
+            if address.ip() == Ipv6Addr::UNSPECIFIED
+                && error.kind() != io::ErrorKind::AddrInUse =>
+        {
             bind((Ipv4Addr::UNSPECIFIED, address.port()).into())
         }
-        _ => Err(error),
-    })
+        result => result,
+    }
+}
+
+fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(false)?;
+    }
+    socket.set_reuse_address(true)?;
+    socket.set_nonblocking(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(1024)?;
+    Ok(socket.into())
 }
 
 #[derive(Clone, Copy)]
@@ -78,54 +84,66 @@ struct Activity {
 }
 
 impl Activity {
-    fn now(patience: Duration) -> Self {
+    fn now(idle_timeout: Duration) -> Self {
         let last = Instant::now();
-        Self { last, deadline: last + patience }
+        Self { last, deadline: last + idle_timeout }
     }
 }
 
 impl Server {
     pub async fn run(self, mut phases: Phases) -> io::Result<()> {
         let listener = tokio::net::TcpListener::from_std(self.listener)?;
-        let (mut tasks, mut trouble) = (JoinSet::new(), LogOnce::default());
-        let mut open: Vec<(Arc<Mutex<Activity>>, AbortHandle)> = Vec::new();
+        let mut tasks = JoinSet::new();
+        let mut failure_log = LogOnce::default();
+        let mut open: Vec<OpenConnection> = Vec::new();
         loop {
             let accepted = tokio::select! {
                 biased;
-                () = draining(&mut phases) => break,
+                () = wait_for_draining(&mut phases) => break,
                 Some(_) = tasks.join_next() => continue,
                 accepted = listener.accept() => accepted,
             };
             let stream = match accepted {
                 Ok((stream, _)) => stream,
                 Err(error) => {
-                    trouble.warn(format!("cannot accept a connection: {error}"));
+                    failure_log.warn(format!("cannot accept a connection: {error}"));
                     sleep(Duration::from_millis(50)).await;
                     continue;
                 }
             };
-            open.retain(|(_, task)| !task.is_finished());
+            open.retain(|connection| !connection.task.is_finished());
             // Waiting for a free place would let silent clients lock the API server out.
-            if open.len() >= self.most_connections
-                && let Some(quietest) = (0..open.len()).min_by_key(|at| open[*at].0.lock().last)
-            {
-                open.swap_remove(quietest).1.abort();
+            if open.len() >= self.max_connections {
+                close_longest_idle(&mut open);
             }
-            let activity = Arc::new(Mutex::new(Activity::now(PATIENCE)));
+            let activity = Arc::new(Mutex::new(Activity::now(FIRST_REQUEST_TIMEOUT)));
             let connection = Connection {
                 routes: self.routes.clone(),
                 phases: phases.clone(),
                 activity: activity.clone(),
             };
-            open.push((activity, tasks.spawn(connection.accept(stream, self.tls.clone()))));
+            let task = tasks.spawn(connection.accept(stream, self.tls.clone()));
+            open.push(OpenConnection { activity, task });
         }
         drop(listener);
-        let _ = timeout(PATIENCE, async { while tasks.join_next().await.is_some() {} }).await;
+        let _ = timeout(DRAIN_TIMEOUT, async { while tasks.join_next().await.is_some() {} }).await;
         Ok(())
     }
 }
 
-async fn draining(phases: &mut Phases) {
+/// The accept loop's handle on a connection's task.
+struct OpenConnection {
+    activity: Arc<Mutex<Activity>>,
+    task: AbortHandle,
+}
+
+fn close_longest_idle(open: &mut Vec<OpenConnection>) {
+    if let Some(index) = (0..open.len()).min_by_key(|index| open[*index].activity.lock().last) {
+        open.swap_remove(index).task.abort();
+    }
+}
+
+async fn wait_for_draining(phases: &mut Phases) {
     let _ = phases.wait_for(|phase| *phase == Phase::Draining).await;
 }
 
@@ -139,7 +157,7 @@ impl Connection {
     async fn accept(self, stream: TcpStream, tls: Option<TlsAcceptor>) {
         let _ = stream.set_nodelay(true);
         let Some(tls) = tls else { return self.serve(stream).await };
-        match timeout(PATIENCE, tls.accept(stream)).await {
+        match timeout(FIRST_REQUEST_TIMEOUT, tls.accept(stream)).await {
             Ok(Ok(stream)) => self.serve(stream).await,
             Ok(Err(error)) => tracing::debug!("a TLS handshake failed: {error}"),
             Err(_) => {}
@@ -147,10 +165,12 @@ impl Connection {
     }
 
     async fn serve(self, stream: impl AsyncRead + AsyncWrite + Unpin) {
-        let (routes, mut phases) = (TowerToHyperService::new(self.routes), self.phases.clone());
+        let routes = TowerToHyperService::new(self.routes);
+        let mut phases = self.phases.clone();
         let service = hyper::service::service_fn(|request| {
-            *self.activity.lock() = Activity::now(IDLE);
-            let (response, phases) = (routes.call(request), &self.phases);
+            *self.activity.lock() = Activity::now(IDLE_TIMEOUT);
+            let response = routes.call(request);
+            let phases = &self.phases;
             async move {
                 let Ok(mut response) = response.await;
                 if *phases.borrow() != Phase::Serving {
@@ -161,7 +181,7 @@ impl Connection {
             }
         });
         let mut builder = http1::Builder::new();
-        builder.max_buf_size(LARGEST_HEAD).header_read_timeout(None);
+        builder.max_buf_size(MAX_HEADER_BYTES).header_read_timeout(None);
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
         let mut closing = false;
         loop {
@@ -169,8 +189,13 @@ impl Connection {
             tokio::select! {
                 biased;
                 _ = &mut connection => return,
-                () = sleep_until(deadline) => if self.activity.lock().deadline == deadline { return },
-                () = draining(&mut phases), if !closing => {
+                () = sleep_until(deadline) => {
+                    // A request that came meanwhile has moved the deadline.
+                    if self.activity.lock().deadline == deadline {
+                        return;
+                    }
+                }
+                () = wait_for_draining(&mut phases), if !closing => {
                     connection.as_mut().graceful_shutdown();
                     closing = true;
                 }

@@ -2,32 +2,28 @@
 
 use axum::{Router, http::StatusCode, routing::get};
 
-use crate::{
-    controller::Passes,
-    server::{Phase, Phases},
-};
-
-/// Serving, and synced once. Leadership, staleness and the Functions' errors play no part, because
-/// a replica with any of them still answers reviews correctly.
-#[derive(Clone)]
-pub struct Readiness {
-    pub passes: Passes,
-    pub phases: Phases,
+/// Leadership, staleness and the Functions' errors play no part, because a replica with any of them
+/// still answers reviews correctly.
+#[derive(Debug, Clone, Copy)]
+pub enum Readiness {
+    Unsynced,
+    Ready,
+    Stopping,
 }
 
-impl Readiness {
-    pub fn routes(self) -> Router {
-        let ready = move || std::future::ready(self.answer());
-        Router::new().route("/healthz", get(|| async { "ok\n" })).route("/readyz", get(ready))
-    }
+/// `readiness` is called at each probe.
+pub fn health_routes(readiness: impl Fn() -> Readiness + Clone + Send + Sync + 'static) -> Router {
+    Router::new()
+        .route("/healthz", get(|| async { "ok\n" }))
+        .route("/readyz", get(move || std::future::ready(response(readiness()))))
+}
 
-    fn answer(&self) -> (StatusCode, &'static str) {
-        if *self.phases.borrow() != Phase::Serving {
-            (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
-        } else if self.passes.borrow().is_synced() {
-            (StatusCode::OK, "ok\n")
-        } else {
+fn response(readiness: Readiness) -> (StatusCode, &'static str) {
+    match readiness {
+        Readiness::Unsynced => {
             (StatusCode::SERVICE_UNAVAILABLE, "the cluster has not been read yet\n")
         }
+        Readiness::Ready => (StatusCode::OK, "ok\n"),
+        Readiness::Stopping => (StatusCode::SERVICE_UNAVAILABLE, "stopping\n"),
     }
 }

@@ -31,11 +31,11 @@ pub fn start_log(level: LogLevel, format: LogFormat) {
         LogLevel::Critical => LevelFilter::OFF,
     };
     // Libraries stay silent: their messages can quote objects, and repeat on every retry.
-    let ours =
+    let filter =
         Targets::new().with_target("autofission", level).with_target(FATAL, LevelFilter::ERROR);
     let lines =
         fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-    let registry = tracing_subscriber::registry().with(ours);
+    let registry = tracing_subscriber::registry().with(filter);
     // A program that embeds this one may have a subscriber already, and keeps it.
     let _ = match format {
         LogFormat::Text => registry.with(lines).try_init(),
@@ -48,13 +48,13 @@ pub fn start_log(level: LogLevel, format: LogFormat) {
 pub struct LogOnce(Option<String>);
 
 impl LogOnce {
-    /// Returns whether it is news.
+    /// Returns whether the condition has begun or changed, and so should be logged.
     pub fn set(&mut self, message: &str) -> bool {
-        let news = self.0.as_deref() != Some(message);
-        if news {
+        let changed = self.0.as_deref() != Some(message);
+        if changed {
             self.0 = Some(message.to_owned());
         }
-        news
+        changed
     }
 
     pub fn warn(&mut self, message: impl AsRef<str>) {
@@ -63,7 +63,7 @@ impl LogOnce {
         }
     }
 
-    /// Returns whether there was one.
+    /// Ends the condition. Returns whether there was one.
     pub fn clear(&mut self) -> bool {
         self.0.take().is_some()
     }

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use super::LogOnce;
+use super::log::LogOnce;
 
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 pub enum Marker {
@@ -18,7 +18,7 @@ pub enum Marker {
 
 pub struct Markers {
     directory: PathBuf,
-    trouble: LogOnce,
+    failure_log: LogOnce,
 }
 
 impl Marker {
@@ -45,19 +45,27 @@ impl Markers {
                 _ => {}
             }
         }
-        Ok(Self { directory: directory.to_owned(), trouble: LogOnce::default() })
+        Ok(Self { directory: directory.to_owned(), failure_log: LogOnce::default() })
     }
 
     pub fn touch(&mut self, marker: Marker) {
-        let path = marker.path(&self.directory);
-        let open = || fs::File::options().create(true).append(true).open(&path);
-        // Something may have swept the temporary directory.
-        let file = open().or_else(|_| fs::create_dir_all(&self.directory).and_then(|()| open()));
-        if let Err(error) = file.and_then(|file| file.set_modified(SystemTime::now())) {
+        if let Err(error) = self.try_touch(marker) {
             let directory = self.directory.display();
-            self.trouble.warn(format!(
+            self.failure_log.warn(format!(
                 "cannot write markers in {directory}: {error}. Set --state-directory"
             ));
         }
+    }
+
+    fn try_touch(&self, marker: Marker) -> io::Result<()> {
+        let path = marker.path(&self.directory);
+        let mut options = fs::File::options();
+        options.create(true).append(true);
+        let file = options.open(&path).or_else(|_| {
+            // Something may have swept the temporary directory.
+            fs::create_dir_all(&self.directory)?;
+            options.open(&path)
+        })?;
+        file.set_modified(SystemTime::now())
     }
 }

@@ -1,11 +1,13 @@
-//! Logs, metrics and health.
+//! Logs, metrics and health. Callers pass in what is reported, so it imports none of them.
 
+mod gauges;
 mod health;
 mod log;
 mod markers;
 mod metrics;
 
-pub use health::Readiness;
+pub use gauges::Gauges;
+pub use health::{Readiness, health_routes};
 pub use log::{FATAL, LogFormat, LogLevel, LogOnce, start_log};
 pub use markers::{Marker, Markers};
-pub use metrics::{Gauges, Metrics};
+pub use metrics::Metrics;

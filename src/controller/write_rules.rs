@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 /// The least time between two writes to one Function.
-pub const SPACING: Duration = Duration::from_secs(2);
+pub const MIN_WRITE_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Pacing {
@@ -16,27 +16,27 @@ pub struct Pacing {
 
 /// In the order of urgency.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rule {
+pub enum Urgency {
     /// A cut below the running replicas.
-    Yield,
+    CutBelowReplicas,
     /// The replicas are at or near the limit.
-    Pressed,
+    NearLimit,
     /// The Function is new, or its owner changed it.
-    Fresh,
+    NewOrEdited,
     Large,
     Minor,
 }
 
-impl Rule {
-    pub fn of(stored: u32, wanted: u32, replicas: u32, fresh: bool) -> Self {
+impl Urgency {
+    pub fn of(stored: u32, wanted: u32, replicas: u32, new_or_edited: bool) -> Self {
         let [stored, wanted, replicas] = [stored, wanted, replicas].map(u64::from);
         let (lower, step) = (stored.min(wanted), stored.abs_diff(wanted));
         if wanted < stored.min(replicas) {
-            Self::Yield
+            Self::CutBelowReplicas
         } else if step > 0 && (replicas >= lower || (replicas >= 2 && replicas * 5 >= lower * 4)) {
-            Self::Pressed
-        } else if fresh {
-            Self::Fresh
+            Self::NearLimit
+        } else if new_or_edited {
+            Self::NewOrEdited
         } else if step >= 3 && step * 5 > stored {
             Self::Large
         } else {
@@ -57,9 +57,9 @@ impl Pacing {
 ///
 /// So a wavering ceiling cannot put a cut off for ever, and a short Job cannot deepen a long cut.
 #[derive(Debug, Default)]
-pub struct Cuts(Vec<(u32, Instant)>);
+pub struct PendingCuts(Vec<(u32, Instant)>);
 
-impl Cuts {
+impl PendingCuts {
     pub fn observe(&mut self, ceiling: u32, now: Instant) {
         let deeper = self.0.partition_point(|(level, _)| *level > ceiling);
         let since = self.0.get(deeper).map_or(now, |(_, since)| *since);
@@ -85,21 +85,25 @@ mod tests {
 
     #[test]
     fn the_first_matching_row_decides() {
-        for (stored, wanted, replicas, fresh, rule) in [
-            (10, 7, 8, true, Rule::Yield),
-            (10, 8, 8, false, Rule::Pressed),
-            (10, 11, 12, false, Rule::Pressed),
-            (10, 11, 8, false, Rule::Pressed),
-            (10, 11, 7, false, Rule::Minor),
-            (1, 2, 1, false, Rule::Pressed),
-            (2, 3, 1, false, Rule::Minor),
-            (10, 11, 0, true, Rule::Fresh),
-            (10, 13, 0, false, Rule::Large),
-            (15, 12, 0, false, Rule::Minor),
-            (4, 2, 0, false, Rule::Minor),
-            (10, 10, 10, false, Rule::Minor),
+        for (stored, wanted, replicas, new_or_edited, urgency) in [
+            (10, 7, 8, true, Urgency::CutBelowReplicas),
+            (10, 8, 8, false, Urgency::NearLimit),
+            (10, 11, 12, false, Urgency::NearLimit),
+            (10, 11, 8, false, Urgency::NearLimit),
+            (10, 11, 7, false, Urgency::Minor),
+            (1, 2, 1, false, Urgency::NearLimit),
+            (2, 3, 1, false, Urgency::Minor),
+            (10, 11, 0, true, Urgency::NewOrEdited),
+            (10, 13, 0, false, Urgency::Large),
+            (15, 12, 0, false, Urgency::Minor),
+            (4, 2, 0, false, Urgency::Minor),
+            (10, 10, 10, false, Urgency::Minor),
         ] {
-            assert_eq!(Rule::of(stored, wanted, replicas, fresh), rule, "{stored} to {wanted}");
+            assert_eq!(
+                Urgency::of(stored, wanted, replicas, new_or_edited),
+                urgency,
+                "{stored} to {wanted}"
+            );
         }
     }
 
@@ -107,7 +111,7 @@ mod tests {
     fn each_level_of_a_cut_must_last_on_its_own() {
         let (start, wait) = (Instant::now(), Duration::from_secs(15));
         let at = |seconds| start + Duration::from_secs(seconds);
-        let mut cuts = Cuts::default();
+        let mut cuts = PendingCuts::default();
         for (second, ceiling) in [(0, 7), (5, 8), (10, 3)] {
             cuts.observe(ceiling, at(second));
         }

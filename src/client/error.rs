@@ -1,0 +1,141 @@
+//! Why a request failed, and when to try it again.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use http::{HeaderMap, StatusCode, header};
+use kube::core::Status;
+
+const MAX_BACKOFF: Duration = Duration::from_secs(5);
+const MAX_MESSAGE_CHARS: usize = 700;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum ApiError {
+    #[error("{message} (HTTP {code})")]
+    Status { code: u16, message: String, retry_after: Option<Duration>, warnings: Vec<String> },
+    #[error("{0}")]
+    Transport(String),
+    #[error("no answer in time")]
+    Timeout,
+    #[error("the answer is not that of a Kubernetes API server")]
+    Malformed,
+}
+
+impl ApiError {
+    /// The Status of a watch's error event has no headers.
+    pub(super) fn from_status(status: &Status, headers: &HeaderMap) -> Self {
+        let warnings = headers.get_all(header::WARNING).iter();
+        Self::Status {
+            code: status.code,
+            message: loggable_message(status),
+            retry_after: retry_after(headers),
+            warnings: warnings.filter_map(|text| text.to_str().ok()).map(str::to_owned).collect(),
+        }
+    }
+
+    /// Keeps only the root cause: the layers above it add nothing that a user can act on.
+    pub(super) fn transport(mut error: &dyn std::error::Error) -> Self {
+        while let Some(source) = error.source() {
+            error = source;
+        }
+        Self::Transport(error.to_string().replace(char::is_control, " "))
+    }
+
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Status { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Transport(_) | Self::Timeout)
+            || matches!(self.code(), Some(410 | 429 | 500 | 502 | 503 | 504))
+    }
+
+    /// The pause before the next try, after this many in a row have failed.
+    pub fn backoff(&self, failures: u32) -> Duration {
+        let mut pause = Duration::from_millis(100 << failures.min(6));
+        if let Self::Status { retry_after: Some(retry_after), .. } = self {
+            pause = pause.max(*retry_after);
+        }
+        pause.min(MAX_BACKOFF)
+    }
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let seconds = headers.get(header::RETRY_AFTER)?.to_str().ok()?;
+    seconds.parse().ok().map(Duration::from_secs)
+}
+
+/// One short line that quotes no object.
+fn loggable_message(status: &Status) -> String {
+    // The message of a validation error quotes the object.
+    if status.code == 422
+        && let Some(details) = &status.details
+        && !details.causes.is_empty()
+    {
+        let fields: Vec<&str> = details.causes.iter().map(|cause| cause.field.as_str()).collect();
+        return format!("the object would be invalid at {}", fields.join(", "));
+    }
+    if status.message.is_empty() {
+        let code = StatusCode::from_u16(status.code).ok();
+        return code.and_then(|code| code.canonical_reason()).unwrap_or("an error").to_owned();
+    }
+    let one_line = status.message.replace('"', "'").replace(char::is_control, " ");
+    one_line.chars().take(MAX_MESSAGE_CHARS).collect()
+}
+
+/// An error with the action that it stopped, and its remedy.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Failure {
+    pub verb: &'static str,
+    pub resource: &'static str,
+    pub(super) server: Arc<str>,
+    pub error: ApiError,
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { verb, resource, server, error } = self;
+        write!(f, "cannot {verb} {resource} at {server}: ")?;
+        match error.code() {
+            Some(401) => f.write_str("the credentials were refused (HTTP 401). Renew them"),
+            Some(403) => write!(f, "{error}. Grant {verb} on {resource} in an RBAC role"),
+            Some(404) if matches!(*resource, "functions" | "environments") => f.write_str(
+                "Fission's CRDs are missing (HTTP 404): install Fission, or choose another cluster \
+                 with --context",
+            ),
+            Some(_) => write!(f, "{error}"),
+            None => write!(
+                f,
+                "{error}. Check that the API server is reachable, or choose another with \
+                 --kubeconfig or --context"
+            ),
+        }
+    }
+}
+
+impl std::error::Error for Failure {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_backoff_exceeds_five_seconds() {
+        let status = Status::default().with_code(429);
+        let headers = HeaderMap::from_iter([(header::RETRY_AFTER, http::HeaderValue::from(32))]);
+        let throttled = ApiError::from_status(&status, &headers);
+        for error in [ApiError::Timeout, throttled] {
+            assert_eq!(error.backoff(u32::MAX), MAX_BACKOFF);
+            assert!(error.backoff(0) <= MAX_BACKOFF);
+        }
+    }
+
+    #[test]
+    fn a_validation_error_names_fields_and_quotes_nothing() {
+        let reply = r#"{"code":422,"message":"hunter2","details":{"causes":[{"field":"spec.x"}]}}"#;
+        let error = ApiError::from_status(&serde_json::from_str(reply).unwrap(), &HeaderMap::new());
+        assert_eq!(error.to_string(), "the object would be invalid at spec.x (HTTP 422)");
+    }
+}
