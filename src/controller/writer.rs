@@ -189,7 +189,7 @@ impl Writer {
         self.metrics.record_write("written");
         let description = patch.describe();
         tracing::info!(function = %patch.key(), "set {description}");
-        let event = write
+        let event = patch
             .changes_scale()
             .then(|| FunctionEvent::changed(&reply, format!("Set {description}")));
         PatchResult::Written { reply, replaced, event }

@@ -4,7 +4,7 @@ use std::{rc::Rc, sync::Arc};
 
 use serde_json::Value;
 
-use super::{Problem, tree::Tree};
+use super::{problem::Problem, tree::Tree};
 use autofission_core::{
     fission::{EXECUTOR, excerpt},
     ledger::{Kind, Object},
@@ -41,7 +41,10 @@ impl Manifest {
 
     /// Other kinds are skipped in silence, which must not happen to a typo.
     pub(super) fn misspelt_kind(&self) -> Option<Problem> {
-        let version = self.tree.get("apiVersion")?.text().filter(|_| self.kind.is_none())?;
+        if self.kind.is_some() {
+            return None;
+        }
+        let version = self.tree.get("apiVersion")?.text()?;
         let typed = self.kind_name.to_lowercase();
         let meant = Kind::ALL.iter().find(|kind| {
             kind.api_version() == version

@@ -6,23 +6,53 @@ use std::{
     path::Path,
 };
 
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::walk::is_stdin;
+
 pub fn read(path: &Path, largest_mib: u64) -> Result<String, String> {
-    let (limit, mut bytes) = (largest_mib << 20, Vec::new());
-    let size = if super::walk::is_stdin(path) {
-        io::stdin().take(limit + 1).read_to_end(&mut bytes).map(|size| size as u64)
-    } else {
-        File::open(path).and_then(|file| match file.metadata()?.len() {
-            size if size > limit => Ok(size),
-            _ => file.take(limit + 1).read_to_end(&mut bytes).map(|size| size as u64),
-        })
-    };
-    match size {
-        Ok(size) if size > limit => {
-            Err(format!("it is larger than the limit of {largest_mib} MiB: split it"))
-        }
-        Ok(_) => decode(bytes),
+    match read_within(path, largest_mib << 20) {
+        Ok(Some(text)) => clean(text),
+        Ok(None) => Err(format!("it is larger than the limit of {largest_mib} MiB: split it")),
         Err(error) => Err(format!("cannot read it: {error}")),
     }
+}
+
+/// `None` if there are more than `max_bytes`.
+fn read_within(path: &Path, max_bytes: u64) -> io::Result<Option<String>> {
+    let source: Box<dyn Read> = if is_stdin(path) {
+        Box::new(io::stdin())
+    } else {
+        let file = File::open(path)?;
+        if file.metadata()?.len() > max_bytes {
+            return Ok(None);
+        }
+        Box::new(file)
+    };
+    let mut source = source.take(max_bytes + 1);
+    let text = decode(&mut source)?;
+    Ok((source.limit() > 0).then_some(text))
+}
+
+/// Invalid bytes are replaced. All that is used is ASCII, so a comment in a legacy encoding does no
+/// harm.
+fn decode(mut source: impl Read) -> io::Result<String> {
+    let mut start = Vec::new();
+    source.by_ref().take(2).read_to_end(&mut start)?;
+    // The decoder goes only by a BOM. Without one, YAML tells UTF-16 by its first character's zero.
+    let encoding = match start[..] {
+        [1..=255, 0] => UTF_16LE,
+        [0, 1..=255] => UTF_16BE,
+        _ => UTF_8,
+    };
+    let mut text = String::new();
+    DecodeReaderBytesBuilder::new()
+        .encoding(Some(encoding))
+        .bom_override(true)
+        .build(start.as_slice().chain(source))
+        .read_to_string(&mut text)?;
+    Ok(text)
 }
 
 /// What cannot be seen on a line that failed to parse, or on the one before.
@@ -34,19 +64,9 @@ pub fn hint(text: &str, line: usize) -> &'static str {
     }
 }
 
-fn decode(bytes: Vec<u8>) -> Result<String, String> {
-    let wide = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    };
-    let mut text = match *bytes {
-        [0xFF, 0xFE, ..] | [1..=255, 0, ..] => wide(u16::from_le_bytes),
-        [0xFE, 0xFF, ..] | [0, 1..=255, ..] => wide(u16::from_be_bytes),
-        // All that is read is ASCII, so a comment in a legacy encoding does no harm.
-        _ => String::from_utf8(bytes)
-            .unwrap_or_else(|e| String::from_utf8_lossy(e.as_bytes()).into()),
-    };
-    text.truncate(text.trim_end_matches('\u{1a}').len());
+fn clean(mut text: String) -> Result<String, String> {
+    // DOS's end-of-file mark, and the odd byte that a shell appended to UTF-16.
+    text.truncate(text.trim_end_matches(['\u{1a}', '\u{fffd}']).len());
     if text.contains('\0') {
         return Err("it is not text in UTF-8 or UTF-16: unpack it, or save it as UTF-8".to_owned());
     }

@@ -121,17 +121,8 @@ impl Tree {
         let member = |Entry { key, value, .. }: &Entry| {
             let known = FISSION_KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(key));
             let key = known.filter(|_| of_fission && expect == Expect::Anything).unwrap_or(key);
-            let expect = match key {
-                _ if expect == Expect::Label || OPEN_MAPS.contains(&key) => Expect::Label,
-                // Only a PriorityClass has a value that is a number.
-                "value" if depth > 0 => Expect::Text,
-                "name" | "namespace" | "namespaces" | "uid" | "key" | "values"
-                | "resourceVersion" => Expect::Text,
-                _ if key.ends_with("Name") || (key == "status" && value.text().is_some()) => {
-                    Expect::Text
-                }
-                _ => Expect::Anything,
-            };
+            let expect =
+                if expect == Expect::Label { expect } else { expected_under(key, value, depth) };
             (key.to_owned(), value.json(expect, of_fission, depth + 1))
         };
         match &self.node {
@@ -147,6 +138,21 @@ impl Tree {
     }
 }
 
+/// What type the value of a key has in Kubernetes' and Fission's objects.
+fn expected_under(key: &str, value: &Tree, depth: usize) -> Expect {
+    if OPEN_MAPS.contains(&key) {
+        return Expect::Label;
+    }
+    let is_text = match key {
+        "name" | "namespace" | "namespaces" | "uid" | "key" | "values" | "resourceVersion" => true,
+        // Only a PriorityClass has a value that is a number.
+        "value" => depth > 0,
+        "status" => value.text().is_some(),
+        _ => key.ends_with("Name"),
+    };
+    if is_text { Expect::Text } else { Expect::Anything }
+}
+
 fn measure<'a>(children: impl Iterator<Item = (usize, &'a Rc<Tree>)>) -> (usize, usize) {
     children.fold((0, 1), |(size, depth), (extra, child)| {
         (child.size.saturating_add(extra).saturating_add(size), depth.max(child.depth + 1))
@@ -159,15 +165,17 @@ fn is_null(text: &str) -> bool {
 
 /// Kubernetes' tools read YAML 1.1, and Fission's turns a bare value into text where it needs text.
 fn resolve(text: &str, expect: Expect) -> Value {
-    let truth = match text {
+    if is_null(text) {
+        return Value::Null;
+    }
+    let boolean = match text {
         "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => Some(true),
         "false" | "False" | "FALSE" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => Some(false),
         _ => None,
     };
-    match (expect, truth) {
-        _ if is_null(text) => Value::Null,
-        (Expect::Anything, Some(truth)) => truth.into(),
-        (Expect::Label, Some(truth)) => truth.to_string().into(),
+    match (expect, boolean) {
+        (Expect::Anything, Some(boolean)) => boolean.into(),
+        (Expect::Label, Some(boolean)) => boolean.to_string().into(),
         // Any other number can only be a quantity, which is more exact as text.
         (Expect::Anything, None) => integer(text).map_or_else(|| text.into(), Value::from),
         _ => text.into(),
@@ -175,9 +183,10 @@ fn resolve(text: &str, expect: Expect) -> Value {
 }
 
 fn integer(text: &str) -> Option<i64> {
-    let digits =
-        text.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == '+').then_some(text)?;
-    let digits = digits.replace('_', "");
+    if !text.starts_with(|c: char| c.is_ascii_digit() || c == '-' || c == '+') {
+        return None;
+    }
+    let digits = text.replace('_', "");
     match digits.split_once('.') {
         Some((whole, zeros)) => {
             whole.parse().ok().filter(|_| zeros.bytes().all(|digit| digit == b'0'))

@@ -2,10 +2,12 @@
 
 use std::{
     collections::BTreeSet,
-    fs,
     path::{Path, PathBuf},
 };
 
+use walkdir::WalkDir;
+
+/// Each file to read, or a directory with what is wrong with it.
 type Found = Vec<(PathBuf, Result<(), String>)>;
 
 pub fn is_stdin(path: &Path) -> bool {
@@ -14,40 +16,54 @@ pub fn is_stdin(path: &Path) -> bool {
 
 /// A file that is named is read whatever its name. In a directory, only manifests are.
 pub fn files(paths: &[PathBuf]) -> Found {
-    let (mut found, mut seen) = (Found::new(), BTreeSet::new());
+    let mut found = Found::new();
+    // Links can lead to one file twice, and paths can overlap.
+    let mut seen = BTreeSet::new();
     for path in paths {
-        let before = seen.len();
-        visit(path, &mut seen, &mut found);
-        let fresh = seen.len() > before;
-        if fresh && path.is_dir() && !found.iter().any(|(file, _)| file.starts_with(path)) {
-            found.push((
-                path.clone(),
-                Err("the directory holds no .yaml, .yml or .json file".to_owned()),
-            ));
+        if !seen.insert(canonical(path)) {
+            continue;
+        }
+        if is_stdin(path) || !path.is_dir() {
+            found.push((path.clone(), Ok(())));
+            continue;
+        }
+        walk(path, &mut seen, &mut found);
+        if !found.iter().any(|(file, _)| file.starts_with(path)) {
+            let cause = "the directory holds no .yaml, .yml or .json file".to_owned();
+            found.push((path.clone(), Err(cause)));
         }
     }
     found
 }
 
-fn visit(path: &Path, seen: &mut BTreeSet<PathBuf>, found: &mut Found) {
-    // Links can lead in a circle, and paths can overlap.
-    if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned())) {
-        return;
-    }
-    if is_stdin(path) || !path.is_dir() {
-        return found.push((path.to_owned(), Ok(())));
-    }
-    let entries = fs::read_dir(path).and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
-    let mut entries: Vec<PathBuf> = match entries {
-        Ok(entries) => entries,
-        Err(error) => {
-            return found.push((path.to_owned(), Err(format!("cannot list it: {error}"))));
+fn walk(directory: &Path, seen: &mut BTreeSet<PathBuf>, found: &mut Found) {
+    let entries = WalkDir::new(directory)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(|entry| {
+            entry.depth() == 0 || (is_wanted(entry.path()) && seen.insert(canonical(entry.path())))
+        });
+    for entry in entries {
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() => {}
+            Ok(entry) => found.push((entry.into_path(), Ok(()))),
+            Err(error) => {
+                // A circle of links has no I/O error, and nothing new to read.
+                let Some(cause) = error.io_error() else { continue };
+                let path = error.path().unwrap_or(directory);
+                if path.is_dir() {
+                    found.push((path.to_owned(), Err(format!("cannot list it: {cause}"))));
+                } else if is_wanted(path) {
+                    found.push((path.to_owned(), Err(format!("cannot read it: {cause}"))));
+                }
+            }
         }
-    };
-    entries.sort();
-    for entry in entries.iter().filter(|entry| is_wanted(entry)) {
-        visit(entry, seen, found);
     }
+}
+
+fn canonical(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 
 fn is_wanted(path: &Path) -> bool {

@@ -6,42 +6,50 @@ use serde::de::IgnoredAny;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput};
 
 use super::tree::{Entry, Node, Tree};
-use autofission_core::model::{HashMap, HashSet};
+use autofission_core::{
+    fission::excerpt,
+    model::{HashMap, HashSet},
+};
 
-const DEEPEST: usize = 100;
+const MAX_DEPTH: usize = 100;
 /// What the aliases of one file may add to it.
 const ALIAS_MIB: usize = 8;
-const MOST_FAULTS: usize = 20;
+const MAX_ERRORS: usize = 20;
 
 /// A line and a cause.
-pub type Fault = (usize, String);
+pub type ParseError = (usize, String);
 /// Takes an object, and the kind that its list implies.
 type Take<'a> = &'a mut dyn FnMut(Rc<Tree>, Option<&str>);
 
-pub fn parse(text: &str, take: Take) -> Vec<Fault> {
-    let (mut faults, mut budget, mut lines_before) = (Vec::new(), ALIAS_MIB << 20, 0);
+pub fn parse(text: &str, take: Take) -> Vec<ParseError> {
+    let mut errors = Vec::new();
+    let mut alias_budget = ALIAS_MIB << 20;
+    let mut lines_before = 0;
     for part in json_values(text).unwrap_or_else(|| vec![text]) {
         let parser = Parser::new_from_str(part);
         let anchors = HashMap::default();
         let mut reader =
-            Reader { parser, anchors, lines_before, line: 1, budget, take: &mut *take };
-        while let Err(fault) = reader.documents() {
-            faults.push(fault);
-            if faults.len() >= MOST_FAULTS || !reader.recover() {
+            Reader { parser, anchors, lines_before, line: 1, alias_budget, take: &mut *take };
+        while let Err(error) = reader.documents() {
+            errors.push(error);
+            if errors.len() >= MAX_ERRORS || !reader.recover() {
                 break;
             }
         }
-        budget = reader.budget;
+        alias_budget = reader.alias_budget;
         lines_before += memchr::memchr_iter(b'\n', part.as_bytes()).count();
     }
-    faults
+    errors
 }
 
 /// JSON values may follow each other with no `---`, as `jq` writes them.
 fn json_values(text: &str) -> Option<Vec<&str>> {
-    text.trim_start().starts_with(['{', '[']).then_some(())?;
+    if !text.trim_start().starts_with(['{', '[']) {
+        return None;
+    }
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    let (mut values, mut start) = (Vec::new(), 0);
+    let mut values = Vec::new();
+    let mut start = 0;
     while stream.next().transpose().ok()?.is_some() {
         values.push(&text[start..stream.byte_offset()]);
         start = stream.byte_offset();
@@ -55,12 +63,12 @@ struct Reader<'a> {
     lines_before: usize,
     /// Of the last event.
     line: usize,
-    budget: usize,
+    alias_budget: usize,
     take: Take<'a>,
 }
 
 impl<'a> Reader<'a> {
-    fn documents(&mut self) -> Result<(), Fault> {
+    fn documents(&mut self) -> Result<(), ParseError> {
         loop {
             match self.next()? {
                 Event::StreamEnd => return Ok(()),
@@ -96,7 +104,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn next(&mut self) -> Result<Event<'a>, Fault> {
+    fn next(&mut self) -> Result<Event<'a>, ParseError> {
         loop {
             match self.parser.next_event() {
                 Some(Ok((event, span))) => {
@@ -113,7 +121,8 @@ impl<'a> Reader<'a> {
                     }
                 }
                 Some(Err(error)) => {
-                    let (line, column) = (error.marker().line(), error.marker().col() + 1);
+                    let line = error.marker().line();
+                    let column = error.marker().col() + 1;
                     let cause =
                         format!("invalid YAML or JSON at column {column}: {}", error.info());
                     return Err((self.lines_before + line, cause));
@@ -124,20 +133,29 @@ impl<'a> Reader<'a> {
     }
 
     /// With `streaming`, the objects in a list are delivered at once, so that no dump is held whole.
-    fn tree(&mut self, event: Event, depth: usize, streaming: bool) -> Result<Rc<Tree>, Fault> {
+    fn tree(
+        &mut self,
+        event: Event,
+        depth: usize,
+        streaming: bool,
+    ) -> Result<Rc<Tree>, ParseError> {
         let line = self.line;
-        let too_deep = || (line, format!("it is nested deeper than the limit of {DEEPEST} levels"));
+        let too_deep =
+            || (line, format!("it is nested deeper than the limit of {MAX_DEPTH} levels"));
+        if depth > MAX_DEPTH {
+            return Err(too_deep());
+        }
         let anchor = event.anchor_id();
         let node = match event {
-            _ if depth > DEEPEST => return Err(too_deep()),
             Event::Alias(id) => {
                 let target = self.anchors.get(&id).cloned();
                 let target = target
                     .ok_or((line, "an alias refers to a value that contains it".to_owned()))?;
-                self.budget = self.budget.checked_sub(target.size).ok_or_else(|| {
-                    (line, format!("its aliases expand beyond the limit of {ALIAS_MIB} MiB"))
-                })?;
-                return if depth + target.depth > DEEPEST { Err(too_deep()) } else { Ok(target) };
+                self.alias_budget =
+                    self.alias_budget.checked_sub(target.size).ok_or_else(|| {
+                        (line, format!("its aliases expand beyond the limit of {ALIAS_MIB} MiB"))
+                    })?;
+                return if depth + target.depth > MAX_DEPTH { Err(too_deep()) } else { Ok(target) };
             }
             Event::Scalar(text, ScalarStyle::Plain, _, tag)
                 if tag.as_ref().is_none_or(|tag| tag.core_suffix() != Some("str")) =>
@@ -150,11 +168,13 @@ impl<'a> Reader<'a> {
             _ => return Err((line, "the document ends too early".to_owned())),
         };
         let tree = Rc::new(Tree::new(line, node));
-        self.anchors.extend(anchor.map(|id| (id, tree.clone())));
+        if let Some(id) = anchor {
+            self.anchors.insert(id, tree.clone());
+        }
         Ok(tree)
     }
 
-    fn items(&mut self, depth: usize, streaming: bool) -> Result<Vec<Rc<Tree>>, Fault> {
+    fn items(&mut self, depth: usize, streaming: bool) -> Result<Vec<Rc<Tree>>, ParseError> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
@@ -167,8 +187,10 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Fault> {
-        let (mut entries, mut merged, mut keys) = (Vec::new(), Vec::new(), HashSet::default());
+    fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, ParseError> {
+        let mut entries = Vec::new();
+        let mut merged = Vec::new();
+        let mut keys = HashSet::default();
         loop {
             let key = match self.next()? {
                 Event::MappingEnd => break,
@@ -190,18 +212,16 @@ impl<'a> Reader<'a> {
                 (Node::Plain(_), Node::List(maps)) if name == "<<" => {
                     merged.extend(maps.iter().flat_map(|map| map.entries()).cloned());
                 }
-                _ if keys.insert(name.clone()) => {
-                    entries.push(Entry { key: name.clone(), line, value });
-                }
                 _ => {
-                    let hint = if depth == 0 { "put --- between documents" } else { "remove one" };
-                    return Err((
-                        line,
-                        format!(
-                            "the key {} appears twice: {hint}",
-                            autofission_core::fission::excerpt(name)
-                        ),
-                    ));
+                    if !keys.insert(name.clone()) {
+                        let hint =
+                            if depth == 0 { "put --- between documents" } else { "remove one" };
+                        return Err((
+                            line,
+                            format!("the key {} appears twice: {hint}", excerpt(name)),
+                        ));
+                    }
+                    entries.push(Entry { key: name.clone(), line, value });
                 }
             }
         }
