@@ -1,6 +1,6 @@
 //! Whether a Function asks to be managed.
 
-use super::{Function, annotation, excerpt};
+use super::{annotation, function::Function, refusal::excerpt};
 
 #[derive(Debug, Clone)]
 pub struct OptIn {

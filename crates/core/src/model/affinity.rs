@@ -1,4 +1,4 @@
-//! A Pod'selector `affinity`, and the terms that relate it to other Pods.
+//! A Pod's `affinity`, and the terms that relate it to other Pods.
 
 use serde::Deserialize;
 
@@ -9,7 +9,7 @@ use super::{
     selector::{LabelSelector, NodeSelector, Operator, Requirement},
 };
 
-/// A required inter-Pod term, with its owner'selector namespace and labels already applied.
+/// A required inter-Pod term, with its owner's namespace and labels already applied.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct PodTerm {
     pub topology_key: Name,
@@ -32,7 +32,7 @@ impl PodTerm {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-#[expect(clippy::struct_field_names, reason = "the API'selector names")]
+#[expect(clippy::struct_field_names, reason = "the API's names")]
 pub struct Affinity {
     node_affinity: NodeAffinity,
     pod_affinity: PodTerms,

@@ -7,8 +7,8 @@ use serde::{Deserialize, Deserializer};
 use super::{
     meta::{Key, Labels, Meta},
     name::Name,
-    placement::Toleration,
     resources::Resources,
+    toleration::Toleration,
 };
 
 fn key_of_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Key, D::Error> {

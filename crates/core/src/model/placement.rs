@@ -1,8 +1,15 @@
 //! The hard rules on where a Pod may run.
 
-use serde::Deserialize;
-
-use super::{Labels, Name, PodSpec, PodTerm, Shared, affinity::Affinity, selector::NodeSelector};
+use super::{
+    Shared,
+    affinity::{Affinity, PodTerm},
+    host_port::HostPort,
+    meta::Labels,
+    name::Name,
+    pod_spec::PodSpec,
+    selector::NodeSelector,
+    toleration::Toleration,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Placement {
@@ -66,62 +73,5 @@ impl NodeRules {
             return true;
         }
         self.tolerations.iter().any(|toleration| toleration.tolerates(key, value, effect))
-    }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(default)]
-pub struct Toleration {
-    key: Name,
-    operator: Name,
-    value: Name,
-    effect: Name,
-    #[serde(rename = "tolerationSeconds")]
-    seconds: Option<i64>,
-}
-
-impl Toleration {
-    /// Why the API server would reject it.
-    pub fn flaw(&self) -> Option<&'static str> {
-        let exists = self.operator == "Exists";
-        if !exists && !matches!(&*self.operator, "" | "Equal") {
-            Some("an operator other than Equal or Exists")
-        } else if exists && !self.value.is_empty() {
-            Some("a value beside the operator Exists")
-        } else if !exists && self.key.is_empty() {
-            Some("neither a key nor the operator Exists")
-        } else if !matches!(&*self.effect, "" | "NoSchedule" | "PreferNoSchedule" | "NoExecute") {
-            Some("an effect other than NoSchedule, PreferNoSchedule or NoExecute")
-        } else if self.seconds.is_some() && self.effect != "NoExecute" {
-            Some("tolerationSeconds without the effect NoExecute")
-        } else {
-            None
-        }
-    }
-
-    fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {
-        (self.effect.is_empty() || self.effect == effect)
-            && (self.key.is_empty() || self.key == key)
-            && match &*self.operator {
-                "Exists" => true,
-                "" | "Equal" => self.value == value,
-                _ => false,
-            }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct HostPort {
-    pub port: i32,
-    pub protocol: Name,
-    /// `None` is every address.
-    pub address: Option<Name>,
-}
-
-impl HostPort {
-    pub fn conflicts_with(&self, other: &Self) -> bool {
-        self.port == other.port
-            && self.protocol == other.protocol
-            && (self.address.is_none() || other.address.is_none() || self.address == other.address)
     }
 }

@@ -4,11 +4,12 @@ use serde::{Deserialize, Deserializer, de::IgnoredAny};
 
 use super::{
     affinity::Affinity,
+    host_port::HostPort,
     meta::Labels,
     name::Name,
-    placement::{HostPort, Toleration},
     quantity::Quantity,
     resources::{Requirements, Resources, Side, is_huge_pages},
+    toleration::Toleration,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]

@@ -6,7 +6,7 @@ use fixedbitset::FixedBitSet;
 
 use super::{
     filter::{Context, Count, Filter, Locality, NodeInfo},
-    filters::{NodeFilters, PodFilters},
+    filter_set::{NodeFilters, PodFilters},
     fit_cache::{CacheableFilters, FitCache},
     index::{BoundPod, ClusterIndex},
     node_fit::{FitLimit, NodeFit, saturating_count},

@@ -8,7 +8,7 @@ use fixedbitset::FixedBitSet;
 
 use super::{
     filter::{Context, Filter, NodeInfo},
-    filters::NodeFilters,
+    filter_set::NodeFilters,
     memo::Memo,
     node_fit::NodeFit,
     node_fits::NodeFits,

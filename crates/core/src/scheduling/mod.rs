@@ -4,6 +4,7 @@
 //! Pods their nodes, and [`Fit`] counts the replicas that fit beside them.
 
 pub mod filter;
+pub mod filter_set;
 pub mod filters;
 mod fit;
 mod fit_cache;
@@ -14,6 +15,7 @@ mod node_fit;
 mod node_fits;
 mod one_by_one;
 pub mod pending;
+mod plugin;
 pub(crate) mod signature;
 mod simulation;
 mod topology;

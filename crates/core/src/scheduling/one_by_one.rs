@@ -2,7 +2,7 @@
 
 use super::{
     filter::{Context, Count},
-    filters::PodFilters,
+    filter_set::PodFilters,
     node_fit::{FitLimit, NodeFit},
 };
 use crate::model::PodInfo;

@@ -13,7 +13,7 @@ use crate::{
     scheduling::{
         FreeResources, MAX_PLACED_REPLICAS,
         filter::{Context, Effect, NodeInfo},
-        filters::PodFilters,
+        filter_set::PodFilters,
     },
 };
 

@@ -7,7 +7,7 @@ use fixedbitset::FixedBitSet;
 use crate::{
     capacity::limit::Limit,
     model::{Key, PodInfo},
-    scheduling::filters::{NodeFilters, PodFilters},
+    scheduling::filter_set::{NodeFilters, PodFilters},
 };
 
 pub struct Participant {

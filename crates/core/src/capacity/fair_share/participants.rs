@@ -17,7 +17,7 @@ use crate::{
     fission::Owners,
     model::{HashMap, Key, Name, PodInfo},
     scheduling::{
-        Fit, FitCache, Simulation, filter::Dependency, filters::PodFilters, replicas_on_nodes,
+        Fit, FitCache, Simulation, filter::Dependency, filter_set::PodFilters, replicas_on_nodes,
         saturating_count,
     },
 };

@@ -1,16 +1,26 @@
 //! The scheduling rules, each named after the kube-scheduler plugin that it mirrors.
 
-pub mod inter_pod_affinity;
-#[cfg(test)]
-pub mod max_per_zone;
-pub mod node_affinity;
-pub mod node_name;
-pub mod node_ports;
-pub mod node_ready;
-pub mod node_resources_fit;
-pub mod node_unschedulable;
-mod registry;
-mod set;
-pub mod taint_toleration;
+use super::plugin::Plugin;
 
-pub use set::{NodeFilters, PodFilters};
+/// Declares each rule's module, and lists its type.
+macro_rules! rules {
+    ($($(#[$attribute:meta])* $module:ident::$rule:ident,)*) => {
+        $($(#[$attribute])* pub mod $module;)*
+
+        pub(super) const PLUGINS: &[Plugin] = &[$($(#[$attribute])* Plugin::of::<$module::$rule>(),)*];
+    };
+}
+
+// Of rules with the same input, the first to reject a node gives the reason.
+rules! {
+    node_ready::NodeReady,
+    node_name::NodeName,
+    node_affinity::NodeAffinity,
+    node_unschedulable::NodeUnschedulable,
+    taint_toleration::TaintToleration,
+    node_resources_fit::NodeResourcesFit,
+    node_ports::NodePorts,
+    inter_pod_affinity::InterPodAffinity,
+    #[cfg(test)]
+    max_per_zone::MaxPerZone,
+}

@@ -6,7 +6,7 @@ use crate::{
     model::{HashSet, Pod},
     scheduling::{
         filter::Context,
-        filters::{NodeFilters, PodFilters},
+        filter_set::{NodeFilters, PodFilters},
         index::ClusterIndex,
         simulation::Simulation,
     },

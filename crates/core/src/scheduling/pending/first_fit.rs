@@ -6,7 +6,7 @@ use crate::{
     model::{HashMap, Pod, PodInfo, Shared},
     scheduling::{
         filter::{Context, Effect},
-        filters::{NodeFilters, PodFilters},
+        filter_set::{NodeFilters, PodFilters},
         index::ClusterIndex,
         signature::Signature,
         simulation::Simulation,

@@ -35,6 +35,7 @@ fn errors(exclusions: bool) -> [u32; 3] {
             }
         }
     }
+    assert!(errors.len() >= 100, "only {} shares were estimated", errors.len());
     errors.sort_unstable();
     let found = [50, 90, 99].map(|percentile| errors[errors.len() * percentile / 100]);
     println!("{} estimates; median, 90th and 99th percentile of error: {found:?}%", errors.len());
@@ -43,19 +44,20 @@ fn errors(exclusions: bool) -> [u32; 3] {
 
 #[test]
 fn the_estimate_stays_near_the_exact_share() {
-    let [median, ninetieth, _] = errors(false);
-    assert!(median <= 8 && ninetieth <= 25);
+    let [median, p90, p99] = errors(false);
+    assert!(median <= 8 && p90 <= 25 && p99 <= 100, "{median}%, {p90}% and {p99}%");
 }
 
 #[test]
 fn the_estimate_is_coarser_where_functions_exclude_each_other() {
-    let [median, ..] = errors(true);
-    assert!(median <= 15);
+    let [median, p90, p99] = errors(true);
+    assert!(median <= 15 && p90 <= 60 && p99 <= 200, "{median}%, {p90}% and {p99}%");
 }
 
 /// Otherwise it would fall back to the estimate after each raise, before the HPA had followed.
 #[test]
 fn a_ceiling_only_rises_while_a_function_climbs_to_its_share() {
+    let mut climbs = 0;
     for (seed, mut rng) in seeds(6) {
         let mut world = world(&mut rng, false);
         let (truth, estimated) = (world.ceilings(false), world.ceilings(true));
@@ -67,5 +69,7 @@ fn a_ceiling_only_rises_while_a_function_climbs_to_its_share() {
         assert_eq!(world.ceilings(true)[at], truth[at], "seed {seed}");
         world.tenants[at].max_scale = truth[at].0;
         assert!(world.ceilings(true)[at].0 >= truth[at].0, "seed {seed}");
+        climbs += 1;
     }
+    assert!(climbs > 0, "no seed had an estimate below the exact share");
 }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::registry::PLUGINS;
+use super::filters::PLUGINS;
 use crate::{
     fission::LARGEST_SCALE,
     model::PodInfo,
