@@ -107,8 +107,9 @@ impl Check {
             match manifest.object(&self.namespace) {
                 Some(Ok(Object::Function(function))) => functions.push((manifest, function)),
                 Some(Ok(Object::Environment(environment))) => {
-                    outcome
-                        .errors(environment.broken.iter().map(|error| manifest.undecodable(error)));
+                    outcome.errors(
+                        environment.spec_error.iter().map(|error| manifest.undecodable(error)),
+                    );
                     environments
                         .entry(environment.key.name.clone())
                         .or_default()

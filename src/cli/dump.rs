@@ -11,7 +11,7 @@ use autofission_core::{
 
 /// A dump of the largest cluster can be split by namespace.
 pub const LARGEST_DUMP_MIB: u64 = 512;
-const MOST_PROBLEMS_SHOWN: usize = 20;
+const MAX_PROBLEMS_SHOWN: usize = 20;
 
 pub struct Dump {
     pub ledger: Ledger,
@@ -72,7 +72,6 @@ pub fn fail_on_problems(problems: &[Problem]) -> Result<(), Error> {
     if problems.is_empty() {
         return Ok(());
     }
-    let lines: Vec<_> =
-        problems.iter().take(MOST_PROBLEMS_SHOWN).map(ToString::to_string).collect();
+    let lines: Vec<_> = problems.iter().take(MAX_PROBLEMS_SHOWN).map(ToString::to_string).collect();
     Err(Error::Usage(lines.join("\nerror: ")))
 }

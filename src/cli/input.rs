@@ -27,14 +27,14 @@ use autofission_core::{
 
 /// The controller's flags, which may stand before or after a subcommand.
 #[derive(Args)]
-pub struct Shared {
+pub struct SharedFlags {
     #[command(flatten)]
     pub cluster: ClusterFlags,
     #[command(flatten)]
     pub capacity: CapacityFlags,
 }
 
-impl Shared {
+impl SharedFlags {
     pub fn or(self, other: Self) -> Self {
         Self { cluster: self.cluster.or(other.cluster), capacity: self.capacity.or(other.capacity) }
     }
@@ -85,7 +85,7 @@ pub struct Evaluators {
 }
 
 impl ClusterInput {
-    pub async fn load(view: &View, shared: Shared) -> Result<Self, Error> {
+    pub async fn load(view: &View, shared: SharedFlags) -> Result<Self, Error> {
         if !view.filename.is_empty() {
             return Self::from_files(view, shared.capacity);
         }

@@ -29,7 +29,7 @@ use clap::CommandFactory;
 
 use self::{
     error::Error,
-    input::Shared,
+    input::SharedFlags,
     parse::{Cli, Command},
 };
 use crate::telemetry::{LogFormat, LogLevel, start_log};
@@ -73,7 +73,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Error> {
         return Ok(cli.controller.run(&cli.cluster, cli.capacity).await);
     };
     start_log(LogLevel::Warning, LogFormat::Text);
-    let shared = Shared { cluster: cli.cluster, capacity: cli.capacity };
+    let shared = SharedFlags { cluster: cli.cluster, capacity: cli.capacity };
     match command {
         Command::Status(status) => status.run(shared, &mut out).await?,
         Command::Explain(explain) => explain.run(shared, &mut out).await?,

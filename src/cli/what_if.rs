@@ -18,7 +18,7 @@ use autofission_core::{
 };
 
 /// The Pods of the largest cluster.
-const MOST_REPLICAS: u32 = 150_000;
+const MAX_REPLICAS: u32 = 150_000;
 /// The kubelet's default.
 const MAX_PODS: i128 = 110;
 
@@ -147,9 +147,10 @@ fn add_workload(
         return Ok(());
     };
     let Object::Pod(pod) = manifest.decode(Kind::Pod, &as_pod)? else { return Ok(()) };
-    if workload.replicas > MOST_REPLICAS {
-        return Err(manifest
-            .problem("spec.replicas", &format!("it has more than {MOST_REPLICAS} replicas")));
+    if workload.replicas > MAX_REPLICAS {
+        return Err(
+            manifest.problem("spec.replicas", &format!("it has more than {MAX_REPLICAS} replicas"))
+        );
     }
     let key = &workload.key;
     let mut template = workload.template.clone();

@@ -196,7 +196,7 @@ impl Watcher {
                 Ok(None) if opened.elapsed() >= ESTABLISHED_AFTER => return Ok(()),
                 Ok(None) => return Err(ApiError::Transport("the watch ended at once".to_owned())),
                 Err(ApiError::Timeout) if !established => {
-                    self.store.mark_connected(self.query.kind)
+                    self.store.mark_connected(self.query.kind);
                 }
                 Err(error) => return Err(error),
             }

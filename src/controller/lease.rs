@@ -116,19 +116,37 @@ impl Elector {
     /// Lets another replica take over without waiting for the Lease to expire.
     pub async fn release(&self) {
         self.term.send_replace(None);
-        let release = async || {
-            let mut lease: Lease = self.api.get(&self.path()).await?;
-            let spec = lease.spec.get_or_insert_default();
-            if spec.holder_identity.take().as_deref() == Some(identity()) {
-                self.api.send::<Lease>(Method::PUT, &self.path(), &lease).await?;
+        let release = async {
+            if self.try_release().await.is_ok() {
+                return Ok(());
             }
-            Ok::<_, ApiError>(())
+            // A renewal that was cut off may have landed first.
+            self.try_release().await
         };
-        // A renewal that was cut off may still land first.
-        let twice = async { if release().await.is_err() { release().await } else { Ok(()) } };
-        if !matches!(timeout(RENEW_PERIOD, twice).await, Ok(Ok(()))) {
+        if !matches!(timeout(RENEW_PERIOD, release).await, Ok(Ok(()))) {
             tracing::debug!("could not release the Lease: it will expire");
         }
+    }
+
+    async fn try_release(&self) -> Result<(), ApiError> {
+        let mut lease: Lease = self.api.get(&self.path()).await?;
+        let holder = lease.spec.get_or_insert_default().holder_identity.take();
+        if holder.as_deref() == Some(identity()) {
+            self.api.send::<Lease>(Method::PUT, &self.path(), &lease).await?;
+        }
+        Ok(())
+    }
+
+    /// When this version of the Lease was first seen.
+    fn observe(&mut self, version: Option<&String>) -> Instant {
+        if let Some((seen_version, since)) = &self.seen
+            && seen_version.as_ref() == version
+        {
+            return *since;
+        }
+        let now = Instant::now();
+        self.seen = Some((version.cloned(), now));
+        now
     }
 
     /// Returns whether this process holds the Lease now. An error comes with its verb.
@@ -141,16 +159,15 @@ impl Elector {
             other => other.map_err(|error| ("get", error))?,
         };
         let version = lease.metadata.resource_version.clone();
-        let known = self.seen.take().filter(|(seen, _)| *seen == version);
-        let (_, since) = self.seen.insert(known.unwrap_or((version.clone(), Instant::now())));
+        let since = self.observe(version.as_ref());
 
         let spec = lease.spec.get_or_insert_default();
         let now = Some(MicroTime(jiff::Timestamp::now()));
         let holder = spec.holder_identity.as_deref().unwrap_or_default();
         self.other_holders_term = if version.is_some() {
             let seconds = spec.lease_duration_seconds.unwrap_or(LEASE_SECONDS).unsigned_abs();
-            (!holder.is_empty() && holder != identity())
-                .then(|| Duration::from_secs(seconds.into()))
+            let is_held_by_another = !holder.is_empty() && holder != identity();
+            is_held_by_another.then(|| Duration::from_secs(seconds.into()))
         } else {
             // The holder of a deleted Lease may not know yet, and goes on writing.
             self.other_holders_term.map(|term| term.min(RENEW_DEADLINE))

@@ -29,8 +29,11 @@ pub enum Urgency {
 
 impl Urgency {
     pub fn of(stored: u32, wanted: u32, replicas: u32, new_or_edited: bool) -> Self {
-        let [stored, wanted, replicas] = [stored, wanted, replicas].map(u64::from);
-        let (lower, step) = (stored.min(wanted), stored.abs_diff(wanted));
+        let stored = u64::from(stored);
+        let wanted = u64::from(wanted);
+        let replicas = u64::from(replicas);
+        let lower = stored.min(wanted);
+        let step = stored.abs_diff(wanted);
         if wanted < stored.min(replicas) {
             Self::CutBelowReplicas
         } else if step > 0 && (replicas >= lower || (replicas >= 2 && replicas * 5 >= lower * 4)) {
@@ -69,9 +72,10 @@ impl PendingCuts {
 
     /// The deepest cut below `stored` that has lasted, or else the first that will have, and when.
     pub fn next(&self, stored: u32, wait: Duration, now: Instant) -> Option<(u32, Instant)> {
-        let cuts = self.0.iter().filter(|(level, _)| *level < stored);
-        let mut cuts = cuts.map(|(level, since)| (*level, *since + wait));
-        cuts.clone().rfind(|(_, due)| *due <= now).or_else(|| cuts.next())
+        let below_stored = self.0.iter().filter(|(level, _)| *level < stored);
+        let mut cuts = below_stored.map(|(level, since)| (*level, *since + wait));
+        let deepest_due = cuts.clone().rfind(|(_, due)| *due <= now);
+        deepest_due.or_else(|| cuts.next())
     }
 
     pub fn clear(&mut self) {
@@ -109,7 +113,8 @@ mod tests {
 
     #[test]
     fn each_level_of_a_cut_must_last_on_its_own() {
-        let (start, wait) = (Instant::now(), Duration::from_secs(15));
+        let start = Instant::now();
+        let wait = Duration::from_secs(15);
         let at = |seconds| start + Duration::from_secs(seconds);
         let mut cuts = PendingCuts::default();
         for (second, ceiling) in [(0, 7), (5, 8), (10, 3)] {

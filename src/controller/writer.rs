@@ -71,7 +71,7 @@ impl Patch {
         &self.base.key
     }
 
-    /// PendingCuts only as far as this, for now.
+    /// Cuts only as far as this, for now.
     pub fn stop_at(&mut self, level: u32) {
         self.max_scale = Some(level);
         self.annotations.insert(annotation::CALCULATED, level.to_string());
@@ -102,7 +102,8 @@ impl Patch {
     /// What it does, to follow "set" or "would set".
     fn describe(&self) -> String {
         let of = |key| self.annotations.get(key).map_or("", String::as_str);
-        let (ceiling, limit) = (of(annotation::CALCULATED), of(annotation::LIMITED_BY));
+        let ceiling = of(annotation::CALCULATED);
+        let limit = of(annotation::LIMITED_BY);
         match self.base.max_scale {
             _ if !self.changes_scale() => {
                 format!("the annotations to a ceiling of {ceiling}, limited by {limit}")

@@ -1,7 +1,8 @@
-use std::{path::Path, process::Command};
+use std::{path::Path, process::Command, sync::Arc, time::Duration};
 
-use super::*;
+use super::{Config, run};
 use crate::telemetry::{LogFormat, LogLevel, start_log};
+use crate::{client::Connection, controller::Pacing};
 
 const DIRECTORY: &str = "DOOMED_DAEMON_DIRECTORY";
 

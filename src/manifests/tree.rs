@@ -93,24 +93,20 @@ impl Tree {
     /// The line of the deepest part of a path such as `spec.containers[0].name` that exists.
     pub fn line_of(&self, path: &str) -> Option<usize> {
         let path = path.trim_start_matches('.');
-        let (line, child, rest) = if let Node::List(items) = &self.node {
+        if let Node::List(items) = &self.node {
             let (index, rest) = path.strip_prefix('[')?.split_once(']')?;
             let item = items.get(index.parse::<usize>().ok()?)?;
-            (item.line, item, rest)
-        } else {
-            // A key may hold dots itself, so the longest that fits is meant.
-            let fitting = self.entries().iter().filter_map(|entry| {
-                let (start, rest) = path.split_at_checked(entry.key.len())?;
-                let whole = rest.is_empty() || rest.starts_with(['.', '[']);
-                (whole && start.eq_ignore_ascii_case(&entry.key)).then_some((
-                    entry.line,
-                    &entry.value,
-                    rest,
-                ))
-            });
-            fitting.min_by_key(|(_, _, rest)| rest.len())?
+            return Some(item.line_of(rest).unwrap_or(item.line));
+        }
+        let starts_path = |entry: &&Entry| {
+            let Some((start, rest)) = path.split_at_checked(entry.key.len()) else { return false };
+            let ends_a_segment = rest.is_empty() || rest.starts_with(['.', '[']);
+            ends_a_segment && start.eq_ignore_ascii_case(&entry.key)
         };
-        Some(child.line_of(rest).unwrap_or(line))
+        // A key may hold dots itself, so the longest that fits is meant.
+        let entry =
+            self.entries().iter().filter(starts_path).rev().max_by_key(|entry| entry.key.len())?;
+        Some(entry.value.line_of(&path[entry.key.len()..]).unwrap_or(entry.line))
     }
 
     pub fn to_json(&self, of_fission: bool) -> Value {

@@ -27,9 +27,15 @@ pub fn parse(text: &str, take: Take) -> Vec<ParseError> {
     let mut lines_before = 0;
     for part in json_values(text).unwrap_or_else(|| vec![text]) {
         let parser = Parser::new_from_str(part);
-        let anchors = HashMap::default();
-        let mut reader =
-            Reader { parser, anchors, lines_before, line: 1, alias_budget, take: &mut *take };
+        let required_labels = HashMap::default();
+        let mut reader = Reader {
+            parser,
+            required_labels,
+            lines_before,
+            line: 1,
+            alias_budget,
+            take: &mut *take,
+        };
         while let Err(error) = reader.documents() {
             errors.push(error);
             if errors.len() >= MAX_ERRORS || !reader.recover() {
@@ -59,7 +65,7 @@ fn json_values(text: &str) -> Option<Vec<&str>> {
 
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
-    anchors: HashMap<usize, Rc<Tree>>,
+    required_labels: HashMap<usize, Rc<Tree>>,
     lines_before: usize,
     /// Of the last event.
     line: usize,
@@ -73,7 +79,7 @@ impl<'a> Reader<'a> {
             match self.next()? {
                 Event::StreamEnd => return Ok(()),
                 Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => {
-                    self.anchors.clear();
+                    self.required_labels.clear();
                 }
                 event => {
                     let tree = self.tree(event, 0, true)?;
@@ -148,7 +154,7 @@ impl<'a> Reader<'a> {
         let anchor = event.anchor_id();
         let node = match event {
             Event::Alias(id) => {
-                let target = self.anchors.get(&id).cloned();
+                let target = self.required_labels.get(&id).cloned();
                 let target = target
                     .ok_or((line, "an alias refers to a value that contains it".to_owned()))?;
                 self.alias_budget =
@@ -169,7 +175,7 @@ impl<'a> Reader<'a> {
         };
         let tree = Rc::new(Tree::new(line, node));
         if let Some(id) = anchor {
-            self.anchors.insert(id, tree.clone());
+            self.required_labels.insert(id, tree.clone());
         }
         Ok(tree)
     }

@@ -104,7 +104,7 @@ impl Certificate {
                 }
                 Ok(None) => {}
                 Err(error) => {
-                    failure_log.warn(format!("keeping the last good certificate: {error}"))
+                    failure_log.warn(format!("keeping the last good certificate: {error}"));
                 }
             }
             metrics.certificate_expiry.set(self.current.read().expiry.as_second());

@@ -67,7 +67,8 @@ impl Webhook {
     /// own writes as well.
     pub async fn identify(&self, proceed: impl Fn()) {
         const PATH: &str = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
-        let (question, mut trouble) = (SelfSubjectReview::default(), LogOnce::default());
+        let question = SelfSubjectReview::default();
+        let mut trouble = LogOnce::default();
         for failures in 0.. {
             match self.api.send::<SelfSubjectReview>(Method::POST, PATH, &question).await {
                 Ok(SelfSubjectReview { status, .. }) => {

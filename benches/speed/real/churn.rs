@@ -13,7 +13,7 @@ use super::Cluster;
 use crate::world::Mould;
 
 const BETWEEN_CHANGES: Duration = Duration::from_millis(50);
-const MOST_PODS: usize = 40;
+const MAX_PODS: usize = 40;
 
 struct StopOnDrop<'a>(&'a AtomicBool);
 
@@ -41,7 +41,7 @@ impl Cluster {
         let mut pods = VecDeque::new();
         let mut due = Instant::now();
         for number in (0..).take_while(|_| !stop.load(Ordering::Relaxed)) {
-            if random.usize(..MOST_PODS) < pods.len() {
+            if random.usize(..MAX_PODS) < pods.len() {
                 api.delete(&pods.pop_front().unwrap());
             } else {
                 let pod = mould.cast(number, &self.world.node(random.usize(..)));

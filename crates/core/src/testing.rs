@@ -134,7 +134,9 @@ pub fn replica(function: &str, name: &str) -> Value {
 }
 
 pub fn replicas(function: &str, node: &str, count: usize) -> Vec<Value> {
-    (0..count).map(|at| replica(function, &format!("{function}-{node}-{at}")).on(node)).collect()
+    (0..count)
+        .map(|index| replica(function, &format!("{function}-{node}-{index}")).on(node))
+        .collect()
 }
 
 /// The Deployment of a [`function`], rolled out.
@@ -219,6 +221,9 @@ impl Scene {
     /// In the order of the nodes' names.
     pub fn fits(&self) -> Vec<NodeFit> {
         let evaluator = self.evaluator();
-        evaluator.layout(evaluator.plans.get(&Key::new("default", "hello")).unwrap()).unwrap().fits
+        evaluator
+            .fit_detail(evaluator.plans.get(&Key::new("default", "hello")).unwrap())
+            .unwrap()
+            .fits
     }
 }

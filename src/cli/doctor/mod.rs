@@ -14,7 +14,7 @@ use clap::Args;
 use self::findings::{Findings, Status};
 use super::{
     error::Error,
-    input::{Shared, with_progress},
+    input::{SharedFlags, with_progress},
     installed::Installed,
     output::Format,
     values,
@@ -43,11 +43,11 @@ pub struct Doctor {
     #[arg(long, short, value_name = "FORMAT", default_value = "text", ignore_case = true)]
     output: Format,
     #[command(flatten)]
-    shared: Shared,
+    shared: SharedFlags,
 }
 
 impl Doctor {
-    pub async fn run(self, outer: Shared, out: &mut impl Write) -> Result<ExitCode, Error> {
+    pub async fn run(self, outer: SharedFlags, out: &mut impl Write) -> Result<ExitCode, Error> {
         let shared = self.shared.or(outer);
         let api = shared.connect().await?;
         let installed = Installed::find(&api, &shared.capacity).await;

@@ -17,7 +17,7 @@ use self::{
 };
 use super::{
     error::{Error, did_you_mean},
-    input::{ClusterInput, Shared, View},
+    input::{ClusterInput, SharedFlags, View},
     output::{Format, plural},
     summary::{self, Summary},
 };
@@ -48,11 +48,11 @@ pub struct Explain {
     #[command(flatten)]
     view: View,
     #[command(flatten)]
-    shared: Shared,
+    shared: SharedFlags,
 }
 
 impl Explain {
-    pub async fn run(self, outer: Shared, out: &mut impl Write) -> Result<(), Error> {
+    pub async fn run(self, outer: SharedFlags, out: &mut impl Write) -> Result<(), Error> {
         let input = ClusterInput::load(&self.view, self.shared.or(outer)).await?;
         let evaluators = input.evaluators(&self.view.what_if)?;
         let evaluator = &evaluators.after;
@@ -100,18 +100,18 @@ impl Explanation {
     ) -> Self {
         let plan = &report.plan;
         let sizing = report.verdict.sizing();
-        let layout = sizing.and_then(|_| evaluator.layout(plan));
+        let detail = sizing.and_then(|_| evaluator.fit_detail(plan));
         let mut nodes = Vec::new();
         let mut ways_to_raise = Vec::new();
         let mut waiting = 0;
         if let Some(sizing) = sizing
-            && let Some(layout) = &layout
+            && let Some(detail) = &detail
         {
             if sizing.rejection.is_none() {
-                nodes = NodeRoom::all(evaluator, plan, layout);
+                nodes = NodeRoom::all(evaluator, plan, detail);
             }
-            ways_to_raise = ways::all(evaluator, plan, sizing, layout, &nodes);
-            waiting = layout.waiting();
+            ways_to_raise = ways::all(evaluator, plan, sizing, detail, &nodes);
+            waiting = detail.waiting();
         }
         let quotas = sizing.iter().flat_map(|sizing| &sizing.quotas).map(|room| Quota {
             name: room.quota.name.to_string(),
@@ -124,7 +124,7 @@ impl Explanation {
         Self {
             order_dependent: sizing.is_some_and(|sizing| sizing.order_dependent),
             burst: sizing.map_or(0, |sizing| sizing.burst),
-            replica: Makeup::of(plan, layout.as_ref()),
+            replica: Makeup::of(plan, detail.as_ref()),
             quotas: quotas.collect(),
             sharing: sizing.and_then(|sizing| Sharing::of(sizing, plan.policy.weight)),
             ways_to_raise,

@@ -43,10 +43,10 @@ impl Part {
 }
 
 impl Makeup {
-    pub fn of(plan: &Plan, layout: Option<&FitDetail>) -> Option<Self> {
+    pub fn of(plan: &Plan, detail: Option<&FitDetail>) -> Option<Self> {
         let replica = plan.replica.as_ref().ok()?;
         let mut parts = template_parts(replica);
-        let amounts = &layout.map_or(&replica.info, |layout| &layout.info).usage.amounts;
+        let amounts = &detail.map_or(&replica.info, |detail| &detail.info).usage.amounts;
         for (resource, amount) in amounts.iter() {
             let injected = amount - replica.info.usage.amounts.of(resource);
             if injected > 0 {

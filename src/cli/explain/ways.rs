@@ -77,7 +77,9 @@ pub fn all(
 fn by_quota(sizing: &Sizing) -> Vec<Way> {
     let tight = sizing.quotas.iter().filter(|room| room.count == sizing.capacity).map(|room| {
         let needed = room.used_by_others.milli() + room.cost.milli() * (i128::from(room.count) + 1);
-        let (quota, item, needed) = (&room.quota, &room.item, Quantity::from_milli(needed));
+        let quota = &room.quota;
+        let item = &room.item;
+        let needed = Quantity::from_milli(needed);
         format!(
             "Raise {item} in ResourceQuota {quota} from {} to {needed}, for one more.",
             room.hard
@@ -146,7 +148,8 @@ impl Search<'_> {
             .iter()
             .filter(|gap| matches!(&**gap.resource, "cpu" | "memory") && gap.fitting() > 0);
         if let Some(gap) = divisible.max_by_key(|gap| gap.fitting() * 1000 / gap.request) {
-            let (resource, from) = (gap.resource, exact(gap.resource, gap.request));
+            let resource = gap.resource;
+            let from = exact(gap.resource, gap.request);
             ways.push(format!(
                 "Lower the replica's {resource} from {from} to {}.",
                 exact(resource, gap.fitting())

@@ -11,7 +11,7 @@ use clap::Args;
 use self::overview::Scope;
 use super::{
     error::Error,
-    input::{ClusterInput, Shared, View},
+    input::{ClusterInput, SharedFlags, View},
 };
 
 const EXAMPLES: &str = "\
@@ -41,11 +41,11 @@ pub struct Status {
     #[command(flatten)]
     view: View,
     #[command(flatten)]
-    shared: Shared,
+    shared: SharedFlags,
 }
 
 impl Status {
-    pub async fn run(self, outer: Shared, out: &mut impl Write) -> Result<(), Error> {
+    pub async fn run(self, outer: SharedFlags, out: &mut impl Write) -> Result<(), Error> {
         let input = ClusterInput::load(&self.view, self.shared.or(outer)).await?;
         let everywhere =
             self.all_namespaces || (input.api.is_none() && self.view.namespace.is_none());

@@ -2,7 +2,7 @@
 
 use super::Plan;
 use crate::{
-    fission::Derived,
+    fission::DerivedTemplate,
     model::{CPU, MEMORY, Name, Side},
 };
 
@@ -44,5 +44,5 @@ impl Plan {
 }
 
 fn is_users_label(key: &str) -> bool {
-    !Derived::OWN_LABELS.contains(&key)
+    !DerivedTemplate::OWN_LABELS.contains(&key)
 }

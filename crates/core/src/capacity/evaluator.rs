@@ -110,7 +110,7 @@ impl Evaluator {
         Verdict::Sized(Box::new(ceiling::size(&self.state, fair_share, plan, replica)))
     }
 
-    pub fn layout(&self, plan: &Plan) -> Option<FitDetail<'_>> {
+    pub fn fit_detail(&self, plan: &Plan) -> Option<FitDetail<'_>> {
         let info = self.state.replica_info(plan, self.state.replica(plan).ok()?);
         let (fit, simulation) = self.state.lowest_fit(plan, &info);
         Some(FitDetail { info, fits: fit.by_node(), simulation })

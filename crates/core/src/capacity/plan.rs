@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::{settings::Settings, unknown::Unknown};
 use crate::{
     fission::{
-        Defaults, Derived, EXECUTOR, Environment, FissionSettings, Function, Origin, Origins,
-        Owner, Owners, PATCH_CONFIG_MAP, Policy, Refusal, Replica, derive, excerpt,
+        Defaults, DerivedTemplate, EXECUTOR, Environment, FissionSettings, Function, Origin,
+        Origins, Owner, Owners, PATCH_CONFIG_MAP, Policy, Refusal, Replica, derive, excerpt,
     },
     ledger::{Catalog, Kind},
     model::{
@@ -23,7 +23,7 @@ pub struct Plan {
     pub policy: Policy,
     pub refusals: Vec<Refusal>,
     /// What Fission would build from the spec today.
-    pub derived: Option<Derived>,
+    pub derived: Option<DerivedTemplate>,
     pub replica: Result<Replica, Unknown>,
 }
 
@@ -110,7 +110,7 @@ impl Plans {
         let defaults = self.defaults(&owner.namespace);
         let derived = match environment.as_deref() {
             None => Err(Unknown::NoEnvironment(function.environment_key())),
-            Some(Environment { broken: Some(error), key, .. }) => {
+            Some(Environment { spec_error: Some(error), key, .. }) => {
                 Err(Unknown::BrokenEnvironment(key.clone(), error.path.clone()))
             }
             Some(environment) => Ok(derive(&function, environment, &self.fission)),
@@ -156,10 +156,10 @@ fn deployments_by_owner(catalog: &Catalog) -> HashMap<Owner, Arc<Deployment>> {
 
 fn spec_refusals(
     function: &Function,
-    derived: Option<&Derived>,
+    derived: Option<&DerivedTemplate>,
     defaults: &Defaults,
 ) -> Vec<Refusal> {
-    if let Some(error) = &function.broken {
+    if let Some(error) = &function.spec_error {
         return vec![Refusal::Broken(error.clone())];
     }
     let mut refusals = Vec::new();
@@ -174,7 +174,7 @@ fn spec_refusals(
     refusals
 }
 
-fn missing_requests(derived: &Derived, defaults: &Defaults) -> Vec<Refusal> {
+fn missing_requests(derived: &DerivedTemplate, defaults: &Defaults) -> Vec<Refusal> {
     let main = derived.template.spec.container(&derived.main);
     let mut resources = main.map(|main| main.resources.clone()).unwrap_or_default();
     defaults.complete(&mut resources);
@@ -196,13 +196,13 @@ fn missing_requests(derived: &Derived, defaults: &Defaults) -> Vec<Refusal> {
 }
 
 fn replica_of(
-    derived: &Derived,
+    derived: &DerivedTemplate,
     deployment: Option<&Deployment>,
     owner: &Owner,
     defaults: &Defaults,
 ) -> Replica {
     let (template, origins, build_error) = match deployment {
-        None => (&derived.template, derived.origins.clone(), derived.flaw.clone()),
+        None => (&derived.template, derived.origins.clone(), derived.build_error.clone()),
         Some(Deployment { template, .. }) => {
             let mut origins = Origins::default();
             for container in template.spec.all_containers() {

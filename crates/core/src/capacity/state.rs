@@ -90,7 +90,7 @@ impl ClusterState {
             return replica.info.clone();
         };
         let rolled_out = plan.deployment.as_ref().is_some_and(|deployment| deployment.rolled_out);
-        replica.beside(newest, newest.terminating || !rolled_out)
+        replica.info_with_injected(newest, newest.terminating || !rolled_out)
     }
 
     /// Why the API server would not accept the replica.

@@ -4,7 +4,7 @@ use super::finding::{Finding, Severity};
 use crate::fission::{Function, OptIn, annotation, excerpt};
 
 /// A Function can have thousands of annotations.
-const MOST_UNKNOWN_KEYS: usize = 8;
+const MAX_UNKNOWN_KEYS: usize = 8;
 
 pub fn all(function: &Function, opt_in: &OptIn) -> Vec<Finding> {
     let mut findings = Vec::from_iter(near_miss(function, opt_in));
@@ -25,7 +25,7 @@ pub fn near_miss(function: &Function, opt_in: &OptIn) -> Option<Finding> {
 /// Unknown annotations under Autofission's prefix, and policy that was set as a label.
 pub fn ignored_keys(function: &Function, opt_in: &OptIn) -> Vec<Finding> {
     let keys = function.annotations.keys().filter(|key| **key != opt_in.key);
-    let unknown = keys.filter_map(|key| unknown_annotation(key)).take(MOST_UNKNOWN_KEYS);
+    let unknown = keys.filter_map(|key| unknown_annotation(key)).take(MAX_UNKNOWN_KEYS);
     let misplaced = annotation::POLICY.into_iter().filter_map(|key| policy_label(function, key));
     unknown.chain(misplaced).collect()
 }

@@ -55,7 +55,7 @@ pub fn rejected_replica(function: &Function, cause: &str) -> Finding {
 
 pub fn empty_environment_namespace(function: &Function) -> Option<Finding> {
     const FIELD: &str = "spec.environment.namespace";
-    if function.broken.is_some() || !function.environment.namespace.is_empty() {
+    if function.spec_error.is_some() || !function.environment.namespace.is_empty() {
         return None;
     }
     let namespace = &function.key.namespace;
@@ -84,7 +84,7 @@ pub fn unwatched_namespace(function: &Function, plans: &Plans) -> Option<Finding
     if !plans.fission.ignores(namespace) {
         return None;
     }
-    let mut namespaces: Vec<&str> = plans.fission.further_namespaces().map(|n| &**n).collect();
+    let mut namespaces: Vec<&str> = plans.fission.additional_namespaces().map(|n| &**n).collect();
     namespaces.push(namespace);
     let arguments = format!("--set 'additionalFissionNamespaces={{{}}}'", namespaces.join(","));
     let message = format!("Fission does not watch namespace {namespace}, so it gets no Pods");

@@ -10,20 +10,20 @@ use super::{
 use crate::model::{CPU, Container, Labels, MEMORY, Name, PodSpec, Requirements, Side, Template};
 
 #[derive(Debug, Clone)]
-pub struct Derived {
+pub struct DerivedTemplate {
     pub template: Template,
     /// The container that runs the Function's code.
     pub main: Name,
     pub origins: Origins,
     /// Why Fission would make no Deployment.
-    pub flaw: Option<String>,
+    pub build_error: Option<String>,
 }
 
 pub fn derive(
     function: &Function,
     environment: &Environment,
     fission: &FissionSettings,
-) -> Derived {
+) -> DerivedTemplate {
     let renamed = environment.container.as_ref().and_then(|layer| layer.value.name.non_empty());
     let main = renamed.cloned().unwrap_or_else(|| Name::from(&*environment.key.name));
     let mut builder = Builder::default();
@@ -46,15 +46,16 @@ pub fn derive(
     }
 
     let build_error = check_buildable(environment, fission, &main, renamed.is_some()).err();
-    Derived {
+    DerivedTemplate {
         template: Template { labels: labels(function, environment), spec: builder.spec },
         main,
         origins: builder.origins,
-        flaw: build_error.map(|cause| format!("Fission cannot build its Deployment: {cause}")),
+        build_error: build_error
+            .map(|cause| format!("Fission cannot build its Deployment: {cause}")),
     }
 }
 
-impl Derived {
+impl DerivedTemplate {
     /// The keys that Fission itself sets, as opposed to those it copies from the user.
     pub const OWN_LABELS: [&str; 7] = [
         "executorType",
@@ -77,8 +78,10 @@ fn labels(function: &Function, environment: &Environment) -> Labels {
         &environment.key.namespace,
         &environment.uid,
     ];
-    let own =
-        Derived::OWN_LABELS.into_iter().zip(values).map(|(key, value)| (key.into(), value.into()));
+    let own = DerivedTemplate::OWN_LABELS
+        .into_iter()
+        .zip(values)
+        .map(|(key, value)| (key.into(), value.into()));
     own.collect::<Labels>().overlaid(&environment.labels).overlaid(&function.labels)
 }
 

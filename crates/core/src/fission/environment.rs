@@ -16,7 +16,7 @@ pub struct Environment {
     pub uid: Name,
     pub labels: Labels,
     /// Why the spec could not be read. The fields below are then empty.
-    pub broken: Option<DecodeError>,
+    pub spec_error: Option<DecodeError>,
     pub resources: Requirements,
     pub container: Option<ContainerLayer>,
     pub podspec: Option<PodLayer>,
@@ -51,12 +51,12 @@ struct Runtime {
 
 impl From<Wire> for Environment {
     fn from(Wire { metadata, spec }: Wire) -> Self {
-        let (spec, broken) = decode_spec::<Spec>(spec.as_deref());
+        let (spec, spec_error) = decode_spec::<Spec>(spec.as_deref());
         Self {
             key: metadata.common.key(),
             uid: metadata.uid,
             labels: metadata.common.labels,
-            broken,
+            spec_error,
             resources: spec.resources,
             container: spec.runtime.container,
             podspec: spec.runtime.podspec,

@@ -81,7 +81,7 @@ impl FissionSettings {
     }
 
     /// Those that Fission watches beside its default one.
-    pub fn further_namespaces(&self) -> impl Iterator<Item = &Name> {
+    pub fn additional_namespaces(&self) -> impl Iterator<Item = &Name> {
         let default = self.watched_namespaces.first();
         self.watched_namespaces.iter().filter(move |name| Some(*name) != default)
     }

@@ -23,7 +23,7 @@ pub struct Function {
     /// Whether it has any annotation, those that are not kept included.
     pub annotated: bool,
     /// Why the spec could not be read. The fields below are then empty.
-    pub broken: Option<DecodeError>,
+    pub spec_error: Option<DecodeError>,
     pub executor: Name,
     pub min_scale: u32,
     /// `None` when missing or not positive.
@@ -128,7 +128,7 @@ struct ExecutionStrategy {
 
 impl From<Wire> for Function {
     fn from(Wire { mut metadata, spec }: Wire) -> Self {
-        let (spec, broken) = decode_spec::<Spec>(spec.as_deref());
+        let (spec, spec_error) = decode_spec::<Spec>(spec.as_deref());
         let strategy = spec.invoke_strategy.execution_strategy;
         let clamp_to_u32 = |value: i64| u32::try_from(value.max(0)).unwrap_or(u32::MAX);
         let max_scale = clamp_to_u32(strategy.max_scale);
@@ -142,7 +142,7 @@ impl From<Wire> for Function {
             labels: metadata.labels,
             annotations: metadata.annotations,
             annotated,
-            broken,
+            spec_error,
             executor: strategy.executor_type,
             min_scale: clamp_to_u32(strategy.min_scale),
             max_scale: if max_scale == 0 { None } else { Some(max_scale) },

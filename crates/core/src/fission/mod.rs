@@ -21,7 +21,7 @@ mod tests;
 mod validity;
 
 pub use defaults::Defaults;
-pub use derive::{Derived, derive};
+pub use derive::{DerivedTemplate, derive};
 pub use environment::Environment;
 pub use executor::{EXECUTOR, Executor, FissionSettings, Overrides, PATCH_CONFIG_MAP};
 pub use function::Function;

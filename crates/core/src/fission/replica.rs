@@ -26,7 +26,7 @@ impl Replica {
     }
 
     /// Its `info`, with what a running sibling shows beyond the template.
-    pub fn beside(&self, sibling: &Pod, rolling_out: bool) -> PodInfo {
+    pub fn info_with_injected(&self, sibling: &Pod, rolling_out: bool) -> PodInfo {
         let placement = &*self.info.placement;
         let nodes = Shared::new(placement.nodes.with_injected(&sibling.info.placement.nodes));
         PodInfo {

@@ -27,7 +27,7 @@ fn sorted(mut spec: PodSpec) -> PodSpec {
     spec
 }
 
-fn derived(scene: &Scene) -> super::Derived {
+fn derived(scene: &Scene) -> super::DerivedTemplate {
     scene.evaluator().plans.all[0].derived.clone().unwrap()
 }
 
@@ -44,7 +44,7 @@ fn each_recorded_template_is_derived() {
         };
         let ours = derived(&scene);
         let spec = serde_json::from_value(spec).unwrap();
-        assert_eq!(ours.flaw, None, "{name}");
+        assert_eq!(ours.build_error, None, "{name}");
         assert_eq!(sorted(ours.template.spec), sorted(spec), "{name}");
         assert_eq!(scene.evaluator().plans.all[0].owner.namespace, *namespace, "{name}");
     }
@@ -67,8 +67,9 @@ fn a_name_that_fissions_merge_repeats_is_a_flaw() {
         (main("volumeMounts", "userfunc"), "two of mount 'userfunc'"),
         (json!({"volumes": [{"name": "secrets"}]}), "volume secrets appears twice"),
     ] {
-        let flaw = derived(&Scene::of([environment().podspec(podspec)])).flaw.unwrap();
-        assert!(flaw.contains(cause), "{flaw}");
+        let build_error =
+            derived(&Scene::of([environment().podspec(podspec)])).build_error.unwrap();
+        assert!(build_error.contains(cause), "{build_error}");
     }
 }
 

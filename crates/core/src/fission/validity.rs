@@ -8,7 +8,7 @@ use crate::model::{
 };
 
 pub fn check(spec: &PodSpec, labels: &Labels, limit_ranges: &[&LimitRange]) -> Result<(), String> {
-    if let Some(error) = spec.tolerations.iter().find_map(Toleration::flaw) {
+    if let Some(error) = spec.tolerations.iter().find_map(Toleration::validation_error) {
         return Err(format!("a toleration has {error}"));
     }
     if let Some(error) =

@@ -24,7 +24,7 @@ pub struct Pod {
     pub terminating: bool,
     /// Whether its controller would replace it on another node.
     pub movable: bool,
-    pub queue: Queue,
+    pub queue: SchedulingState,
     /// The `functionUid` that it carries.
     pub owner: Option<Name>,
     pub info: Shared<PodInfo>,
@@ -32,7 +32,7 @@ pub struct Pod {
 
 /// What the scheduler has made of an unbound Pod.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Queue {
+pub enum SchedulingState {
     Open,
     Gated,
     Unschedulable,
@@ -188,11 +188,11 @@ impl From<Wire> for Pod {
         }
         status.apply_resize(&mut spec);
         let queue = if !spec.scheduling_gates.is_empty() {
-            Queue::Gated
+            SchedulingState::Gated
         } else if status.has_condition(&ConditionType::PodScheduled, &Reason::Unschedulable) {
-            Queue::Unschedulable
+            SchedulingState::Unschedulable
         } else {
-            Queue::Open
+            SchedulingState::Open
         };
         let owner = owner(&metadata.labels);
         let mut info = PodInfo::new(metadata.namespace, metadata.labels, &spec);
@@ -228,14 +228,14 @@ impl Pod {
 
     /// A Pod like this one that needs a node, and may take one from Pods that it outranks.
     pub fn unplaced(&self) -> Self {
-        Self { node: None, nominated: None, queue: Queue::Unschedulable, ..self.clone() }
+        Self { node: None, nominated: None, queue: SchedulingState::Unschedulable, ..self.clone() }
     }
 
     pub fn is_gated(&self) -> bool {
-        self.queue == Queue::Gated
+        self.queue == SchedulingState::Gated
     }
 
     pub fn is_unschedulable(&self) -> bool {
-        self.queue == Queue::Unschedulable
+        self.queue == SchedulingState::Unschedulable
     }
 }

@@ -75,7 +75,7 @@ impl LabelSelector {
     }
 
     /// Labels of which every match carries one, for looking matches up instead of scanning.
-    pub fn anchors(&self) -> impl Iterator<Item = (&Name, &[Name])> {
+    pub fn required_labels(&self) -> impl Iterator<Item = (&Name, &[Name])> {
         let exact = self.match_labels.iter().map(|(key, value)| (key, std::slice::from_ref(value)));
         let listed = self
             .match_expressions

@@ -17,7 +17,7 @@ pub struct Toleration {
 
 impl Toleration {
     /// Why the API server would reject it.
-    pub fn flaw(&self) -> Option<&'static str> {
+    pub fn validation_error(&self) -> Option<&'static str> {
         let exists = self.operator == "Exists";
         if !exists && !matches!(&*self.operator, "" | "Equal") {
             Some("an operator other than Equal or Exists")

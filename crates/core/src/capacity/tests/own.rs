@@ -70,7 +70,8 @@ fn an_overcommitted_node_holds_fewer_than_run_there() {
 #[test]
 fn the_live_deployment_beats_an_edited_spec() {
     let edited = function("hello").spec(json!({"resources": {"requests": {"cpu": "1990m"}}}));
-    let (scene, live) = (Scene::of([node("a", "8"), edited]), deployment("hello", 1));
+    let scene = Scene::of([node("a", "8"), edited]);
+    let live = deployment("hello", 1);
     assert_eq!(scene.capacity(), 4);
     assert_eq!(scene.and([live.clone()]).capacity(), 8);
     assert_eq!(scene.and([live.clone().terminating()]).capacity(), 4);

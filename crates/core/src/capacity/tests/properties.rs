@@ -94,7 +94,7 @@ proptest! {
         picks in any::<[prop::sample::Index; 6]>(),
     ) {
         let (capacity, mut running) = (scene.capacity(), [0; NODES.len()]);
-        for (at, pick) in picks.iter().enumerate() {
+        for (index, pick) in picks.iter().enumerate() {
             let fits = scene.fits();
             let open: Vec<_> = (0..NODES.len()).filter(|n| fits[*n].count > running[*n]).collect();
             if open.is_empty() {
@@ -102,7 +102,7 @@ proptest! {
             }
             let node = *pick.get(&open);
             running[node] += 1;
-            scene = scene.and([replica("hello", &format!("own-{at}")).on(NODES[node])]);
+            scene = scene.and([replica("hello", &format!("own-{index}")).on(NODES[node])]);
             prop_assert_eq!(scene.capacity(), capacity);
         }
     }
@@ -125,8 +125,8 @@ proptest! {
     fn crossing_keys_give_the_lowest_of_all_orders_or_less_when_they_are_too_many(
         places in prop::collection::vec((0..4_u8, 0..5_u8), 1..26),
     ) {
-        let nodes = places.iter().enumerate().map(|(at, (zone, rack))| {
-            let node = node(&at.to_string(), "2").labelled("zone", &zone.to_string());
+        let nodes = places.iter().enumerate().map(|(index, (zone, rack))| {
+            let node = node(&index.to_string(), "2").labelled("zone", &zone.to_string());
             node.labelled("rack", &rack.to_string())
         });
         let terms = ["zone", "rack"].map(|key| json!({"labelSelector": {}, "topologyKey": key}));
@@ -145,11 +145,13 @@ proptest! {
     fn a_ledger_built_event_by_event_equals_one_built_from_a_list(
         events in prop::collection::vec(events(), 0..40),
     ) {
-        let (mut watched, mut stored) = (Ledger::default(), BTreeMap::new());
+        let mut watched = Ledger::default();
+let mut stored = BTreeMap::new();
         let mut relisted = Ledger::default();
         for (object, deleted) in &events {
             let (kind, record) = record(object);
-            let (key, before) = (record.key(), watched.clone());
+            let key = record.key();
+let before = watched.clone();
             relisted.apply(record.clone());
             let changed = if *deleted {
                 stored.remove(&(kind, key.clone()));
@@ -183,7 +185,7 @@ proptest! {
         let sizing = scene.sizing();
         prop_assert!(sizing.capacity <= sizing.ceiling && i32::try_from(sizing.ceiling).is_ok());
 
-        let hog = |at| pod(&format!("hog-{at}"), "1e30").on("a");
+        let hog = |index| pod(&format!("hog-{index}"), "1e30").on("a");
         let fits = scene.and((0..=hogs).map(hog)).fits();
         prop_assert_eq!((fits[0].count, fits[1]), (0, scene.fits()[1]));
     }

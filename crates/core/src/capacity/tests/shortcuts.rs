@@ -52,7 +52,7 @@ fn functions(terms: &[Value], port: bool) -> [Value; 2] {
 }
 
 fn findings(evaluator: &Evaluator) -> Vec<(Verdict, Option<Vec<NodeFit>>)> {
-    let fits = |plan| evaluator.layout(plan).map(|layout| layout.fits);
+    let fits = |plan| evaluator.fit_detail(plan).map(|detail| detail.fits);
     evaluator.plans.all.iter().map(|plan| (evaluator.verdict(plan), fits(plan))).collect()
 }
 

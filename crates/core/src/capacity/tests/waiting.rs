@@ -70,9 +70,9 @@ fn a_pod_may_wait_for_the_company_of_a_later_one() {
 
 #[test]
 fn a_crowd_of_waiting_pods_is_seated_under_its_rules() {
-    let nodes = (0..30).map(|at| node(&format!("n{at}"), "4"));
+    let nodes = (0..30).map(|index| node(&format!("n{index}"), "4"));
     let apart = rule("podAntiAffinity", &near("web"));
-    let web = |at| pod(&format!("web-{at}"), "1").labelled("app", "web").spec(apart.clone());
+    let web = |index| pod(&format!("web-{index}"), "1").labelled("app", "web").spec(apart.clone());
     assert_eq!(Scene::of(nodes).and((0..50).map(web)).capacity(), 90);
 }
 

@@ -44,7 +44,7 @@ impl<T> AntiAffinityIndex<T> {
         self.entries.push(TermOwners { term: term.clone(), owners: vec![owner] });
         self.by_term.insert(term.clone(), position);
 
-        let rarest = selector.anchors().min_by_key(|(key, values)| {
+        let rarest = selector.required_labels().min_by_key(|(key, values)| {
             values.iter().map(|value| self.requiring(key, value).len()).sum::<usize>()
         });
         let Some((key, values)) = rarest else {

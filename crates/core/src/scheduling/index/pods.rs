@@ -61,7 +61,8 @@ impl PodIndex {
     /// The Pods that carry the rarest of the labels that the term requires.
     fn candidates(&self, term: &PodTerm) -> Vec<usize> {
         let Some(selector) = &term.selector else { return Vec::new() };
-        let required = selector.anchors().map(|(key, values)| (self.label_index(key), values));
+        let required =
+            selector.required_labels().map(|(key, values)| (self.label_index(key), values));
         let rarest = required.min_by_key(|(index, values)| {
             values.iter().filter_map(|value| index.get(value)).map(Vec::len).sum::<usize>()
         });

@@ -10,9 +10,9 @@ const NEVER_REACHED: u32 = 5000;
 fn world(rng: &mut Rng, exclusions: bool) -> World {
     let mut world = World::generate(rng, 200, 40);
     let busy = [0, 1, 3, 20][rng.usize(..4)];
-    for (at, tenant) in world.tenants.iter_mut().enumerate() {
-        tenant.max_scale = if at < busy { NEVER_REACHED } else { 12 };
-        tenant.replicas = if at < busy { NEVER_REACHED } else { rng.u32(tenant.min_scale..12) };
+    for (index, tenant) in world.tenants.iter_mut().enumerate() {
+        tenant.max_scale = if index < busy { NEVER_REACHED } else { 12 };
+        tenant.replicas = if index < busy { NEVER_REACHED } else { rng.u32(tenant.min_scale..12) };
         if !exclusions {
             (tenant.shuns, tenant.port) = (None, false);
         }
@@ -60,15 +60,18 @@ fn a_ceiling_only_rises_while_a_function_climbs_to_its_share() {
     let mut climbs = 0;
     for (seed, mut rng) in seeds(6) {
         let mut world = world(&mut rng, false);
-        let (truth, estimated) = (world.ceilings(false), world.ceilings(true));
-        let low = |at: &usize| estimated[*at].0 < truth[*at].0;
-        let Some(at) = (0..40).filter(low).max_by_key(|at| truth[*at].0 - estimated[*at].0) else {
+        let truth = world.ceilings(false);
+        let estimated = world.ceilings(true);
+        let low = |index: &usize| estimated[*index].0 < truth[*index].0;
+        let Some(index) =
+            (0..40).filter(low).max_by_key(|index| truth[*index].0 - estimated[*index].0)
+        else {
             continue;
         };
-        [world.tenants[at].replicas, world.tenants[at].max_scale] = [estimated[at].0; 2];
-        assert_eq!(world.ceilings(true)[at], truth[at], "seed {seed}");
-        world.tenants[at].max_scale = truth[at].0;
-        assert!(world.ceilings(true)[at].0 >= truth[at].0, "seed {seed}");
+        [world.tenants[index].replicas, world.tenants[index].max_scale] = [estimated[index].0; 2];
+        assert_eq!(world.ceilings(true)[index], truth[index], "seed {seed}");
+        world.tenants[index].max_scale = truth[index].0;
+        assert!(world.ceilings(true)[index].0 >= truth[index].0, "seed {seed}");
         climbs += 1;
     }
     assert!(climbs > 0, "no seed had an estimate below the exact share");

@@ -14,8 +14,8 @@ impl World {
     /// Whether the API server would create one more replica, given each Function's Pods.
     pub fn within_quota(&self, tenant: usize, pods: impl Fn(usize) -> u32) -> bool {
         let limited = self.tenants.iter().enumerate().filter(|(_, t)| t.limited);
-        let (cpu, count) = limited.fold((0, 0), |(cpu, count), (at, t)| {
-            let pods = i64::from(pods(at)) + i64::from(at == tenant);
+        let (cpu, count) = limited.fold((0, 0), |(cpu, count), (index, t)| {
+            let pods = i64::from(pods(index)) + i64::from(index == tenant);
             (cpu + t.size[0] * pods, count + pods)
         });
         !self.tenants[tenant].limited || (cpu <= self.quota.0 && count <= self.quota.1)
@@ -23,10 +23,11 @@ impl World {
 
     /// Whether the scheduler would bind one more replica there. It knows nothing of `min-free`.
     pub fn binds(&self, packing: &Packing, tenant: usize, node: usize) -> bool {
-        let (own, machine) = (&self.tenants[tenant], &self.machines[node]);
+        let own = &self.tenants[tenant];
+        let machine = &self.machines[node];
         let clashes = |there: usize, other: usize| {
-            let (other, same_zone) =
-                (&self.tenants[other], self.machines[there].zone == machine.zone);
+            let other = &self.tenants[other];
+            let same_zone = self.machines[there].zone == machine.zone;
             let avoids = |shuns: Option<(u8, bool)>, team| {
                 shuns.is_some_and(|(it, zonal)| it == team && (there == node || zonal && same_zone))
             };
@@ -46,7 +47,7 @@ impl World {
         let own = &self.tenants[tenant];
         self.binds(packing, tenant, node)
             && self.free(node, &packing[node], 0) >= own.size[0] + own.min_free_cpu
-            && self.within_quota(tenant, |at| total(packing, at))
+            && self.within_quota(tenant, |index| total(packing, index))
     }
 
     /// Starts replicas wherever they fit, and only then cordons.
@@ -56,13 +57,14 @@ impl World {
             machine.cordoned = false;
         }
         for _ in 0..rng.usize(..=6 * self.machines.len()) {
-            let (node, at) = (rng.usize(..self.machines.len()), rng.usize(..self.tenants.len()));
-            let tenant = &self.tenants[at];
+            let node = rng.usize(..self.machines.len());
+            let index = rng.usize(..self.tenants.len());
+            let tenant = &self.tenants[index];
             if (self.machines[node].cordoned || !only_on_cordoned)
-                && self.held(at) < tenant.replicas.min(tenant.cap.unwrap_or(u32::MAX))
-                && open.takes(&self.running, at, node)
+                && self.held(index) < tenant.replicas.min(tenant.cap.unwrap_or(u32::MAX))
+                && open.takes(&self.running, index, node)
             {
-                self.running[node][at] += 1;
+                self.running[node][index] += 1;
             }
         }
     }
@@ -78,9 +80,10 @@ impl World {
         }
         // Those that keep the most free go first, while it still is.
         let mut order: Vec<_> = (0..totals.len()).collect();
-        order.sort_by_key(|at| -self.tenants[*at].min_free_cpu);
-        let missing = |at: usize| totals[at].saturating_sub(total(&packing, at)) as usize;
-        let replicas: Vec<_> = order.into_iter().flat_map(|at| vec![at; missing(at)]).collect();
+        order.sort_by_key(|index| -self.tenants[*index].min_free_cpu);
+        let missing = |index: usize| totals[index].saturating_sub(total(&packing, index)) as usize;
+        let replicas: Vec<_> =
+            order.into_iter().flat_map(|index| vec![index; missing(index)]).collect();
         self.search(&mut packing, &replicas, 0, hungry)
     }
 
@@ -88,7 +91,9 @@ impl World {
     fn search(&self, packing: &mut Packing, left: &[usize], from: usize, hungry: &[usize]) -> bool {
         let nodes = self.machines.len();
         let Some((&tenant, rest)) = left.split_first() else {
-            return hungry.iter().all(|at| (0..nodes).all(|node| !self.takes(packing, *at, node)));
+            return hungry
+                .iter()
+                .all(|index| (0..nodes).all(|node| !self.takes(packing, *index, node)));
         };
         (from..nodes).any(|node| {
             self.takes(packing, tenant, node) && {

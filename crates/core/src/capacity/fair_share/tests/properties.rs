@@ -32,9 +32,9 @@ fn no_room_is_left_that_a_function_could_use_and_wants() {
         let mut world = World::small(&mut rng);
         world.scatter(&mut rng, true);
         let takings = takings(&world);
-        let wants_more = |at: &usize| {
-            let tenant = &world.tenants[*at];
-            takings[*at] < tenant.replicas.min(tenant.cap.unwrap_or(u32::MAX))
+        let wants_more = |index: &usize| {
+            let tenant = &world.tenants[*index];
+            takings[*index] < tenant.replicas.min(tenant.cap.unwrap_or(u32::MAX))
         };
         let hungry: Vec<_> = (0..takings.len()).filter(wants_more).collect();
         assert!(world.can_pack(&takings, &hungry), "seed {seed}: {takings:?} in {world:?}");
@@ -43,7 +43,8 @@ fn no_room_is_left_that_a_function_could_use_and_wants() {
 
 /// The first two Functions are busy, and alike but for their weights.
 fn twins(rng: &mut fastrand::Rng, weights: [u32; 2]) -> (World, [u32; 2]) {
-    let (nodes, functions) = (rng.usize(1..12), rng.usize(2..7));
+    let nodes = rng.usize(1..12);
+    let functions = rng.usize(2..7);
     let mut world = World::generate(rng, nodes, functions);
     world.tenants[0].replicas = world.tenants[0].max_scale;
     world.tenants[1] = world.tenants[0].clone();
@@ -89,7 +90,8 @@ fn the_order_of_input_does_not_matter() {
 fn a_lone_function_gets_what_independent_gives_it() {
     for (seed, mut rng) in seeds(300) {
         // With rivals that want nothing, and with none.
-        let (nodes, functions) = (rng.usize(1..8), rng.usize(1..4));
+        let nodes = rng.usize(1..8);
+        let functions = rng.usize(1..4);
         let mut world = World::generate(&mut rng, nodes, functions);
         for rival in &mut world.tenants[1..] {
             rival.replicas = 0;

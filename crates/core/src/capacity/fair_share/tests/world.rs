@@ -129,7 +129,8 @@ impl Tenant {
 
 impl Machine {
     fn generate(rng: &mut Rng) -> Self {
-        let (cpu, memory) = (pick(rng, &[1500, 2000, 3300, 4000]), pick(rng, &[4096, 6000, 8192]));
+        let cpu = pick(rng, &[1500, 2000, 3300, 4000]);
+        let memory = pick(rng, &[4096, 6000, 8192]);
         Self {
             free: [cpu, memory, pick(rng, &[3, 110, 110, 110])],
             pool: rng.u8(..2),
@@ -140,7 +141,8 @@ impl Machine {
 
     fn objects(&self, name: &str) -> [Value; 2] {
         let [cpu, memory, pods] = self.free;
-        let (cpu, memory) = (format!("{}m", cpu + 700), format!("{memory}Mi"));
+        let cpu = format!("{}m", cpu + 700);
+        let memory = format!("{memory}Mi");
         let node = testing::node(name, &cpu)
             .status(json!({"allocatable": {"memory": memory, "pods": pods + 1}}))
             .spec(json!({"unschedulable": self.cordoned}))
@@ -153,7 +155,8 @@ impl Machine {
 impl World {
     /// Small enough to try every packing.
     pub fn small(rng: &mut Rng) -> Self {
-        let (machines, tenants) = (rng.usize(1..=4), rng.usize(2..=4));
+        let machines = rng.usize(1..=4);
+        let tenants = rng.usize(2..=4);
         Self::generate(rng, machines, tenants)
     }
 
@@ -175,16 +178,18 @@ impl World {
         let quota = testing::object("ResourceQuota", "cap").in_namespace("limited");
         let quota = quota.spec(json!({"hard": hard})).status(json!({"hard": hard}));
         let mut objects = vec![testing::environment(), quota];
-        for (at, tenant) in self.tenants.iter().enumerate() {
-            objects.extend(tenant.objects(&name(at)));
+        for (index, tenant) in self.tenants.iter().enumerate() {
+            objects.extend(tenant.objects(&name(index)));
         }
         for (node, machine) in self.machines.iter().enumerate() {
             let host = format!("node-{node:04}");
             objects.extend(machine.objects(&host));
-            for (at, tenant) in self.tenants.iter().enumerate() {
-                objects.extend((0..self.running[node][at]).map(|index| {
-                    let pod = testing::object("Pod", &format!("{at}-{node}-{index}"));
-                    pod.with(tenant.template(&name(at))).in_namespace(tenant.namespace()).on(&host)
+            for (index, tenant) in self.tenants.iter().enumerate() {
+                objects.extend((0..self.running[node][index]).map(|number| {
+                    let pod = testing::object("Pod", &format!("{index}-{node}-{number}"));
+                    pod.with(tenant.template(&name(index)))
+                        .in_namespace(tenant.namespace())
+                        .on(&host)
                 }));
             }
         }

@@ -1,77 +1,23 @@
 //! Wires the watchers, the servers and the reconciler together, and stops them in order.
 
-use std::{io, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::Router;
 use futures::future::{OptionFuture, try_join_all};
-use tokio::{
-    signal::unix::{Signal, SignalKind, signal},
-    sync::{Notify, oneshot, watch},
-};
+use tokio::sync::{Notify, oneshot, watch};
 
+use super::{config::Config, error::Error, signals::StopSignals};
 use crate::{
-    client::{Api, ConnectError, Connection, Failure, Store, Watcher, list_all},
-    controller::{self, Elector, Leadership, Pacing, Pass, Passes, Reconciler, Writer},
-    server::{Certificate, CertificateError, Phase, Phases, Server, Webhook, listen},
+    client::{Api, Store, Watcher, list_all},
+    controller::{self, Elector, Leadership, Pass, Passes, Reconciler, Writer},
+    server::{Certificate, Phase, Phases, Server, Webhook, listen},
     telemetry::{FATAL, Gauges, Marker, Markers, Metrics, Readiness, health_routes},
 };
-use autofission_core::{
-    capacity::{Evaluator, Settings},
-    model::Key,
-};
+use autofission_core::{capacity::Evaluator, model::Key};
 
 const WEBHOOK_CONNECTIONS: usize = 512;
 /// Fewer, since each may hold a whole page of metrics.
 const METRICS_CONNECTIONS: usize = 32;
-
-pub struct Config {
-    pub connection: Connection,
-    pub settings: Arc<Settings>,
-    pub interval: Duration,
-    pub max_age: Duration,
-    pub pacing: Pacing,
-    pub once: bool,
-    pub dry_run: bool,
-    pub state_directory: PathBuf,
-    pub webhook: Option<WebhookConfig>,
-    pub metrics_address: Option<SocketAddr>,
-    /// An empty namespace is the client's own.
-    pub lease: Option<Key>,
-}
-
-pub struct WebhookConfig {
-    pub address: SocketAddr,
-    pub certificate: PathBuf,
-    pub key: PathBuf,
-    pub shutdown_delay: Duration,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error(transparent)]
-    Connect(#[from] ConnectError),
-    #[error(transparent)]
-    Certificate(#[from] CertificateError),
-    #[error("cannot use {0} for marker files: {1}. Choose another --state-directory")]
-    State(PathBuf, io::Error),
-    #[error("cannot listen on {address}: {error}. Choose another {flag}")]
-    Listen { address: SocketAddr, flag: &'static str, error: io::Error },
-    #[error(transparent)]
-    Read(#[from] Failure),
-    #[error("cannot start a thread or a signal handler: {0}")]
-    System(#[from] io::Error),
-    #[error("stopping, because {0} ended unexpectedly")]
-    Died(&'static str),
-}
-
-impl Error {
-    pub fn is_configuration(&self) -> bool {
-        matches!(
-            self,
-            Self::Connect(_) | Self::Certificate(_) | Self::State(..) | Self::Listen { .. }
-        )
-    }
-}
 
 /// Returns whether all went well.
 pub async fn run(config: &Config) -> Result<bool, Error> {
@@ -80,10 +26,7 @@ pub async fn run(config: &Config) -> Result<bool, Error> {
         tracing::error!(target: FATAL, "stopping, because a task {panic}");
         std::process::exit(1);
     }));
-    let mut stop = StopSignals {
-        terminate: signal(SignalKind::terminate())?,
-        interrupt: signal(SignalKind::interrupt())?,
-    };
+    let mut stop = StopSignals::new()?;
     let directory = &config.state_directory;
     let mut markers = Markers::reset(directory).map_err(|e| Error::State(directory.clone(), e))?;
     let api = config.connection.open().await?;
@@ -278,20 +221,3 @@ fn start(servers: Vec<Server>, mut phases: Phases) -> io::Result<oneshot::Receiv
     })?;
     Ok(receiver)
 }
-
-struct StopSignals {
-    terminate: Signal,
-    interrupt: Signal,
-}
-
-impl StopSignals {
-    async fn next(&mut self) {
-        tokio::select! {
-            _ = self.terminate.recv() => {}
-            _ = self.interrupt.recv() => {}
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests;
