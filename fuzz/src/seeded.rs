@@ -51,10 +51,11 @@ fn check(property: fn(&str) -> bool, mut generate: impl FnMut(&mut Rng) -> Strin
     let mut accepted = 0;
     for _ in 0..CASES {
         let input = generate(&mut rng);
-        match panic::catch_unwind(|| property(&input)) {
-            Ok(true) => accepted += 1,
-            Ok(false) => {}
-            Err(_) => panic!("with {SEED}={seed}, the property fails for {input:?}"),
+        let Ok(is_accepted) = panic::catch_unwind(|| property(&input)) else {
+            panic!("with {SEED}={seed}, the property fails for {input:?}");
+        };
+        if is_accepted {
+            accepted += 1;
         }
     }
     assert!((CASES / 20..CASES).contains(&accepted), "{accepted} of {CASES} inputs were accepted");
