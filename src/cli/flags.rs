@@ -4,12 +4,12 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{ArgMatches, Args, parser::ValueSource};
 
-use super::values;
+use super::{selector, values};
 use crate::client::Connection;
 use autofission_core::{
-    capacity::{Settings, Sharing},
+    capacity::{Settings, Sharing, TierSettings},
     fission::{Headroom, MinFree, OptIn, Overrides},
-    model::{CPU, MEMORY, Name, Quantity, Resources},
+    model::{CPU, LabelSelector, MEMORY, Name, Quantity, Resources, Shared},
 };
 
 #[derive(Debug, Clone, Default, Args)]
@@ -94,6 +94,22 @@ pub struct CapacityFlags {
     /// The fetcher's memory request [default: the executor's setting, or else 16Mi]
     #[arg(long, value_name = "QUANTITY", value_parser = values::quantity)]
     fetcher_memory_request: Option<Quantity>,
+
+    /// The PriorityClass for Fission Pods that arrive in the burst class and are not surplus
+    #[arg(long, value_name = "NAME", value_parser = values::name_or_empty, help_heading = "Tiers")]
+    base_priority_class: Option<Name>,
+    /// The PriorityClass of surplus replicas. Without any of the three, no Pod is changed
+    #[arg(long, value_name = "NAME", value_parser = values::name_or_empty, help_heading = "Tiers")]
+    surplus_priority_class: Option<Name>,
+    /// The PriorityClass of the surplus replicas of a Function with burst
+    #[arg(long, value_name = "NAME", value_parser = values::name_or_empty, help_heading = "Tiers")]
+    burst_priority_class: Option<Name>,
+    /// The longest that a surplus replica may take to end [default: 90]
+    #[arg(long, value_name = "SECONDS", value_parser = values::whole_seconds, help_heading = "Tiers")]
+    max_surplus_grace_seconds: Option<u32>,
+    /// The nodes that surplus replicas may use, such as '!karpenter.sh/nodepool' [default: all]
+    #[arg(long, value_name = "SELECTOR", value_parser = selector::parse, help_heading = "Tiers")]
+    surplus_node_selector: Option<LabelSelector>,
 }
 
 impl CapacityFlags {
@@ -124,6 +140,13 @@ impl CapacityFlags {
             function_namespace: self.function_namespace.or(other.function_namespace),
             fetcher_cpu_request: self.fetcher_cpu_request.or(other.fetcher_cpu_request),
             fetcher_memory_request: self.fetcher_memory_request.or(other.fetcher_memory_request),
+            base_priority_class: self.base_priority_class.or(other.base_priority_class),
+            surplus_priority_class: self.surplus_priority_class.or(other.surplus_priority_class),
+            burst_priority_class: self.burst_priority_class.or(other.burst_priority_class),
+            max_surplus_grace_seconds: self
+                .max_surplus_grace_seconds
+                .or(other.max_surplus_grace_seconds),
+            surplus_node_selector: self.surplus_node_selector.or(other.surplus_node_selector),
         }
     }
 
@@ -153,6 +176,18 @@ impl CapacityFlags {
                 memory: self.min_free_memory.unwrap_or_default(),
             },
             sharing: self.sharing.unwrap_or_default(),
+            tiers: TierSettings {
+                base_class: self.base_priority_class.filter(|name| !name.is_empty()),
+                surplus_class: self.surplus_priority_class.filter(|name| !name.is_empty()),
+                burst_class: self.burst_priority_class.filter(|name| !name.is_empty()),
+                max_surplus_grace: self
+                    .max_surplus_grace_seconds
+                    .unwrap_or(defaults.tiers.max_surplus_grace),
+                surplus_node_selector: self
+                    .surplus_node_selector
+                    .filter(|selector| !selector.match_expressions.is_empty())
+                    .map(Shared::new),
+            },
         }
     }
 }

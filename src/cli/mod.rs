@@ -14,6 +14,7 @@ mod input;
 mod installed;
 mod output;
 mod parse;
+mod selector;
 mod status;
 mod summary;
 mod values;

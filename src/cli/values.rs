@@ -32,6 +32,10 @@ pub fn positive_seconds(text: &str) -> Parsed<Duration> {
     duration.ok_or_else(|| expected("a number of seconds above 0, such as 15 or 0.5"))
 }
 
+pub fn whole_seconds(text: &str) -> Parsed<u32> {
+    text.trim().parse().map_err(|_| expected("a whole number of seconds from 0, such as 90"))
+}
+
 pub fn attempts(text: &str) -> Parsed<u32> {
     text.trim().parse().map_err(|_| expected("a whole number from 0, such as 3"))
 }
@@ -86,7 +90,9 @@ fn is_word(
 }
 
 fn is_dns_name(text: &str) -> bool {
-    is_word(text, 253, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-.")
+    let is_label =
+        |label| is_word(label, 253, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-");
+    text.len() <= 253 && text.split('.').all(is_label)
 }
 
 fn is_label_word(text: &str) -> bool {

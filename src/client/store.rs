@@ -2,10 +2,15 @@
 
 use std::{
     collections::BTreeMap,
+    hash::{BuildHasher, RandomState},
     time::{Duration, Instant},
 };
 
-use autofission_core::ledger::{Kind, Ledger, Snapshot, Staleness};
+use autofission_core::{
+    admission::pod::BaseAdmissions,
+    ledger::{Kind, Ledger, Object, Snapshot, Staleness, WatchEvent},
+    model::{Pod, Tier},
+};
 use parking_lot::{Condvar, Mutex};
 
 pub struct Store {
@@ -14,9 +19,11 @@ pub struct Store {
     max_age: Duration,
 }
 
-#[derive(Default)]
 struct State {
     ledger: Ledger,
+    /// Under the ledger's lock, so that a new base replica is always counted in one of the two.
+    base_admissions: BaseAdmissions,
+    preempted_surplus_replicas: u64,
     /// A kind is absent until its first list.
     kinds: BTreeMap<Kind, SyncState>,
     /// Whether anything has changed since the last snapshot.
@@ -46,22 +53,57 @@ pub struct Health {
 
 impl Store {
     pub fn new(max_age: Duration) -> Self {
-        Self { state: Mutex::default(), changed: Condvar::new(), max_age }
+        let seed = RandomState::new().hash_one(0) % u64::from(u32::MAX);
+        let state = State {
+            ledger: Ledger::default(),
+            base_admissions: BaseAdmissions::new(seed.try_into().unwrap_or_default()),
+            preempted_surplus_replicas: 0,
+            kinds: BTreeMap::new(),
+            dirty: false,
+        };
+        Self { state: Mutex::new(state), changed: Condvar::new(), max_age }
     }
 
     pub fn max_age(&self) -> Duration {
         self.max_age
     }
 
-    /// Applies a list or a watch event. `edit` returns whether it changed the ledger.
-    pub(super) fn apply(&self, kind: Kind, edit: impl FnOnce(&mut Ledger) -> bool) {
+    pub(super) fn apply_list(&self, kind: Kind, objects: Vec<Object>) {
+        self.apply(kind, |state| state.ledger.replace(kind, objects));
+    }
+
+    pub(super) fn apply_event(&self, kind: Kind, event: WatchEvent) {
+        self.apply(kind, |state| {
+            if let WatchEvent::Changed(Object::Pod(pod)) = &event {
+                state.observe_pod(pod);
+            }
+            event.apply(&mut state.ledger)
+        });
+    }
+
+    /// For a Pod's review, which cannot wait for a pass. `None` while a list is being applied.
+    pub fn try_review<T>(
+        &self,
+        review: impl FnOnce(&Ledger, &mut BaseAdmissions) -> T,
+    ) -> Option<T> {
+        let state = &mut *self.state.try_lock_for(Duration::from_micros(200))?;
+        Some(review(&state.ledger, &mut state.base_admissions))
+    }
+
+    /// Those that the watch has seen since this process started.
+    pub fn preempted_surplus_replicas(&self) -> u64 {
+        self.state.lock().preempted_surplus_replicas
+    }
+
+    /// `edit` returns whether it changed the ledger.
+    fn apply(&self, kind: Kind, edit: impl FnOnce(&mut State) -> bool) {
         let mut state = self.state.lock();
         let previous = state.kinds.insert(kind, SyncState::Connected { last_sync: Instant::now() });
         let was_current = match previous {
             Some(SyncState::Connected { last_sync }) => last_sync.elapsed() <= self.max_age,
             _ => false,
         };
-        let ledger_changed = edit(&mut state.ledger);
+        let ledger_changed = edit(&mut state);
         if ledger_changed || !was_current {
             self.notify(&mut state);
         }
@@ -133,6 +175,17 @@ impl Store {
 }
 
 impl State {
+    /// Before the ledger has this version of it.
+    fn observe_pod(&mut self, pod: &Pod) {
+        self.base_admissions.confirm(pod);
+        if pod.is_preempted()
+            && pod.info.tier == Some(Tier::Surplus)
+            && self.ledger.pod(&pod.key).is_some_and(|known| !known.is_preempted())
+        {
+            self.preempted_surplus_replicas += 1;
+        }
+    }
+
     fn health(&self, max_age: Duration) -> Health {
         let watch_down = verdict_kinds()
             .any(|kind| matches!(self.kinds.get(&kind), Some(SyncState::Disconnected { .. })));

@@ -109,7 +109,7 @@ impl Watcher {
         let had_essential_kinds = self.store.has_listed_essential_kinds();
         let error = match list(&self.api, &self.query).await {
             Ok((objects, resource_version)) => {
-                self.store.apply(kind, |ledger| ledger.replace(kind, objects));
+                self.store.apply_list(kind, objects);
                 self.resource_version = Some(resource_version);
                 return;
             }
@@ -238,7 +238,7 @@ impl Watcher {
             WatchEvent::Undecodable(kind, key, error) => log_skipped(*kind, key, error),
             _ => {}
         }
-        self.store.apply(self.query.kind, |ledger| event.apply(ledger));
+        self.store.apply_event(self.query.kind, event);
         Ok(())
     }
 }

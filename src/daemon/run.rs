@@ -10,7 +10,7 @@ use super::{config::Config, error::Error, signals::StopSignals};
 use crate::{
     client::{Api, Store, Watcher, list_all},
     controller::{self, Elector, Leadership, Pass, Passes, Reconciler, Writer},
-    server::{Certificate, Phase, Phases, Server, Webhook, listen},
+    server::{Certificate, Phase, Phases, PodWebhook, Server, Webhook, listen},
     telemetry::{FATAL, Gauges, Marker, Markers, Metrics, Readiness, health_routes},
 };
 use autofission_core::{capacity::Evaluator, model::Key};
@@ -78,10 +78,11 @@ async fn serve(
     if let Some(config) = &config.webhook {
         let certificate = Certificate::load(&config.certificate, &config.key)?;
         let webhook = Webhook::new(api.clone(), passes.clone(), metrics.clone());
+        let pod_webhook = PodWebhook::new(store.clone(), passes.clone(), metrics.clone());
         servers.push(Server {
             tls: Some(certificate.acceptor()?),
             listener: bind(config.address, "--webhook-address")?,
-            routes: webhook.routes().merge(health.clone()),
+            routes: webhook.routes().merge(pod_webhook.routes()).merge(health.clone()),
             max_connections: WEBHOOK_CONNECTIONS,
         });
         admission = Some(Admission { webhook, certificate });
@@ -184,12 +185,14 @@ fn health(passes: Passes, phases: Phases) -> Router {
 
 fn gauges(passes: Passes, store: Arc<Store>, leadership: Leadership) -> impl Fn() -> Gauges {
     move || {
-        let reports = passes.borrow().reports.clone();
+        let pass = passes.borrow().clone();
         Gauges {
             ledger_age: store.age(),
             ledger_stale: store.health().staleness.is_some(),
             leader: leadership.is_held(),
-            reports,
+            reports: pass.reports.clone(),
+            room: pass.evaluator.room(),
+            preempted_surplus_replicas: store.preempted_surplus_replicas(),
         }
     }
 }

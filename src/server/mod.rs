@@ -3,8 +3,12 @@
 mod body;
 mod certificate;
 mod http;
+mod pod_webhook;
+mod review;
 mod webhook;
 
+pub use autofission_core::admission::wire::PROBE;
 pub use certificate::{Certificate, CertificateError, expiry};
 pub use http::{Phase, Phases, Server, listen};
-pub use webhook::{EXPIRY_WARNING, PROBE, Webhook};
+pub use pod_webhook::PodWebhook;
+pub use webhook::{EXPIRY_WARNING, Webhook};

@@ -2,23 +2,17 @@
 
 use std::{
     sync::{Arc, OnceLock},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
-use axum::{
-    Router,
-    body::Body,
-    http::{Method, StatusCode, header},
-    response::{IntoResponse, Response},
-    routing::post,
-};
+use axum::{Router, body::Body, http::Method, routing::post};
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use tokio::{
     sync::Semaphore,
     time::{sleep, timeout},
 };
 
-use super::body;
+use super::review::{Outcome, Reviewer, serve};
 use crate::{
     client::{Api, ApiError},
     controller::Passes,
@@ -26,7 +20,7 @@ use crate::{
 };
 use autofission_core::admission::{
     function::{Answer, FunctionReview, Route},
-    wire::{self, Request},
+    wire::{self, PROBE, Request},
 };
 use autofission_core::{fission::Environment, ledger::Kind, model::Key};
 
@@ -35,8 +29,6 @@ const LIVE_READ: Duration = Duration::from_secs(1);
 /// Each costs a connection to the API server. Further reviews are answered from the ledger alone.
 static LIVE_READS: Semaphore = Semaphore::const_new(64);
 
-/// The name of the Function that `doctor` creates in a dry run.
-pub const PROBE: &str = "autofission-doctor";
 /// `doctor` may not read the Secret, so its probe is given this warning, followed by the time.
 pub const EXPIRY_WARNING: &str = "the webhook's certificate expires at ";
 
@@ -47,19 +39,37 @@ pub struct Webhook {
     username: OnceLock<String>,
 }
 
+struct FunctionRoute {
+    webhook: Arc<Webhook>,
+    route: Route,
+}
+
+impl Reviewer for FunctionRoute {
+    async fn review(&self, request: &Request<'_>) -> (Outcome, wire::Response) {
+        let own_username = self.webhook.username.get().map(String::as_str);
+        match FunctionReview::of(request, own_username) {
+            Ok(Some(review)) => self.webhook.review_function(self.route, &review).await,
+            Ok(None) => (Outcome::Allowed, wire::Response::default()),
+            Err(message) => (Outcome::Malformed, wire::Response::denied(message)),
+        }
+    }
+}
+
 impl Webhook {
     pub fn new(api: Api, passes: Passes, metrics: Metrics) -> Arc<Self> {
         Arc::new(Self { api, passes, metrics, username: OnceLock::new() })
     }
 
     pub fn routes(self: &Arc<Self>) -> Router {
-        let handler = |route| {
-            let webhook = self.clone();
-            post(move |body: Body| async move { webhook.handle(route, body).await })
+        let handler = |name, route| {
+            let reviewer = Arc::new(FunctionRoute { webhook: self.clone(), route });
+            post(move |body: Body| async move {
+                serve(name, &*reviewer, body, &reviewer.webhook.metrics).await
+            })
         };
         Router::new()
-            .route("/mutate", handler(Route::Mutate))
-            .route("/validate", handler(Route::Validate))
+            .route("/mutate", handler("mutate", Route::Mutate))
+            .route("/validate", handler("validate", Route::Validate))
     }
 
     /// Learns the name under which Autofission's own writes arrive. It keeps asking after a
@@ -90,53 +100,18 @@ impl Webhook {
         }
     }
 
-    async fn handle(&self, route: Route, body: Body) -> Response {
-        let started = Instant::now();
-        let (outcome, response) = match body::receive(body).await {
-            Ok(received) => match self.respond(route, &received.bytes).await {
-                Ok((outcome, reply)) => {
-                    let json = [(header::CONTENT_TYPE, "application/json")];
-                    (outcome, (json, received.answer(reply)).into_response())
-                }
-                Err(message) => ("malformed", (StatusCode::BAD_REQUEST, message).into_response()),
-            },
-            Err(refusal) => ("malformed", refusal.into_response()),
-        };
-        let route = if route == Route::Mutate { "mutate" } else { "validate" };
-        self.metrics.record_review(route, outcome, started.elapsed());
-        response
-    }
-
-    /// The outcome and the reply, or why there can be none.
-    async fn respond(&self, route: Route, body: &[u8]) -> Result<(&'static str, String), String> {
-        let request = Request::parse(body)?;
-        let own_username = self.username.get().map(String::as_str);
-        let (outcome, response) = match FunctionReview::of(&request, own_username) {
-            Ok(Some(review)) => self.review_function(route, &review).await,
-            Ok(None) => ("allowed", wire::Response::default()),
-            Err(message) => ("malformed", wire::Response::denied(message)),
-        };
-        Ok((outcome, response.to_json(&request.uid).to_string()))
-    }
-
     async fn review_function(
         &self,
         route: Route,
         review: &FunctionReview,
-    ) -> (&'static str, wire::Response) {
-        let mut answer = self.answer(route, review).await;
-        let outcome = if answer.denial.is_some() {
-            "refused"
-        } else if answer.changes() {
-            "patched"
-        } else {
-            "allowed"
-        };
-        tracing::debug!(function = %review.new.key, ?route, outcome, "reviewed");
-        if answer.denial.is_some() && *review.new.key.name == *PROBE {
-            answer.warnings.extend(self.expiry_warning());
+    ) -> (Outcome, wire::Response) {
+        let mut response = self.answer(route, review).await.into_response(&review.new);
+        let outcome = Outcome::of(&response);
+        tracing::debug!(function = %review.new.key, ?route, outcome = outcome.name(), "reviewed");
+        if response.denial.is_some() && *review.new.key.name == *PROBE {
+            response.warnings.extend(self.expiry_warning());
         }
-        (outcome, answer.into_response(&review.new))
+        (outcome, response)
     }
 
     fn expiry_warning(&self) -> Option<String> {

@@ -2,8 +2,15 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use autofission_core::capacity::{Report, State};
-use prometheus_client::{collector::Collector, encoding::DescriptorEncoder, metrics::MetricType};
+use autofission_core::{
+    capacity::{ClusterRoom, Report, State},
+    model::{CPU, MEMORY},
+};
+use prometheus_client::{
+    collector::Collector,
+    encoding::{DescriptorEncoder, NoLabelSet},
+    metrics::MetricType,
+};
 
 /// The controller's state at one scrape.
 pub struct Gauges {
@@ -11,6 +18,8 @@ pub struct Gauges {
     pub ledger_stale: bool,
     pub leader: bool,
     pub reports: Arc<[Report]>,
+    pub room: ClusterRoom,
+    pub preempted_surplus_replicas: u64,
 }
 
 pub struct GaugeCollector {
@@ -39,6 +48,8 @@ impl Collector for GaugeCollector {
         let gauges = (self.read)();
         encode_controller(&gauges, &mut encoder)?;
         encode_functions(&gauges.reports, &mut encoder)?;
+        encode_tiers(&gauges, &mut encoder)?;
+        encode_room(&gauges.room, &mut encoder)?;
         encode_states(&gauges.reports, &mut encoder)
     }
 }
@@ -67,6 +78,44 @@ fn encode_functions(reports: &[Report], encoder: &mut DescriptorEncoder) -> fmt:
             if let Some(value) = read(report) {
                 family.encode_family(&function_labels(report))?.encode_gauge(&i64::from(value))?;
             }
+        }
+    }
+    Ok(())
+}
+
+fn encode_tiers(gauges: &Gauges, encoder: &mut DescriptorEncoder) -> fmt::Result {
+    let help = "Surplus replicas that the scheduler has preempted";
+    let mut counter =
+        encoder.encode_descriptor("surplus_preempted", help, None, MetricType::Counter)?;
+    counter.encode_counter::<NoLabelSet, _, u64>(&gauges.preempted_surplus_replicas, None)?;
+
+    let help = "Bound Pods that are not terminating, by tier";
+    let mut family =
+        encoder.encode_descriptor("function_tier_replicas", help, None, MetricType::Gauge)?;
+    for report in gauges.reports.iter() {
+        let [namespace, name] = function_labels(report);
+        for (tier, replicas) in [
+            ("base", report.base_replicas),
+            ("surplus", report.surplus_replicas),
+            ("none", report.untiered_replicas),
+        ] {
+            let labels = [namespace, name, ("tier", tier)];
+            family.encode_family(&labels)?.encode_gauge(&i64::from(replicas))?;
+        }
+    }
+    Ok(())
+}
+
+#[expect(clippy::cast_precision_loss, reason = "Prometheus stores floats")]
+fn encode_room(room: &ClusterRoom, encoder: &mut DescriptorEncoder) -> fmt::Result {
+    let help = "Cores and bytes that surplus replicas have borrowed, and that no Pod requests";
+    let mut family = encoder.encode_descriptor("room", help, None, MetricType::Gauge)?;
+    for (state, amounts) in [("borrowed", &room.borrowed), ("free", &room.free)] {
+        let cores = amounts.of(&CPU) as f64 / 1000.0;
+        let bytes = amounts.of(&MEMORY) as f64;
+        for (resource, value) in [("cpu", cores), ("memory", bytes)] {
+            let labels = [("resource", resource), ("state", state)];
+            family.encode_family(&labels)?.encode_gauge(&value)?;
         }
     }
     Ok(())

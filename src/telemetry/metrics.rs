@@ -47,7 +47,7 @@ impl Metrics {
         for outcome in ["written", "conflict", "failed"] {
             metrics.writes.get_or_create(&[("outcome", outcome)]).inc_by(0);
         }
-        for route in ["mutate", "validate"] {
+        for route in ["mutate", "mutate-pods", "validate"] {
             for outcome in ["allowed", "patched", "refused", "malformed"] {
                 metrics.reviews.get_or_create(&[("route", route), ("outcome", outcome)]).inc_by(0);
             }

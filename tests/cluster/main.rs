@@ -19,6 +19,7 @@ mod limits;
 mod metrics;
 mod migration;
 mod mock;
+mod pod_admission;
 mod policy;
 mod proxy;
 mod reconciling;

@@ -94,6 +94,33 @@ impl ControlPlane {
     }
 }
 
+impl ControlPlane {
+    /// Registers `/mutate-pods`, failing closed, and waits until it is called. Tiers must be on.
+    pub fn register_pod_webhook(&self, url: &str, ca_bundle: &str) {
+        let configuration = object("MutatingWebhookConfiguration", "autofission-pods");
+        self.api.create(&configuration.with(json!({"webhooks": [{
+            "name": "pods.autoscaling.fission.io",
+            "clientConfig": {"url": format!("{url}/mutate-pods"), "caBundle": ca_bundle},
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "NoneOnDryRun",
+            "failurePolicy": "Fail",
+            "timeoutSeconds": 30,
+            "objectSelector": {"matchExpressions": [{"key": "executorType", "operator": "Exists"}]},
+            "rules": [{
+                "apiGroups": [""],
+                "apiVersions": ["v1"],
+                "resources": ["pods"],
+                "operations": ["CREATE"],
+            }],
+        }]})));
+        let labels = json!({"metadata": {"labels": {"executorType": "newdeploy"}}});
+        let probe = super::objects::pod("autofission-doctor", "1m", "1Mi").with(labels);
+        eventually("/mutate-pods to be called", || {
+            self.api.dry_run(&probe).text.contains("safe-to-evict")
+        });
+    }
+}
+
 /// The CRD refuses a `MaxScale` of 0, so it passes only once `/mutate` fills it in.
 fn wait_for_mutation(api: &Client, probe: &Value) {
     let unfilled = probe.clone().requesting("1m", "1Mi").with_max_scale(0);

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     capacity::{Evaluator, Settings, Sizing, Verdict},
     ledger::{Kind, Ledger, Object},
-    model::Key,
+    model::{Key, TIER_LABEL},
     scheduling::NodeFit,
 };
 
@@ -139,6 +139,29 @@ pub fn replicas(function: &str, node: &str, count: usize) -> Vec<Value> {
         .collect()
 }
 
+/// A replica that the ReplicaSet of its [`deployment`] owns. `tier` may be empty.
+pub fn tiered(function: &str, name: &str, tier: &str) -> Value {
+    let replica_set = format!("newdeploy-{function}-hash");
+    let owner =
+        json!({"kind": "ReplicaSet", "name": replica_set, "uid": replica_set, "controller": true});
+    let pod = replica(function, name).with(json!({"metadata": {"ownerReferences": [owner]}}));
+    match tier {
+        "" => pod.priority(0),
+        "base" => pod.labelled(TIER_LABEL, tier).priority(0),
+        _ => pod
+            .labelled(TIER_LABEL, tier)
+            .priority(-11)
+            .spec(json!({"priorityClassName": "surplus"})),
+    }
+}
+
+/// One base replica, and the rest surplus.
+pub fn tiered_replicas(function: &str, node: &str, count: usize) -> Vec<Value> {
+    let tier = |index| if index == 0 { "base" } else { "surplus" };
+    let name = |index| format!("{function}-{node}-{index}");
+    (0..count).map(|index| tiered(function, &name(index), tier(index)).on(node)).collect()
+}
+
 /// The Deployment of a [`function`], rolled out.
 pub fn deployment(function: &str, replicas: u32) -> Value {
     let template = template(function);
@@ -187,6 +210,22 @@ impl Scene {
         for object in objects {
             scene.ledger.apply(record(&object).1);
         }
+        scene
+    }
+
+    /// With the chart's classes, under the names `base`, `surplus` and `runtime`.
+    pub fn with_tiers(&self) -> Self {
+        let class = |name, value, policy| {
+            global("PriorityClass", name).with(json!({"value": value, "preemptionPolicy": policy}))
+        };
+        let mut scene = self.and([
+            class("base", -1, "PreemptLowerPriority"),
+            class("surplus", -11, "Never"),
+            class("runtime", -10, "Never"),
+        ]);
+        scene.settings.tiers.base_class = Some("base".into());
+        scene.settings.tiers.surplus_class = Some("surplus".into());
+        scene.settings.tiers.burst_class = Some("runtime".into());
         scene
     }
 

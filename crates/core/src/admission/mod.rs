@@ -4,6 +4,8 @@
 //! a module beside it, which reads a [`wire::Request`] and gives a [`wire::Response`].
 
 pub mod function;
+mod patch;
+pub mod pod;
 pub mod wire;
 
 pub use wire::FIELD_MANAGER;

@@ -10,6 +10,8 @@ use serde_json::{Value, json, value::RawValue};
 
 use crate::model::{Name, decode};
 
+/// The name of the objects that `doctor` creates in a dry run.
+pub const PROBE: &str = "autofission-doctor";
 /// The field manager of Autofission's own writes.
 pub const FIELD_MANAGER: &str = "autofission";
 
@@ -31,6 +33,7 @@ pub struct Request<'a> {
     operation: Option<String>,
     pub(super) namespace: Option<Name>,
     sub_resource: Option<String>,
+    pub(super) dry_run: Option<bool>,
     user_info: Option<UserInfo>,
     options: Option<Options>,
     #[serde(borrow)]
@@ -99,6 +102,11 @@ pub(super) fn decode_object<T: DeserializeOwned>(
     if !json.starts_with(b"{") {
         return Err(format!("the review has no {kind} in request.{field}"));
     }
+    check_size(json, kind)?;
+    decode(json).map_err(|error| format!("{} cannot be read: {}", error.path, error.cause))
+}
+
+pub(super) fn check_size(json: &[u8], kind: &str) -> Result<(), String> {
     // Counting brackets is far quicker than measuring, and clears nearly every object.
     let surely_small =
         json.len() <= MAX_VALUES && memchr::memchr2_iter(b'{', b'[', json).count() <= MAX_DEPTH;
@@ -111,7 +119,7 @@ pub(super) fn decode_object<T: DeserializeOwned>(
             return Err(format!("the {kind} has more than {MAX_VALUES} values: remove some"));
         }
     }
-    decode(json).map_err(|error| format!("{} cannot be read: {}", error.path, error.cause))
+    Ok(())
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]

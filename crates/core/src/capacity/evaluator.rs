@@ -112,7 +112,7 @@ impl Evaluator {
 
     pub fn fit_detail(&self, plan: &Plan) -> Option<FitDetail<'_>> {
         let info = self.state.replica_info(plan, self.state.replica(plan).ok()?);
-        let (fit, simulation) = self.state.lowest_fit(plan, &info);
+        let (fit, simulation) = self.state.lowest_fit(&self.state.fit_request(plan, &info));
         Some(FitDetail { info, fits: fit.by_node(), simulation })
     }
 }

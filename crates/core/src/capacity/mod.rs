@@ -10,10 +10,12 @@ mod limit;
 mod plan;
 mod quota;
 mod report;
+mod room;
 mod settings;
 mod state;
 #[cfg(test)]
 mod tests;
+mod tiers;
 mod unknown;
 mod verdict;
 
@@ -22,6 +24,8 @@ pub use limit::Limit;
 pub use plan::{Plan, Plans};
 pub use quota::QuotaFit;
 pub use report::{Report, State};
+pub use room::ClusterRoom;
 pub use settings::{Settings, Sharing};
+pub use tiers::{ClassChange, ReplicaTiers, TierClass, TierProblem, TierSettings};
 pub use unknown::Unknown;
 pub use verdict::{Sizing, Verdict};

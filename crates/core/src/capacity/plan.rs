@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{settings::Settings, unknown::Unknown};
+use super::{
+    settings::Settings,
+    tiers::{ReplicaTiers, TierProblem},
+    unknown::Unknown,
+};
 use crate::{
     fission::{
         Defaults, DerivedTemplate, EXECUTOR, Environment, FissionSettings, Function, Origin,
@@ -10,7 +14,8 @@ use crate::{
     },
     ledger::{Catalog, Kind},
     model::{
-        CPU, Deployment, HashMap, Key, Labels, MEMORY, Name, PriorityClass, Quantity, Template,
+        CPU, Deployment, HashMap, Key, Labels, MEMORY, Name, Pod, PriorityClass, Quantity,
+        TIER_LABEL, Template, Tier,
     },
 };
 
@@ -25,12 +30,44 @@ pub struct Plan {
     /// What Fission would build from the spec today.
     pub derived: Option<DerivedTemplate>,
     pub replica: Result<Replica, Unknown>,
+    /// `None` where the Pod webhook gives its replicas no tier.
+    pub tiers: Option<ReplicaTiers>,
 }
 
 impl Plan {
     /// For an opted-in Function: whether its replicas follow the ceiling.
     pub fn is_enforced(&self) -> bool {
         self.refusals.is_empty() && !self.policy.soft
+    }
+
+    /// The tier of one of its Pods. A label that the Pod brought along does not count.
+    pub fn tier_of(&self, pod: &Pod) -> Option<Tier> {
+        if !self.is_enforced() {
+            return None;
+        }
+        if let (Some(deployment), Some(replica_set)) = (&self.deployment, &pod.info.replica_set)
+            && !deployment.owns_replica_set(&replica_set.name)
+        {
+            return None;
+        }
+        match &self.tiers {
+            Some(tiers) if tiers.problems.contains(&TierProblem::LabelInSelector) => {
+                let class = &pod.info.usage.priority_class;
+                let is_surplus = *class == tiers.surplus.name && *class != tiers.base.name;
+                is_surplus.then_some(Tier::Surplus)
+            }
+            _ => pod.info.tier,
+        }
+    }
+
+    /// Fission puts the labels of the Function and of its Environment in the selector.
+    fn selects_by_tier_label(&self) -> bool {
+        let selector = match (&self.deployment, &self.derived) {
+            (Some(deployment), _) => &deployment.selector,
+            (None, Some(derived)) => &derived.template.labels,
+            (None, None) => return false,
+        };
+        selector.find(TIER_LABEL).is_some()
     }
 }
 
@@ -126,7 +163,41 @@ impl Plans {
             Err(unknown) => Err(unknown.clone()),
         };
         let derived = derived.ok();
-        Plan { function, environment, deployment, owner, policy, refusals, derived, replica }
+        let tiers = None;
+        let mut plan = Plan {
+            function,
+            environment,
+            deployment,
+            owner,
+            policy,
+            refusals,
+            derived,
+            replica,
+            tiers,
+        };
+        plan.tiers = self.tiers_of(&plan);
+        plan
+    }
+
+    fn tiers_of(&self, plan: &Plan) -> Option<ReplicaTiers> {
+        let settings = &self.settings.tiers;
+        if !settings.are_enabled() || !plan.is_enforced() {
+            return None;
+        }
+        let spec = &plan.replica.as_ref().ok()?.spec;
+        let mut tiers =
+            ReplicaTiers::new(settings, &plan.function, &plan.policy, spec, &self.catalog);
+        if plan.selects_by_tier_label() {
+            tiers.problems.push(TierProblem::LabelInSelector);
+        }
+        Some(tiers)
+    }
+
+    /// The seconds that the Environment's Pods get to end.
+    pub fn grace_of(&self, environment: &Environment) -> i64 {
+        let mut layers = environment.podspec.iter().chain(&self.fission.patch);
+        let overridden = layers.find_map(|layer| layer.value.termination_grace_period_seconds);
+        overridden.unwrap_or(environment.grace_seconds)
     }
 
     pub fn defaults<'a>(&'a self, namespace: &'a Name) -> Defaults<'a> {

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::limit::Limit;
+use super::{limit::Limit, plan::Plan};
 use crate::{
     ledger::Snapshot,
-    model::{HashMap, Key, Name, Pod, PodInfo, PodSpec, PodUsage, Quantity, Quota, Shared},
-    scheduling::{Fit, saturating_count},
+    model::{HashMap, Key, Name, Pod, PodInfo, PodSpec, PodUsage, Quantity, Quota, Shared, Tier},
+    scheduling::saturating_count,
 };
 
 /// How many replicas one item of one quota allows.
@@ -19,6 +19,17 @@ pub struct QuotaFit {
     pub used_by_others: Quantity,
     pub cost: Quantity,
     pub count: u32,
+    /// The tier that it is scoped to, if it does not cover both.
+    pub only: Option<Tier>,
+    /// The base replicas in `count` that it does not charge.
+    pub exempt: u32,
+}
+
+/// A quota, and the replicas of one Function that it covers.
+pub struct Covering<'a> {
+    quota: &'a Quota,
+    only: Option<Tier>,
+    base_replicas: u32,
 }
 
 /// What the ledger's non-terminating Pods use of each item of each quota, in thousandths.
@@ -51,7 +62,14 @@ impl QuotaUsage {
     }
 
     /// One entry for each item that the replica counts toward, with the use of `excluded` given back.
-    pub fn fits(&self, quota: &Quota, replica: &PodInfo, excluded: &[&Arc<Pod>]) -> Vec<QuotaFit> {
+    pub fn fits(
+        &self,
+        covering: &Covering,
+        replica: &PodInfo,
+        excluded: &[&Arc<Pod>],
+    ) -> Vec<QuotaFit> {
+        let Covering { quota, only, base_replicas } = *covering;
+        let exempt = if only == Some(Tier::Surplus) { base_replicas } else { 0 };
         let mut fits = Vec::new();
         for (item, used_in_ledger) in quota.items.iter().zip(&self.0[&quota.key]) {
             let cost = item.cost(&replica.usage);
@@ -70,13 +88,19 @@ impl QuotaUsage {
             // The status lags behind Pods, and leaves out those past their grace period.
             let by_status = item.used.milli() - excluded_use;
             let used_by_others = by_status.max(used_in_ledger - excluded_lasting_use);
+            let charged = saturating_count((item.hard.milli() - used_by_others) / cost);
+            if only == Some(Tier::Base) && charged >= base_replicas {
+                continue;
+            }
             fits.push(QuotaFit {
                 quota: quota.key.clone(),
                 item: item.name.clone(),
                 hard: item.hard,
                 used_by_others: Quantity::from_milli(used_by_others),
                 cost: Quantity::from_milli(cost),
-                count: saturating_count((item.hard.milli() - used_by_others) / cost),
+                count: saturating_count(u64::from(charged) + u64::from(exempt)),
+                only,
+                exempt,
             });
         }
         fits
@@ -85,30 +109,59 @@ impl QuotaUsage {
 
 pub fn covering<'a>(
     snapshot: &'a Snapshot,
-    pod: &'a PodInfo,
-) -> impl Iterator<Item = &'a Arc<Quota>> {
-    snapshot.quotas.within(&pod.namespace).filter(|quota| quota.covers(&pod.usage))
+    plan: &Plan,
+    replica: &'a PodInfo,
+) -> Vec<Covering<'a>> {
+    let covers = |quota: &Quota, tier| match &plan.tiers {
+        Some(tiers) => {
+            let priority_class = tiers.class(tier).name.clone();
+            quota.covers(&PodUsage { priority_class, ..PodUsage::clone(&replica.usage) })
+        }
+        None => quota.covers(&replica.usage),
+    };
+    let mut covering = Vec::new();
+    for quota in snapshot.quotas.within(&replica.namespace) {
+        let only = match (covers(quota, Tier::Base), covers(quota, Tier::Surplus)) {
+            (true, true) => None,
+            (true, false) => Some(Tier::Base),
+            (false, true) => Some(Tier::Surplus),
+            (false, false) => continue,
+        };
+        covering.push(Covering { quota, only, base_replicas: plan.function.floor() });
+    }
+    covering
 }
 
 /// What the nodes hold within the quotas, and what limits it. A quota wins a tie.
-pub fn capacity(quotas: &[QuotaFit], fit: &Fit, replica: &PodInfo) -> (u32, Limit) {
+pub fn capacity(
+    quotas: &[QuotaFit],
+    on_nodes: u32,
+    limiting_resource: Option<&Name>,
+) -> (u32, Limit) {
     if let Some(tightest) = quotas.iter().min_by_key(|quota| quota.count)
-        && tightest.count <= fit.total()
+        && tightest.count <= on_nodes
     {
         return (tightest.count, Limit::Quota(tightest.quota.clone()));
     }
-    match fit.limiting_resource(replica) {
-        Some(resource) => (fit.total(), Limit::Resource(resource.clone())),
-        None => (fit.total(), Limit::Placement),
+    match limiting_resource {
+        Some(resource) => (on_nodes, Limit::Resource(resource.clone())),
+        None => (on_nodes, Limit::Placement),
     }
 }
 
 /// A quota on CPU or memory turns away a Pod in which any container leaves it unstated.
-pub fn rejection(snapshot: &Snapshot, pod: &PodInfo, spec: &PodSpec) -> Option<String> {
+pub fn rejection(
+    snapshot: &Snapshot,
+    plan: &Plan,
+    pod: &PodInfo,
+    spec: &PodSpec,
+) -> Option<String> {
     if !spec.resources.is_empty() {
         return None;
     }
-    for item in covering(snapshot, pod).flat_map(|quota| &quota.items) {
+    let mut quotas = covering(snapshot, plan, pod);
+    quotas.retain(|covering| covering.only != Some(Tier::Surplus));
+    for item in quotas.iter().flat_map(|covering| &covering.quota.items) {
         let Some((side, resource)) = &item.measure else { continue };
         if !matches!(&**resource, "cpu" | "memory") {
             continue;

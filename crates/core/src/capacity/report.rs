@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{evaluator::Evaluator, plan::Plan, verdict::Verdict};
-use crate::scheduling::saturating_count;
+use crate::model::Tier;
 
 #[derive(Debug, Clone)]
 pub struct Report {
@@ -11,7 +11,13 @@ pub struct Report {
     pub verdict: Verdict,
     /// Its own bound, non-terminating Pods.
     pub replicas: u32,
+    /// The three parts of `replicas`.
+    pub base_replicas: u32,
+    pub surplus_replicas: u32,
+    pub untiered_replicas: u32,
     pub pending: u32,
+    /// The part of `pending` that is base.
+    pub pending_base: u32,
     pub hpa_maximum: Option<u32>,
 }
 
@@ -48,15 +54,32 @@ impl Evaluator {
     }
 
     pub fn report(&self, plan: Arc<Plan>) -> Report {
-        let replicas = self.pods(&plan).filter(|pod| pod.is_running()).count();
-        let pending = self.pods(&plan).filter(|pod| !pod.terminating && pod.node.is_none()).count();
-        Report {
+        let mut report = Report {
             verdict: self.verdict(&plan),
-            replicas: saturating_count(replicas),
-            pending: saturating_count(pending),
+            replicas: 0,
+            base_replicas: 0,
+            surplus_replicas: 0,
+            untiered_replicas: 0,
+            pending: 0,
+            pending_base: 0,
             hpa_maximum: self.hpa(&plan).map(|hpa| hpa.max_replicas),
             plan,
+        };
+        for pod in self.pods(&report.plan).filter(|pod| !pod.terminating) {
+            let tier = report.plan.tier_of(pod);
+            if pod.node.is_none() {
+                report.pending += 1;
+                report.pending_base += u32::from(tier == Some(Tier::Base));
+                continue;
+            }
+            report.replicas += 1;
+            match tier {
+                Some(Tier::Base) => report.base_replicas += 1,
+                Some(Tier::Surplus) => report.surplus_replicas += 1,
+                None => report.untiered_replicas += 1,
+            }
         }
+        report
     }
 }
 
@@ -67,9 +90,10 @@ impl Report {
             Verdict::Unknown(_) => return State::Unknown,
             Verdict::Sized(sizing) => sizing,
         };
-        if sizing.capacity == 0 {
+        // Base replicas that fit only wait for their victims to end.
+        if sizing.capacity == 0 && !sizing.base_replicas_fit {
             State::NoCapacity
-        } else if sizing.capacity < self.plan.function.min_scale || self.pending > sizing.burst {
+        } else if !sizing.base_replicas_fit || self.pending - self.pending_base > sizing.burst {
             State::Starved
         } else if self.plan.policy.soft {
             State::Advising
@@ -84,10 +108,12 @@ impl Report {
         self.hpa_maximum.filter(|maximum| *maximum != stored)
     }
 
-    /// The replica's priority, if ordinary Pods cannot preempt it.
+    /// A surplus replica's priority, if ordinary Pods cannot preempt it.
     pub fn unyielding_priority(&self) -> Option<i32> {
         let spec = &self.plan.replica.as_ref().ok()?.spec;
-        let priority = match spec.priority {
+        let surplus = self.plan.tiers.as_ref().map(|tiers| &tiers.surplus);
+        let changed = surplus.filter(|class| class.name != spec.priority_class_name);
+        let priority = match changed.map(|class| class.priority).or(spec.priority) {
             Some(priority) => priority,
             None if spec.priority_class_name.is_empty() => 0,
             // A named class that could not be read has no known value.

@@ -1,5 +1,6 @@
 //! The flags that a verdict depends on.
 
+use super::tiers::TierSettings;
 use crate::{
     fission::{MinFree, OptIn, Overrides},
     model::Name,
@@ -14,6 +15,7 @@ pub struct Settings {
     pub overrides: Overrides,
     pub min_free: MinFree,
     pub sharing: Sharing,
+    pub tiers: TierSettings,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -33,6 +35,7 @@ impl Default for Settings {
             overrides: Overrides::default(),
             min_free: MinFree::default(),
             sharing: Sharing::default(),
+            tiers: TierSettings::default(),
         }
     }
 }

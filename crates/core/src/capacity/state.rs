@@ -8,11 +8,12 @@ use super::{
     unknown::Unknown,
 };
 use crate::{
-    fission::{Owners, Replica},
+    fission::{MinFree, Replica},
     ledger::Snapshot,
-    model::{Pod, PodInfo},
+    model::{LabelSelector, Placement, Pod, PodInfo, Shared, Tier},
     scheduling::{
         ClusterIndex, Fit, FitCache, FitRequest, Simulation,
+        memo::Memo,
         pending::{self, Simulations},
         saturating_count,
     },
@@ -27,6 +28,8 @@ pub struct ClusterState {
     /// `None` when no node is Ready and uncordoned.
     pub ready_nodes: Option<u32>,
     quota_usage: OnceLock<QuotaUsage>,
+    /// By the priority of the Pod that preempts.
+    after_preemption: Memo<i32, (Simulation, FitCache)>,
 }
 
 impl ClusterState {
@@ -35,7 +38,15 @@ impl ClusterState {
         let cluster = ClusterIndex::new(snapshot);
         let simulations = pending::simulate(&cluster, &plans.managed);
         let caches = simulations.all.iter().map(|_| FitCache::default()).collect();
-        Self { plans, cluster, simulations, caches, ready_nodes, quota_usage: OnceLock::new() }
+        Self {
+            plans,
+            cluster,
+            simulations,
+            caches,
+            ready_nodes,
+            quota_usage: OnceLock::new(),
+            after_preemption: Memo::default(),
+        }
     }
 
     pub fn inherit(&mut self, earlier: &Self) {
@@ -75,7 +86,9 @@ impl ClusterState {
         let Some(wanted) = &self.plans.settings.runtime_priority_class else { return Ok(()) };
         for pod in self.cluster.pods_of(&plan.owner).iter() {
             let class = &pod.info.usage.priority_class;
-            if !pod.terminating && class != wanted {
+            let is_tiered =
+                plan.tier_of(pod).is_some() || self.plans.settings.tiers.is_own_class(class);
+            if !pod.terminating && class != wanted && !is_tiered {
                 let found = if class.is_empty() { "no class" } else { class }.to_owned();
                 return Err(Unknown::PriorityClass { wanted: wanted.clone(), found });
             }
@@ -90,55 +103,95 @@ impl ClusterState {
             return replica.info.clone();
         };
         let rolled_out = plan.deployment.as_ref().is_some_and(|deployment| deployment.rolled_out);
-        replica.info_with_injected(newest, newest.terminating || !rolled_out)
+        let mut info = replica.info_with_injected(newest, newest.terminating || !rolled_out);
+        if newest.info.tier == Some(Tier::Surplus) && self.surplus_node_selector(plan).is_some() {
+            // That Pod's node affinity is the Pod webhook's doing, and base replicas lack it.
+            let mut nodes = (*info.placement.nodes).clone();
+            nodes.affinity.clone_from(&replica.info.placement.nodes.affinity);
+            let nodes = Shared::new(nodes);
+            info.placement = Shared::new(Placement { nodes, ..(*info.placement).clone() });
+        }
+        info
+    }
+
+    pub fn surplus_node_selector(&self, plan: &Plan) -> Option<&Shared<LabelSelector>> {
+        plan.tiers.as_ref()?;
+        self.plans.settings.tiers.surplus_node_selector.as_ref()
     }
 
     /// Why the API server would not accept the replica.
-    pub fn rejection(&self, replica: &Replica) -> Option<String> {
+    pub fn rejection(&self, plan: &Plan, replica: &Replica) -> Option<String> {
         if replica.rejection.is_some() {
             return replica.rejection.clone();
         }
-        quota::rejection(&self.cluster.snapshot, &replica.info, &replica.spec)
+        quota::rejection(&self.cluster.snapshot, plan, &replica.info, &replica.spec)
     }
 
     /// With the use of the `excluded` Pods given back.
     pub fn quota_fits<'a>(
         &self,
+        plan: &Plan,
         replica: &PodInfo,
         excluded: impl Iterator<Item = &'a Arc<Pod>>,
     ) -> Vec<QuotaFit> {
         let snapshot = &self.cluster.snapshot;
-        let mut quotas = quota::covering(snapshot, replica).peekable();
-        if quotas.peek().is_none() {
+        let quotas = quota::covering(snapshot, plan, replica);
+        if quotas.is_empty() {
             return Vec::new();
         }
         let usage = self.quota_usage.get_or_init(|| QuotaUsage::new(snapshot));
         let excluded: Vec<_> = excluded.collect();
-        quotas.flat_map(|quota| usage.fits(quota, replica, &excluded)).collect()
+        quotas.iter().flat_map(|quota| usage.fits(quota, replica, &excluded)).collect()
     }
 
-    pub fn fit_request<'a>(
-        &self,
-        plan: &'a Plan,
-        replica: &'a PodInfo,
-        excluded: &'a Owners,
-    ) -> FitRequest<'a> {
+    pub fn fit_request<'a>(&'a self, plan: &'a Plan, replica: &'a PodInfo) -> FitRequest<'a> {
         FitRequest {
             replica,
             owner: &plan.owner,
-            excluded,
+            is_released: &|_| false,
             min_free: plan.policy.min_free,
             ignore_taints: self.plans.settings.include_tainted,
+            surplus_node_selector: self.surplus_node_selector(plan),
         }
     }
 
+    /// How many base replicas the nodes hold once they have preempted others' surplus.
+    pub fn fit_by_preemption(&self, plan: &Plan, replica: &PodInfo) -> u32 {
+        let Some(class) = plan.tiers.as_ref().map(|tiers| &tiers.base) else { return 0 };
+        if !class.preempts {
+            return 0;
+        }
+        let gives_way = |pod: &Pod| {
+            pod.node.is_some()
+                && pod.info.priority < class.priority
+                && pod.info.tier != Some(Tier::Base)
+                && self.plans.managed.owns(pod)
+        };
+        let after_preemption = self.after_preemption.get_or_compute(&class.priority, || {
+            let mut simulation = self.simulations.all[0].clone();
+            for owner in self.plans.managed.iter() {
+                let replicas = self.cluster.pods_of(owner).bound.iter();
+                for replica in replicas.filter(|replica| gives_way(&replica.pod)) {
+                    simulation.free.release(replica.node_index, replica.pod.amounts());
+                }
+            }
+            (simulation, FitCache::default())
+        });
+        let (simulation, cache) = &*after_preemption;
+        let request = FitRequest {
+            is_released: &gives_way,
+            min_free: MinFree::default(),
+            surplus_node_selector: None,
+            ..self.fit_request(plan, replica)
+        };
+        Fit::new(&self.cluster, simulation, cache, &request).total()
+    }
+
     /// The lowest fit of any simulation, and that simulation.
-    pub fn lowest_fit(&self, plan: &Plan, replica: &PodInfo) -> (Fit, &Simulation) {
-        let none_excluded = Owners::default();
-        let request = self.fit_request(plan, replica, &none_excluded);
+    pub fn lowest_fit(&self, request: &FitRequest) -> (Fit, &Simulation) {
         let simulations = &self.simulations.all;
         let fit_in =
-            |index| Fit::new(&self.cluster, &simulations[index], &self.caches[index], &request);
+            |index| Fit::new(&self.cluster, &simulations[index], &self.caches[index], request);
 
         let mut lowest = fit_in(0);
         let mut lowest_index = 0;

@@ -22,6 +22,8 @@ pub struct Sizing {
     pub order_dependent: bool,
     /// What the nodes would hold without quotas.
     pub on_nodes: u32,
+    /// Whether max(1, `MinScale`) replicas fit, at once or by preempting others' surplus.
+    pub base_replicas_fit: bool,
     pub quotas: Vec<QuotaFit>,
     pub share: Option<Share>,
     /// The part of the policy's `burst` that counts now.

@@ -17,7 +17,9 @@ pub const MIN_FREE_MEMORY: &str = "autoscaling.fission.io/min-free-memory";
 pub const GATE: &str = "autoscaling.fission.io/capacity-gate";
 pub const BURST: &str = "autoscaling.fission.io/burst";
 pub const WEIGHT: &str = "autoscaling.fission.io/weight";
-pub const POLICY: [&str; 6] = [MAX_SCALE, MIN_FREE_CPU, MIN_FREE_MEMORY, GATE, BURST, WEIGHT];
+pub const SURPLUS_GRACE: &str = "autoscaling.fission.io/surplus-grace-seconds";
+pub const POLICY: [&str; 7] =
+    [MAX_SCALE, MIN_FREE_CPU, MIN_FREE_MEMORY, GATE, BURST, WEIGHT, SURPLUS_GRACE];
 
 /// For an unknown key under the prefix, the nearest one that a user may set.
 pub fn nearest_known(key: &str) -> Option<&'static str> {

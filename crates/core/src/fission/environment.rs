@@ -18,6 +18,8 @@ pub struct Environment {
     /// Why the spec could not be read. The fields below are then empty.
     pub spec_error: Option<DecodeError>,
     pub resources: Requirements,
+    /// Fission's command line leaves it out unless asked, which means 0.
+    pub grace_seconds: i64,
     pub container: Option<ContainerLayer>,
     pub podspec: Option<PodLayer>,
 }
@@ -40,6 +42,8 @@ struct Metadata {
 #[serde(default)]
 struct Spec {
     resources: Requirements,
+    #[serde(rename = "terminationGracePeriod")]
+    termination_grace_period: i64,
     runtime: Runtime,
 }
 
@@ -58,6 +62,7 @@ impl From<Wire> for Environment {
             labels: metadata.common.labels,
             spec_error,
             resources: spec.resources,
+            grace_seconds: spec.termination_grace_period,
             container: spec.runtime.container,
             podspec: spec.runtime.podspec,
         }

@@ -10,6 +10,8 @@ use crate::model::{DecodeError, Key, Labels, Name, Requirements};
 
 /// Fission's default for `idletimeout`.
 const DEFAULT_IDLE_SECONDS: u32 = 120;
+/// What Fission's router allows a request where `functionTimeout` is not positive.
+const DEFAULT_TIMEOUT_SECONDS: u32 = 60;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(from = "Wire")]
@@ -29,6 +31,8 @@ pub struct Function {
     /// `None` when missing or not positive.
     pub max_scale: Option<u32>,
     pub idle_seconds: u32,
+    /// The longest that a request may take.
+    pub timeout_seconds: u32,
     /// As written: the namespace may be empty.
     pub environment: Key,
     pub resources: Requirements,
@@ -68,11 +72,13 @@ impl Function {
 
     /// Whether the two agree in all that their ceiling is calculated from.
     pub fn same_inputs(&self, other: &Self) -> bool {
+        let mut policy_keys =
+            annotation::POLICY.iter().filter(|key| **key != annotation::SURPLUS_GRACE);
         self.environment_key() == other.environment_key()
             && self.resources == other.resources
             && self.min_scale == other.min_scale
             && self.executor == other.executor
-            && annotation::POLICY.iter().all(|key| self.annotation(key) == other.annotation(key))
+            && policy_keys.all(|key| self.annotation(key) == other.annotation(key))
     }
 }
 
@@ -101,6 +107,8 @@ struct Spec {
     environment: Reference,
     resources: Requirements,
     idletimeout: Option<i64>,
+    #[serde(rename = "functionTimeout")]
+    function_timeout: i64,
     #[serde(rename = "InvokeStrategy")]
     invoke_strategy: InvokeStrategy,
 }
@@ -147,6 +155,10 @@ impl From<Wire> for Function {
             min_scale: clamp_to_u32(strategy.min_scale),
             max_scale: if max_scale == 0 { None } else { Some(max_scale) },
             idle_seconds: spec.idletimeout.map_or(DEFAULT_IDLE_SECONDS, clamp_to_u32),
+            timeout_seconds: match clamp_to_u32(spec.function_timeout) {
+                0 => DEFAULT_TIMEOUT_SECONDS,
+                seconds => seconds,
+            },
             environment: Key::new(&spec.environment.namespace, &spec.environment.name),
             resources: spec.resources,
         }

@@ -20,6 +20,7 @@ pub struct Policy {
     pub soft: bool,
     pub burst: u32,
     pub weight: u32,
+    pub surplus_grace_seconds: Option<u32>,
 }
 
 impl Policy {
@@ -38,6 +39,7 @@ impl Policy {
             soft: soft.unwrap_or(false),
             burst: burst.unwrap_or(0),
             weight: weight.unwrap_or(1),
+            surplus_grace_seconds: reader.read(annotation::SURPLUS_GRACE, parse_seconds),
         };
         (policy, reader.refusals)
     }
@@ -76,6 +78,10 @@ fn parse_burst(text: &str, function: &Function) -> Result<u32, String> {
 
 fn parse_weight(text: &str) -> Result<u32, &'static str> {
     number(text, 1..=100).ok_or("a whole number from 1 to 100, such as 3")
+}
+
+fn parse_seconds(text: &str) -> Result<u32, &'static str> {
+    number(text, 0..=u32::MAX).ok_or("a whole number of seconds from 0, such as 30")
 }
 
 fn number(text: &str, range: RangeInclusive<u32>) -> Option<u32> {
@@ -151,7 +157,7 @@ mod tests {
 
     proptest! {
         #[test]
-        fn any_value_is_refused_or_in_range(key in 0..6_usize, value in r"[-+ 0-9.,%]{0,12}\PC{0,3}") {
+        fn any_value_is_refused_or_in_range(key in 0..annotation::POLICY.len(), value in r"[-+ 0-9.,%]{0,12}\PC{0,3}") {
             let (policy, refusals) = read(2, &[(annotation::POLICY[key], &value)]);
             prop_assert!(refusals.iter().all(|text| text.starts_with(annotation::POLICY[key])));
             prop_assert!((1..=100).contains(&policy.weight));

@@ -1,13 +1,13 @@
 //! The records that replicas are derived from.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     object::{Kind, Object},
     table::Table,
 };
 use crate::{
-    fission::{Environment, Executor, Function},
+    fission::{Environment, Executor, Function, Owner},
     model::{ConfigMap, Deployment, HashSet, Key, LimitRange, PriorityClass, RuntimeClass},
 };
 
@@ -26,6 +26,12 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    /// A Function's Deployment. Of several that claim to be that, the last by name.
+    pub fn deployment_of(&self, owner: &Owner) -> Option<&Arc<Deployment>> {
+        let live = self.deployments.within(&owner.namespace).filter(|each| !each.terminating);
+        live.filter(|deployment| deployment.owner.as_ref() == Some(&owner.uid)).last()
+    }
+
     /// Whether the two agree in what all replicas have in common.
     pub fn same_defaults(&self, other: &Self) -> bool {
         self.executors == other.executors

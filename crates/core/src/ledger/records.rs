@@ -15,6 +15,8 @@ use crate::model::{HashMap, HashSet, Hpa, Key, Name, Namespace, Node, Pod, Quota
 pub struct Ledger {
     by_node: BTreeMap<Name, NodeRecord>,
     pods: HashMap<Key, Arc<Pod>>,
+    /// Functions' Pods, by the uid of their ReplicaSet and sorted by key.
+    by_replica_set: HashMap<Name, Vec<Arc<Pod>>>,
     unbound: Table<Pod>,
     namespaces: Table<Namespace>,
     quotas: Table<Quota>,
@@ -78,6 +80,18 @@ impl Ledger {
                 catalog.unreadable.insert(kind)
             }
         })
+    }
+
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    pub fn pod(&self, key: &Key) -> Option<&Arc<Pod>> {
+        self.pods.get(key)
+    }
+
+    pub fn pods_of_replica_set(&self, uid: &Name) -> &[Arc<Pod>] {
+        self.by_replica_set.get(uid).map_or(&[], Vec::as_slice)
     }
 
     pub fn snapshot(&self, staleness: Option<Staleness>) -> Snapshot {
@@ -158,8 +172,12 @@ impl Ledger {
         true
     }
 
-    /// Lists it under its node, or among the unbound Pods.
+    /// Lists it under its ReplicaSet, and under its node or among the unbound Pods.
     fn index_pod(&mut self, pod: &Arc<Pod>) {
+        if let Some(replica_set) = &pod.info.replica_set {
+            let pods = self.by_replica_set.entry(replica_set.uid.clone()).or_default();
+            pods.insert(pods.partition_point(|other| other.key < pod.key), pod.clone());
+        }
         if let Some(node) = &pod.node {
             self.edit_node_record(node, |record| Arc::make_mut(&mut record.pods).add(pod));
         } else {
@@ -168,6 +186,14 @@ impl Ledger {
     }
 
     fn unindex_pod(&mut self, pod: &Arc<Pod>) {
+        if let Some(replica_set) = &pod.info.replica_set
+            && let Some(pods) = self.by_replica_set.get_mut(&replica_set.uid)
+        {
+            pods.retain(|other| !Arc::ptr_eq(other, pod));
+            if pods.is_empty() {
+                self.by_replica_set.remove(&replica_set.uid);
+            }
+        }
         if let Some(node) = &pod.node {
             self.edit_node_record(node, |record| Arc::make_mut(&mut record.pods).remove(pod));
         } else {

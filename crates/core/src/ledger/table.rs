@@ -29,9 +29,10 @@ impl<T: PartialEq> Table<T> {
         self.0.values()
     }
 
-    pub fn within<'a>(&'a self, namespace: &'a Name) -> impl Iterator<Item = &'a Arc<T>> {
+    pub fn within(&self, namespace: &Name) -> impl Iterator<Item = &Arc<T>> + use<'_, T> {
+        let namespace = namespace.clone();
         let first = Key { namespace: namespace.clone(), name: Arc::default() };
-        let entries = self.0.range(first..).take_while(|(key, _)| key.namespace == *namespace);
+        let entries = self.0.range(first..).take_while(move |(key, _)| key.namespace == namespace);
         entries.map(|(_, record)| record)
     }
 

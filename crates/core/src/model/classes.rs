@@ -52,6 +52,10 @@ pub struct PriorityClass {
 }
 
 impl PriorityClass {
+    pub fn preempts(&self) -> bool {
+        self.preemption_policy != "Never"
+    }
+
     /// Every cluster has these, though a dump of it may not.
     pub fn built_in() -> [Self; 2] {
         let class = |name, value| Self { key: Key::new("", name), value, ..Self::default() };

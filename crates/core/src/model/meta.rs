@@ -6,6 +6,9 @@ use serde::{Deserialize, Deserializer, de::IgnoredAny};
 
 use super::{name::Name, sorted_map};
 
+/// A ReplicaSet that scales down ends the Ready Pods with the lowest value first.
+pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
+
 /// The namespace is empty for a cluster-scoped object. Names are mostly unique, so not interned.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Key {
@@ -40,16 +43,35 @@ pub struct Meta {
     pub creation_timestamp: Option<jiff::Timestamp>,
     pub deletion_timestamp: Option<IgnoredAny>,
     owner_references: Vec<OwnerReference>,
+    annotations: Annotations,
 }
 
+/// The others are skipped, since they can be large.
 #[derive(Default, Deserialize)]
+struct Annotations {
+    /// A manifest may have a number here.
+    #[serde(rename = "controller.kubernetes.io/pod-deletion-cost")]
+    deletion_cost: Option<serde_json::Value>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default)]
-struct OwnerReference {
-    kind: OwnerKind,
+pub struct OwnerReference {
+    pub kind: OwnerKind,
+    pub name: Name,
+    pub uid: Name,
+    pub controller: bool,
 }
 
-#[derive(Default, Deserialize)]
-enum OwnerKind {
+impl OwnerReference {
+    pub fn is_controlling_replica_set(&self) -> bool {
+        self.controller && self.kind == OwnerKind::ReplicaSet
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize)]
+pub enum OwnerKind {
+    ReplicaSet,
     DaemonSet,
     Node,
     #[default]
@@ -60,7 +82,18 @@ enum OwnerKind {
 impl Meta {
     /// Whether something would make the object again elsewhere if its node went.
     pub fn is_movable(&self) -> bool {
-        self.owner_references.iter().any(|owner| matches!(owner.kind, OwnerKind::Other))
+        let mut kinds = self.owner_references.iter().map(|owner| owner.kind);
+        kinds.any(|kind| !matches!(kind, OwnerKind::DaemonSet | OwnerKind::Node))
+    }
+
+    pub fn replica_set(&self) -> Option<&OwnerReference> {
+        self.owner_references.iter().find(|owner| owner.is_controlling_replica_set())
+    }
+
+    /// 0 if it is missing or malformed, as for the ReplicaSet controller.
+    pub fn deletion_cost(&self) -> i32 {
+        let text = self.annotations.deletion_cost.as_ref().and_then(serde_json::Value::as_str);
+        text.and_then(|text| text.parse().ok()).unwrap_or(0)
     }
 
     pub fn key(&self) -> Key {

@@ -5,11 +5,12 @@ use serde::Deserialize;
 use super::{
     affinity::Affinity,
     collections::Shared,
-    meta::{Key, Labels, Meta},
+    meta::{Key, Labels, Meta, OwnerReference},
     name::{Name, PODS},
     placement::Placement,
     pod_spec::PodSpec,
     resources::{Amounts, Requirements, Resources},
+    tier::Tier,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -25,17 +26,20 @@ pub struct Pod {
     /// Whether its controller would replace it on another node.
     pub movable: bool,
     pub queue: SchedulingState,
+    pub deletion_cost: i32,
     /// The `functionUid` that it carries.
     pub owner: Option<Name>,
     pub info: Shared<PodInfo>,
 }
 
-/// What the scheduler has made of an unbound Pod.
+/// What the scheduler has made of a Pod.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SchedulingState {
     Open,
     Gated,
     Unschedulable,
+    /// It is bound, and has been chosen to make room for another.
+    Preempted,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -45,7 +49,10 @@ pub struct PodInfo {
     pub priority: i32,
     pub usage: Shared<PodUsage>,
     pub placement: Shared<Placement>,
-    /// Kept for Functions' Pods only, to find what was injected into them.
+    /// As its label says. This and the fields below are kept for Functions' Pods only.
+    pub tier: Option<Tier>,
+    pub replica_set: Option<Shared<OwnerReference>>,
+    /// To find what was injected.
     pub spec: Option<Shared<PodSpec>>,
 }
 
@@ -82,6 +89,8 @@ impl PodInfo {
             priority: spec.priority.unwrap_or(0),
             usage: Shared::new(PodUsage::new(spec, spec.effective_requirements())),
             placement: Shared::new(Placement::new(&namespace, &labels, spec)),
+            tier: None,
+            replica_set: None,
             spec: None,
             namespace,
             labels,
@@ -127,6 +136,7 @@ struct Condition {
 enum ConditionType {
     PodScheduled,
     PodResizePending,
+    DisruptionTarget,
     #[default]
     #[serde(other)]
     Other,
@@ -136,6 +146,7 @@ enum ConditionType {
 enum Reason {
     Unschedulable,
     Infeasible,
+    PreemptionByScheduler,
     #[default]
     #[serde(other)]
     Other,
@@ -191,12 +202,20 @@ impl From<Wire> for Pod {
             SchedulingState::Gated
         } else if status.has_condition(&ConditionType::PodScheduled, &Reason::Unschedulable) {
             SchedulingState::Unschedulable
+        } else if status
+            .has_condition(&ConditionType::DisruptionTarget, &Reason::PreemptionByScheduler)
+        {
+            SchedulingState::Preempted
         } else {
             SchedulingState::Open
         };
         let owner = owner(&metadata.labels);
+        let deletion_cost = metadata.deletion_cost();
+        let replica_set = metadata.replica_set().cloned();
         let mut info = PodInfo::new(metadata.namespace, metadata.labels, &spec);
         if owner.is_some() {
+            info.tier = Tier::from_labels(&info.labels);
+            info.replica_set = replica_set.map(Shared::new);
             info.spec = Some(Shared::new(spec));
         }
         let nominated =
@@ -210,6 +229,7 @@ impl From<Wire> for Pod {
             terminating: metadata.deletion_timestamp.is_some(),
             movable,
             queue,
+            deletion_cost,
             owner,
             info: Shared::new(info),
         }
@@ -229,6 +249,10 @@ impl Pod {
     /// A Pod like this one that needs a node, and may take one from Pods that it outranks.
     pub fn unplaced(&self) -> Self {
         Self { node: None, nominated: None, queue: SchedulingState::Unschedulable, ..self.clone() }
+    }
+
+    pub fn is_preempted(&self) -> bool {
+        self.queue == SchedulingState::Preempted
     }
 
     pub fn is_gated(&self) -> bool {

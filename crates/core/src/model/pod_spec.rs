@@ -30,6 +30,7 @@ pub struct PodSpec {
     pub priority: Option<i32>,
     pub preemption_policy: Name,
     pub active_deadline_seconds: Option<i64>,
+    pub termination_grace_period_seconds: Option<i64>,
     #[serde(rename = "volumes", deserialize_with = "has_volume_claim")]
     pub claims_volumes: bool,
     pub resource_claims: Vec<Opaque>,

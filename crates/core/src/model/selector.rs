@@ -2,11 +2,11 @@
 
 use std::cmp::Ordering;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{meta::Labels, name::Name};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum Operator {
     In,
     NotIn,
@@ -19,12 +19,13 @@ pub enum Operator {
     Unknown,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Requirement {
     #[serde(alias = "scopeName")]
     pub key: Name,
     pub operator: Operator,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub values: Vec<Name>,
 }
 

@@ -25,8 +25,17 @@ pub struct Deployment {
     pub replicas: u32,
     /// Whether every Pod is known to come from this template.
     pub rolled_out: bool,
+    /// Whether the API server refuses its Pods.
+    pub replica_failure: bool,
     pub selector: Labels,
     pub template: Template,
+}
+
+impl Deployment {
+    /// The Deployment controller names each of its ReplicaSets `NAME-HASH`.
+    pub fn owns_replica_set(&self, name: &str) -> bool {
+        name.rsplit_once('-').is_some_and(|(deployment, _)| *deployment == *self.key.name)
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -58,6 +67,14 @@ struct DeploymentStatus {
     observed_generation: i64,
     replicas: i64,
     updated_replicas: i64,
+    conditions: Vec<Condition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    r#type: Name,
+    status: Name,
 }
 
 impl From<DeploymentWire> for Deployment {
@@ -69,6 +86,9 @@ impl From<DeploymentWire> for Deployment {
             replicas: spec.replicas.unwrap_or(1),
             rolled_out: status.observed_generation >= metadata.generation.max(1)
                 && status.updated_replicas >= status.replicas,
+            replica_failure: status.conditions.iter().any(|condition| {
+                condition.r#type == "ReplicaFailure" && condition.status == "True"
+            }),
             selector: spec.selector.match_labels,
             template: Template { labels: spec.template.metadata.labels, spec: spec.template.spec },
         }

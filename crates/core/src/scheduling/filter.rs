@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     fission::MinFree,
-    model::{Name, Node, Pod, PodInfo},
+    model::{LabelSelector, Name, Node, Pod, PodInfo, Shared},
 };
 
 /// One rule, prepared for one Pod.
@@ -135,6 +135,7 @@ pub struct Context<'a> {
     pub replicas: &'a [&'a BoundPod],
     pub min_free: MinFree,
     pub ignore_taints: bool,
+    pub surplus_node_selector: Option<&'a Shared<LabelSelector>>,
 }
 
 impl<'a> Context<'a> {
@@ -147,6 +148,7 @@ impl<'a> Context<'a> {
             replicas: &[],
             min_free: MinFree::default(),
             ignore_taints: false,
+            surplus_node_selector: None,
         }
     }
 

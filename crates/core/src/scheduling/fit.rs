@@ -15,17 +15,18 @@ use super::{
     simulation::Simulation,
 };
 use crate::{
-    fission::{MinFree, Owner, Owners},
-    model::{Name, Pod, PodInfo},
+    fission::{MinFree, Owner},
+    model::{LabelSelector, Name, Pod, PodInfo, Shared},
 };
 
 pub struct FitRequest<'a> {
     pub replica: &'a PodInfo,
     pub owner: &'a Owner,
-    /// The Functions whose Pods' requests the simulation has released already.
-    pub excluded: &'a Owners,
+    /// Whether a Pod is to be treated as gone. The simulation has released its requests already.
+    pub is_released: &'a dyn Fn(&Pod) -> bool,
     pub min_free: MinFree,
     pub ignore_taints: bool,
+    pub surplus_node_selector: Option<&'a Shared<LabelSelector>>,
 }
 
 /// The Function's own replicas are counted in, as if they were placed again.
@@ -49,10 +50,11 @@ impl Fit {
         let context = Context {
             cluster,
             simulation,
-            is_excluded: &|pod: &Pod| request.owner.owns(pod) || request.excluded.owns(pod),
+            is_excluded: &|pod: &Pod| request.owner.owns(pod) || (request.is_released)(pod),
             replicas: &replicas,
             min_free: request.min_free,
             ignore_taints: request.ignore_taints,
+            surplus_node_selector: request.surplus_node_selector,
         };
         let node_filters = NodeFilters::new(&context, request.replica);
         let pod_filters = PodFilters::new(&context, request.replica);
@@ -61,7 +63,7 @@ impl Fit {
             pod_filters.iter().partition(is_local);
         let cacheable = CacheableFilters { node_filters: &node_filters, local_filters };
 
-        let own_nodes = fits_on_own_nodes(&context, &cacheable, request.excluded);
+        let own_nodes = fits_on_own_nodes(&context, &cacheable, request.is_released);
         let kept = own_nodes.iter().filter(|(_, fit)| !fit.is_feasible() && fit.count > 0);
         let kept = kept.map(|(node_index, fit)| (*node_index, fit.count)).collect();
         let mut fits = Overlay::new(cache.get(&context, &cacheable), own_nodes);
@@ -138,13 +140,13 @@ pub fn replicas_on_nodes<'a>(
 fn fits_on_own_nodes(
     context: &Context,
     filters: &CacheableFilters,
-    released: &Owners,
+    is_released: &dyn Fn(&Pod) -> bool,
 ) -> Vec<(usize, NodeFit)> {
     let mut fits = Vec::new();
     for replicas in context.replicas.chunk_by(|a, b| a.node_index == b.node_index) {
         let node_index = replicas[0].node_index;
         let pods = replicas.iter().map(|replica| &replica.pod);
-        let to_release = pods.clone().filter(|pod| !released.owns(pod)).map(|pod| pod.amounts());
+        let to_release = pods.clone().filter(|pod| !is_released(pod)).map(|pod| pod.amounts());
         let free = context.simulation.free.row_without(node_index, to_release);
         let mut fit = filters.fit(context, &NodeInfo { free: &free, ..context.node(node_index) });
         if matches!(fit.limit, FitLimit::Rejected(reason) if reason.keeps_running_replicas) {

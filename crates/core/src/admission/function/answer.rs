@@ -1,9 +1,15 @@
 //! What a Function's review decides, and the patch that brings it about.
 
-use json_patch::{AddOperation, PatchOperation, RemoveOperation, jsonptr::PointerBuf};
-use serde_json::{Value, json};
+use json_patch::PatchOperation;
+use serde_json::json;
 
-use crate::{admission::wire::Response, fission::Function};
+use crate::{
+    admission::{
+        patch::{add, remove},
+        wire::Response,
+    },
+    fission::Function,
+};
 
 /// The default admits the Function as it is.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -50,12 +56,4 @@ impl Answer {
         }
         patch
     }
-}
-
-fn add(path: &[&str], value: Value) -> PatchOperation {
-    PatchOperation::Add(AddOperation { path: PointerBuf::from_tokens(path.to_vec()), value })
-}
-
-fn remove(path: &[&str]) -> PatchOperation {
-    PatchOperation::Remove(RemoveOperation { path: PointerBuf::from_tokens(path.to_vec()) })
 }

@@ -132,7 +132,9 @@ impl<'a> Placer<'a> {
             steps: 0,
         };
         for (position, participant) in all.iter().enumerate() {
-            placer.stage.charge_quotas(participant, participant.kept);
+            for replicas in 0..participant.kept {
+                placer.stage.charge_quotas(participant, replicas);
+            }
             for (node_index, replicas) in &participant.kept_on {
                 for _ in 0..*replicas {
                     placer.announce(position, *node_index);
@@ -158,13 +160,14 @@ impl<'a> Placer<'a> {
     /// Returns whether there was room for one more replica.
     fn place(&mut self, turn: Turn) -> bool {
         let participant = &self.participants.all[turn.position];
-        let mut costs = participant.quota_costs.iter();
+        let replicas = self.stage.counts[turn.position];
+        let mut costs = participant.next_quota_costs(replicas);
         if costs.any(|cost| self.stage.budgets[cost.budget] < cost.amount) {
             return false;
         }
         let Some(node_index) = self.find_node(turn.position) else { return false };
         self.stage.free.reserve(node_index, &participant.replica.usage.amounts);
-        self.stage.charge_quotas(participant, 1);
+        self.stage.charge_quotas(participant, replicas);
         self.stage.counts[turn.position] += 1;
         if turn.is_above_floor {
             self.stage.level = turn.share;
@@ -231,9 +234,10 @@ impl Stage {
         })
     }
 
+    /// For the replica that follows this many.
     fn charge_quotas(&mut self, participant: &Participant, replicas: u32) {
-        for cost in &participant.quota_costs {
-            self.budgets[cost.budget] -= cost.amount * i128::from(replicas);
+        for cost in participant.next_quota_costs(replicas) {
+            self.budgets[cost.budget] -= cost.amount;
         }
     }
 }

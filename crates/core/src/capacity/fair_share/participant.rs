@@ -6,7 +6,7 @@ use fixedbitset::FixedBitSet;
 
 use crate::{
     capacity::limit::Limit,
-    model::{Key, PodInfo},
+    model::{Key, PodInfo, Tier},
     scheduling::filter_set::{NodeFilters, PodFilters},
 };
 
@@ -45,9 +45,17 @@ pub struct QuotaCost {
     /// Its position among the participants' budgets.
     pub budget: usize,
     pub amount: i128,
+    /// The tier that the quota is scoped to, if it does not cover both.
+    pub only: Option<Tier>,
 }
 
 impl Participant {
+    /// What its next replica costs, when it has this many.
+    pub fn next_quota_costs(&self, replicas: u32) -> impl Iterator<Item = &QuotaCost> {
+        let tier = if replicas < self.floor { Tier::Base } else { Tier::Surplus };
+        self.quota_costs.iter().filter(move |cost| cost.only.is_none_or(|only| only == tier))
+    }
+
     /// Whether that is another Function, and the two can take room from each other.
     pub fn competes_with(&self, other: &Self) -> bool {
         if self.key == other.key {

@@ -15,10 +15,10 @@ use crate::{
         state::ClusterState,
     },
     fission::Owners,
-    model::{HashMap, Key, Name, PodInfo},
+    model::{HashMap, Key, Name, Pod, PodInfo},
     scheduling::{
-        Fit, FitCache, Simulation, filter::Dependency, filter_set::PodFilters, replicas_on_nodes,
-        saturating_count,
+        Fit, FitCache, FitRequest, Simulation, filter::Dependency, filter_set::PodFilters,
+        replicas_on_nodes, saturating_count,
     },
 };
 
@@ -70,9 +70,13 @@ impl Participants {
 
         let mut quotas_by_size = HashMap::default();
         for (plan, replica) in functions {
+            let tiers = plan
+                .tiers
+                .as_ref()
+                .map(|tiers| (&tiers.base, &tiers.surplus, plan.function.floor()));
             let quotas = quotas_by_size
-                .entry((replica.namespace.clone(), replica.usage.clone()))
-                .or_insert_with(|| participants.quota_fits(state, &replica));
+                .entry((replica.namespace.clone(), replica.usage.clone(), tiers))
+                .or_insert_with(|| participants.quota_fits(state, plan, &replica));
             participants.add(state, plan, replica, quotas);
         }
         let contention = participants.contention(state);
@@ -88,7 +92,7 @@ impl Participants {
     /// A Function that does not take part, or not with this spec.
     pub fn newcomer(&self, state: &ClusterState, plan: &Plan) -> Option<Participant> {
         let replica = creatable_replica(state, plan)?;
-        let quotas = self.quota_fits(state, &replica);
+        let quotas = self.quota_fits(state, plan, &replica);
         let mut newcomer = self.participant(state, plan, replica, &quotas);
         if !self.owners.contains(&plan.owner) {
             newcomer.kept = newcomer.bound_pods;
@@ -114,10 +118,13 @@ impl Participants {
         self.all.push(participant);
     }
 
-    fn quota_fits(&self, state: &ClusterState, replica: &PodInfo) -> Vec<QuotaFit> {
+    fn quota_fits(&self, state: &ClusterState, plan: &Plan, replica: &PodInfo) -> Vec<QuotaFit> {
         let in_namespace = self.owners.iter().filter(|owner| owner.namespace == replica.namespace);
-        state
-            .quota_fits(replica, in_namespace.flat_map(|owner| state.cluster.pods_of(owner).iter()))
+        state.quota_fits(
+            plan,
+            replica,
+            in_namespace.flat_map(|owner| state.cluster.pods_of(owner).iter()),
+        )
     }
 
     fn participant(
@@ -128,9 +135,11 @@ impl Participants {
         quotas: &[QuotaFit],
     ) -> Participant {
         let function = &plan.function;
-        let request = state.fit_request(plan, &replica, &self.owners);
+        let is_released = &|pod: &Pod| self.owners.owns(pod);
+        let request = FitRequest { is_released, ..state.fit_request(plan, &replica) };
         let fit = Fit::new(&state.cluster, &self.simulation, &self.cache, &request);
-        let (capacity_alone, limit_alone) = quota::capacity(quotas, &fit, &replica);
+        let (capacity_alone, limit_alone) =
+            quota::capacity(quotas, fit.total(), fit.limiting_resource(&replica));
         let usable_nodes = fit.usable_nodes();
         let (usable_nodes, node_set) = match self.node_sets.get_key_value(&usable_nodes) {
             Some((known, position)) => (known.clone(), Some(*position)),
@@ -140,7 +149,11 @@ impl Participants {
         for fit in quotas {
             if let Some(budget) = self.budget_positions.get(&(fit.quota.clone(), fit.item.clone()))
             {
-                quota_costs.push(QuotaCost { budget: *budget, amount: fit.cost.milli() });
+                quota_costs.push(QuotaCost {
+                    budget: *budget,
+                    amount: fit.cost.milli(),
+                    only: fit.only,
+                });
             }
         }
         let desired = match &plan.deployment {
@@ -239,7 +252,7 @@ impl Participants {
 /// `None` if the Function cannot have replicas.
 fn creatable_replica(state: &ClusterState, plan: &Plan) -> Option<PodInfo> {
     let replica = state.replica(plan).ok()?;
-    if state.rejection(replica).is_some() {
+    if state.rejection(plan, replica).is_some() {
         return None;
     }
     Some(state.replica_info(plan, replica))

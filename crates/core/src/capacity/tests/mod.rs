@@ -12,4 +12,5 @@ mod own;
 mod properties;
 mod quota;
 mod shortcuts;
+mod tiers;
 mod waiting;

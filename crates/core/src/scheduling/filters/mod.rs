@@ -18,6 +18,7 @@ rules! {
     node_affinity::NodeAffinity,
     node_unschedulable::NodeUnschedulable,
     taint_toleration::TaintToleration,
+    surplus_node_selector::SurplusNodeSelector,
     node_resources_fit::NodeResourcesFit,
     node_ports::NodePorts,
     inter_pod_affinity::InterPodAffinity,

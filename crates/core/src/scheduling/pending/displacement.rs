@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::first_fit::FirstFit;
 use crate::{
     fission::Owners,
-    model::{HashSet, Pod},
+    model::{HashSet, Pod, Tier},
     scheduling::{index::ClusterIndex, simulation::Simulation},
 };
 
@@ -25,6 +25,7 @@ pub fn assume_in_place_of_replicas(
 
     let mut replicas: Vec<_> =
         managed.iter().flat_map(|owner| &cluster.pods_of(owner).bound).collect();
+    replicas.retain(|replica| replica.pod.info.tier != Some(Tier::Base));
     replicas.sort_by_cached_key(|replica| replica.pod.info.priority);
     let count_outranked = |pod: &Pod| {
         replicas.partition_point(|replica| replica.pod.info.priority < pod.info.priority)
@@ -36,7 +37,9 @@ pub fn assume_in_place_of_replicas(
             break;
         }
         let priority = peers[0].info.priority;
-        let is_outranked = |pod: &Pod| pod.info.priority < priority && managed.owns(pod);
+        let is_outranked = |pod: &Pod| {
+            pod.info.priority < priority && pod.info.tier != Some(Tier::Base) && managed.owns(pod)
+        };
         let assumed_before = simulation.assumed_count();
         for replica in outranked {
             simulation.free.release(replica.node_index, replica.pod.amounts());

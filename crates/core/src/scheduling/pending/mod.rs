@@ -11,7 +11,10 @@ use std::{cmp::Reverse, sync::Arc};
 
 use self::first_fit::FirstFit;
 use super::{index::ClusterIndex, simulation::Simulation};
-use crate::{fission::Owners, model::Pod};
+use crate::{
+    fission::Owners,
+    model::{Pod, Tier},
+};
 
 pub struct Simulations {
     /// Never empty.
@@ -20,13 +23,14 @@ pub struct Simulations {
     pub incomplete: bool,
 }
 
-/// The Pods that the scheduler is trying to place, managed replicas aside.
+/// The Pods that the scheduler is trying to place, apart from replicas that only borrow room.
 pub fn waiting_pods<'a>(
     cluster: &'a ClusterIndex,
     managed: &'a Owners,
 ) -> impl Iterator<Item = &'a Arc<Pod>> {
     let unbound = cluster.snapshot.unbound.iter();
-    unbound.filter(|pod| !pod.terminating && !pod.is_gated() && !managed.owns(pod))
+    let queued = unbound.filter(|pod| !pod.terminating && !pod.is_gated());
+    queued.filter(|pod| !managed.owns(pod) || pod.info.tier == Some(Tier::Base))
 }
 
 pub fn simulate(cluster: &ClusterIndex, managed: &Owners) -> Simulations {

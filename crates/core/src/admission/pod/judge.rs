@@ -1,0 +1,233 @@
+//! Which tier a Pod gets.
+//!
+//! The ReplicaSet controller learns of a change at the same moment as the ledger, and can create a
+//! Pod before the ledger has it. So a review waits where the ledger cannot explain the creation.
+
+use std::{sync::Arc, time::Duration};
+
+use json_patch::PatchOperation;
+
+use super::{
+    base_admissions::{BASE_DELETION_COST, BaseAdmissions},
+    patch::PodPatch,
+    review::PodReview,
+};
+use crate::{
+    capacity::{Plan, Plans},
+    ledger::{Catalog, Ledger},
+    model::{Deployment, Name, OwnerReference, TIER_LABEL, Tier, owner},
+};
+
+/// Far longer than a watch takes, and well within the webhook's timeout.
+const MAX_WAIT: Duration = Duration::from_millis(500);
+
+/// What a review may read, and its memory.
+pub struct LedgerView<'a> {
+    /// Those of the latest pass, which may be older than the ledger.
+    pub plans: &'a Plans,
+    pub ledger: &'a Ledger,
+    pub admissions: &'a mut BaseAdmissions,
+}
+
+/// Durations since the same fixed moment.
+#[derive(Clone, Copy)]
+pub struct Patience {
+    pub received: Duration,
+    pub now: Duration,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Decision {
+    Admit(Vec<PatchOperation>),
+    /// Ask again in a moment.
+    WaitForLedger,
+}
+
+/// The ledger may be behind.
+struct Unexplained;
+
+/// A Pod of a managed Function's own ReplicaSet.
+struct Replica<'a> {
+    plan: Arc<Plan>,
+    deployment: &'a Deployment,
+    replica_set: &'a Name,
+}
+
+impl PodReview {
+    pub fn judge(&self, view: &mut LedgerView, patience: Patience) -> Decision {
+        let settings = &view.plans.settings.tiers;
+        let catalog = view.ledger.catalog();
+        if !settings.are_enabled() {
+            return Decision::Admit(Vec::new());
+        }
+        let mut patch = PodPatch::new(self, settings, catalog);
+        if self.is_probe() {
+            patch.set_tier_label(Tier::Surplus);
+            patch.make_surplus(false, settings.max_surplus_grace);
+            return Decision::Admit(patch.into_operations());
+        }
+        view.admissions.expire(patience.now);
+
+        let mut replica = None;
+        if let Some(replica_set) = self.replica_set() {
+            match self.find_replica(replica_set, view.plans, catalog) {
+                Ok(found) => replica = found,
+                Err(Unexplained) => {
+                    if self.keeps_waiting(&replica_set.uid, view.admissions, patience) {
+                        return Decision::WaitForLedger;
+                    }
+                }
+            }
+        }
+        let Some(replica) = replica else {
+            patch.leave_runtime_class();
+            // A controller's selector may need the label, and would then create Pods for ever.
+            if !self.has_controller() {
+                patch.remove_tier_label();
+            }
+            return Decision::Admit(patch.into_operations());
+        };
+
+        let Ok(tier) = self.choose_tier(&replica, view, patience) else {
+            return Decision::WaitForLedger;
+        };
+        if replica.deployment.selector.find(TIER_LABEL).is_none() {
+            patch.set_tier_label(tier);
+        }
+        match tier {
+            Tier::Base => {
+                patch.make_base(self.admit_as_base(
+                    replica.replica_set,
+                    view.admissions,
+                    patience.now,
+                ));
+            }
+            Tier::Surplus => {
+                let Plan { function, policy, .. } = &*replica.plan;
+                patch.make_surplus(policy.burst > 0, settings.surplus_grace(function, policy));
+            }
+        }
+        Decision::Admit(patch.into_operations())
+    }
+
+    fn find_replica<'a>(
+        &self,
+        replica_set: &'a OwnerReference,
+        plans: &Plans,
+        catalog: &'a Catalog,
+    ) -> Result<Option<Replica<'a>>, Unexplained> {
+        let Some(uid) = owner(&self.metadata.labels) else { return Ok(None) };
+        let function = catalog.functions.iter().find(|function| function.uid == uid);
+        let function = function.ok_or(Unexplained)?;
+        if function.terminating || !plans.settings.opt_in.includes(function) {
+            return Ok(None);
+        }
+        let environment = catalog.environments.get(&function.environment_key());
+        let plan = match plans.get(&function.key) {
+            Some(plan)
+                if plan.function == *function && plan.environment.as_ref() == environment =>
+            {
+                plan.clone()
+            }
+            _ => Arc::new(plans.plan(function.clone(), environment.cloned())),
+        };
+        if !plan.is_enforced() || plan.owner.namespace != self.metadata.namespace {
+            return Ok(None);
+        }
+        let deployment = catalog.deployment_of(&plan.owner).ok_or(Unexplained)?;
+        if !deployment.owns_replica_set(&replica_set.name) {
+            return Ok(None);
+        }
+        Ok(Some(Replica { plan, deployment, replica_set: &replica_set.uid }))
+    }
+
+    fn choose_tier(
+        &self,
+        replica: &Replica,
+        view: &mut LedgerView,
+        patience: Patience,
+    ) -> Result<Tier, Unexplained> {
+        let Replica { plan, deployment, replica_set } = replica;
+        let mut live = 0;
+        // A Pod without a tier is as safe as a base replica, and was there first.
+        let mut not_surplus = 0;
+        for pod in view.ledger.pods_of_replica_set(replica_set) {
+            // A list brings Pods that no watch has announced.
+            view.admissions.confirm(pod);
+            if !pod.terminating && plan.owner.owns(pod) {
+                live += 1;
+                not_surplus += usize::from(plan.tier_of(pod) != Some(Tier::Surplus));
+            }
+        }
+        if self.earlier_admission(replica_set, view.admissions).is_some() {
+            return Ok(Tier::Base);
+        }
+
+        let missing_base = (plan.function.floor() as usize).saturating_sub(not_surplus);
+        if missing_base > 0 && deployment.replica_failure && !self.dry_run {
+            // Its Pods are being refused, so one that does not appear at once never will.
+            if let Some(until) = patience.now.checked_sub(MAX_WAIT) {
+                view.admissions.forget(replica_set, until);
+            }
+            if view.admissions.count(replica_set) >= missing_base && !patience.has_run_out() {
+                return Err(Unexplained);
+            }
+        }
+        let unconfirmed = view.admissions.count(replica_set);
+        if unconfirmed < missing_base {
+            return Ok(Tier::Base);
+        }
+        // Then a Pod has gone, perhaps a base replica, or the Deployment has been scaled up.
+        let seems_full = live + unconfirmed >= deployment.replicas as usize;
+        if (missing_base > 0 || seems_full)
+            && self.keeps_waiting(replica_set, view.admissions, patience)
+        {
+            return Err(Unexplained);
+        }
+        Ok(Tier::Surplus)
+    }
+
+    /// The `pod-deletion-cost` of a Pod that is reviewed for the second time.
+    fn earlier_admission(&self, replica_set: &Name, admissions: &BaseAdmissions) -> Option<i32> {
+        self.deletion_cost().filter(|cost| admissions.contains(replica_set, *cost))
+    }
+
+    /// Returns the Pod's `pod-deletion-cost`.
+    fn admit_as_base(
+        &self,
+        replica_set: &Name,
+        admissions: &mut BaseAdmissions,
+        now: Duration,
+    ) -> i32 {
+        if self.dry_run {
+            return self.deletion_cost().unwrap_or(0).max(BASE_DELETION_COST);
+        }
+        match self.earlier_admission(replica_set, admissions) {
+            Some(deletion_cost) => deletion_cost,
+            None => admissions.admit(replica_set, now),
+        }
+    }
+
+    /// After one review has waited in vain, the ReplicaSet's next ones are spared that for a while.
+    fn keeps_waiting(
+        &self,
+        replica_set: &Name,
+        admissions: &mut BaseAdmissions,
+        patience: Patience,
+    ) -> bool {
+        if self.dry_run || admissions.has_timed_out(replica_set) {
+            return false;
+        }
+        if patience.has_run_out() {
+            admissions.record_timeout(replica_set, patience.now);
+            return false;
+        }
+        true
+    }
+}
+
+impl Patience {
+    fn has_run_out(self) -> bool {
+        self.now >= self.received + MAX_WAIT
+    }
+}

@@ -1,0 +1,12 @@
+//! The review of a Fission Pod's creation, which gives it its tier. It never refuses.
+
+mod base_admissions;
+mod judge;
+mod patch;
+mod review;
+#[cfg(test)]
+mod tests;
+
+pub use base_admissions::BaseAdmissions;
+pub use judge::{Decision, LedgerView, Patience};
+pub use review::PodReview;
