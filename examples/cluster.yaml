@@ -136,6 +136,7 @@ metadata: {name: python, namespace: default}
 spec:
   version: 3
   runtime: {image: example.test/python-env:1}
+  terminationGracePeriod: 30
   resources: {requests: {cpu: 490m, memory: 240Mi}}
 ---
 apiVersion: fission.io/v1

@@ -26,6 +26,12 @@ pub struct Summary {
     /// Why there is no ceiling, or why the opt-in does not count.
     pub cause: Option<String>,
     pub replicas: u32,
+    pub base_replicas: u32,
+    pub surplus_replicas: u32,
+    pub untiered_replicas: u32,
+    /// Whether its new replicas get a tier.
+    #[serde(skip)]
+    pub has_tiers: bool,
     pub pending: u32,
     pub min_scale: u32,
     pub max_scale: Option<u32>,
@@ -85,6 +91,10 @@ impl Summary {
             state: if opted_in { report.state().name() } else { "unmanaged" },
             cause: (!causes.is_empty()).then(|| causes.join("; ")),
             replicas: report.replicas,
+            base_replicas: report.base_replicas,
+            surplus_replicas: report.surplus_replicas,
+            untiered_replicas: report.untiered_replicas,
+            has_tiers: opted_in && report.plan.tiers.is_some(),
             pending: report.pending,
             min_scale: function.min_scale,
             max_scale: function.max_scale,

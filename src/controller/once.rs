@@ -16,7 +16,7 @@ pub async fn once(evaluator: &Evaluator, writer: &Writer) -> bool {
         return false;
     }
     let reports = evaluator.reports();
-    if let Some(warning) = priority_warning(&reports) {
+    if let Some(warning) = priority_warning(evaluator, &reports) {
         tracing::warn!("{warning}");
     }
     let each = stream::iter(&reports).map(|report| async {

@@ -1,14 +1,20 @@
 //! The warning about replicas that nothing can preempt.
 
-use autofission_core::{capacity::Report, diagnostics::priority::not_preemptible};
+use autofission_core::{
+    capacity::{Evaluator, Report},
+    diagnostics::priority::not_preemptible,
+};
 
-/// One warning for all Functions, since they get their priority from one setting of Fission's.
-pub fn priority_warning(reports: &[Report]) -> Option<String> {
+/// One warning for all Functions, since one setting mends them all.
+pub fn priority_warning(evaluator: &Evaluator, reports: &[Report]) -> Option<String> {
+    if evaluator.plans.settings.tiers.are_enabled() {
+        return None;
+    }
     reports.iter().find_map(|report| {
         let finding = not_preemptible(report)?;
         Some(format!(
-            "{}: {}. Name a negative PriorityClass in Fission's runtimePodSpec. autofission doctor \
-             lists all such Functions",
+            "{}: {}. Turn tiers on, or without the webhook name a negative PriorityClass in \
+             Fission's runtimePodSpec. autofission doctor lists all such Functions",
             report.plan.function.key, finding.message
         ))
     })

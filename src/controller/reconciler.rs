@@ -137,7 +137,7 @@ impl Reconciler {
         let may_write = is_current && self.leadership.is_held();
         if may_write
             && !self.warned_of_priority
-            && let Some(warning) = priority_warning(&pass.reports)
+            && let Some(warning) = priority_warning(&pass.evaluator, &pass.reports)
         {
             tracing::warn!("{warning}");
             self.warned_of_priority = true;

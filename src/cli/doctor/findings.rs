@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::cli::output::{BAD, DIM, GOOD, WARN, paragraph, plural, styled};
+use autofission_core::diagnostics::{Finding, Remedy, Severity};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -51,6 +52,19 @@ impl Findings {
             message: message.into(),
             remedy: remedy.into_iter().collect(),
         });
+    }
+
+    /// `lead` goes before the finding's message.
+    pub fn report(&mut self, check: &'static str, lead: &str, finding: &Finding) {
+        let status = match finding.severity {
+            Severity::Warning => Status::Warning,
+            Severity::Failure | Severity::Refusal => Status::Failed,
+        };
+        let mut message = format!("{lead}{}", finding.message);
+        if let Remedy::Alternatives(_) = finding.remedy {
+            message.push_str(". Run one of these");
+        }
+        self.add(status, check, message, finding.remedy.commands().to_vec());
     }
 
     pub fn total(&self) -> usize {

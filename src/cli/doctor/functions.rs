@@ -1,51 +1,76 @@
-//! What keeps a Function's limit or code from reaching its Pods.
+//! What keeps a Function from serving, or its limit or code from reaching its Pods.
 
-use super::findings::{Findings, Status};
-use crate::cli::output::plural;
+use std::collections::BTreeSet;
+
+use super::{
+    findings::{Findings, Status},
+    subject::Subject,
+};
+use crate::cli::{output::plural, summary};
 use autofission_core::{
     capacity::{Evaluator, Report, Verdict},
-    diagnostics::{Audience, Finding, Remedy, Severity, metadata, priority, room, spec, workload},
+    diagnostics::{Audience, Finding, environment, first_replica, metadata, room, spec, workload},
     fission::Function,
-    model::Name,
 };
 
-pub fn examine(evaluator: &Evaluator, namespace: Option<&Name>, findings: &mut Findings) {
-    let within = |function: &Function| namespace.is_none_or(|name| function.key.namespace == *name);
-    let mut reports = evaluator.reports();
-    reports.retain(|report| within(&report.plan.function));
-    examine_priority(evaluator, &reports, findings);
+pub fn examine(subject: &Subject, findings: &mut Findings) {
+    examine_environments(subject, findings);
 
+    let evaluator = subject.evaluator;
     let before = findings.total();
     if let Some(cause) = evaluator.unknown_reason() {
         let message = format!("{cause}, so nothing is written");
         findings.add(Status::Failed, "nodes", message, ["kubectl get nodes".to_owned()]);
     }
     let opt_in = &evaluator.plans.settings.opt_in;
-    for function in evaluator.plans.catalog.functions.iter().filter(|function| within(function)) {
-        if let Some(finding) = metadata::near_miss(function, opt_in) {
+    for function in evaluator.plans.catalog.functions.iter() {
+        if subject.includes(function)
+            && let Some(finding) = metadata::near_miss(function, opt_in)
+        {
             add(findings, function, &finding);
         }
     }
-    for report in &reports {
+    for report in &subject.reports {
         for finding in findings_of(evaluator, report) {
             add(findings, &report.plan.function, &finding);
         }
     }
+    examine_first_replicas(subject, findings);
     if findings.total() == before {
-        let functions = plural(reports.len(), "managed Function");
+        let functions = plural(subject.reports.len(), "managed Function");
         findings.ok("function", format!("nothing is amiss with {functions}"));
     }
 }
 
-fn examine_priority(evaluator: &Evaluator, reports: &[Report], findings: &mut Findings) {
-    let pods: usize = reports.iter().map(|report| evaluator.pods(&report.plan).count()).sum();
-    if let Some(finding) = priority::not_preemptible_among(evaluator, reports) {
-        let commands = finding.remedy.commands().to_vec();
-        findings.add(status(finding.severity), "priority", finding.message, commands);
-    } else if pods == 0 {
-        findings.skip("priority", "no managed Function has a Pod yet");
-    } else {
-        findings.ok("priority", format!("negative on {}", plural(pods, "Function Pod")));
+/// Those of managed Functions, each once.
+fn examine_environments(subject: &Subject, findings: &mut Findings) {
+    let mut seen = BTreeSet::new();
+    for report in &subject.reports {
+        let key = report.plan.function.environment_key();
+        if seen.insert(key.clone())
+            && let Some(finding) = environment::zero_grace(&report.plan, &subject.evaluator.plans)
+        {
+            findings.report("environment", &format!("in {}, ", key.namespace), &finding);
+        }
+    }
+}
+
+/// Of every Function, since one that has not opted in can be starved by one that has.
+fn examine_first_replicas(subject: &Subject, findings: &mut Findings) {
+    let evaluator = subject.evaluator;
+    let unbound = evaluator.snapshot().unbound.iter();
+    let waiting: BTreeSet<_> = unbound.filter_map(|pod| pod.owner.as_ref()).collect();
+    let turn_tiers_on = subject.turn_tiers_on();
+    for function in evaluator.plans.catalog.functions.iter() {
+        if !subject.includes(function) || !waiting.contains(&function.uid) {
+            continue;
+        }
+        let report = summary::report(evaluator, function);
+        if let Some(finding) =
+            first_replica::pending(evaluator, &report, &subject.all_reports, &turn_tiers_on)
+        {
+            add(findings, function, &finding);
+        }
     }
 }
 
@@ -73,17 +98,5 @@ fn finding_of_verdict(evaluator: &Evaluator, report: &Report) -> Option<Finding>
 }
 
 fn add(findings: &mut Findings, function: &Function, finding: &Finding) {
-    let mut message = format!("{}: {}", function.key, finding.message);
-    if let Remedy::Alternatives(_) = finding.remedy {
-        message.push_str(". Run one of these");
-    }
-    let commands = finding.remedy.commands().to_vec();
-    findings.add(status(finding.severity), "function", message, commands);
-}
-
-fn status(severity: Severity) -> Status {
-    match severity {
-        Severity::Warning => Status::Warning,
-        Severity::Failure | Severity::Refusal => Status::Failed,
-    }
+    findings.report("function", &format!("{}: ", function.key), finding);
 }

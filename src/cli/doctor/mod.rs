@@ -5,13 +5,21 @@ mod controller;
 mod findings;
 mod fission;
 mod functions;
+mod karpenter;
+mod priority;
+mod probe_pod;
+mod subject;
+mod tiers;
 mod webhook;
 
 use std::{io::Write, process::ExitCode};
 
 use clap::Args;
 
-use self::findings::{Findings, Status};
+use self::{
+    findings::{Findings, Status},
+    subject::Subject,
+};
 use super::{
     error::Error,
     input::{SharedFlags, with_progress},
@@ -62,9 +70,19 @@ impl Doctor {
                 fission::examine(&evaluator, installed, &mut findings);
                 controller::examine(&api, installed, &settings, &mut findings).await;
                 access::examine(&api, installed, &evaluator, &mut findings).await;
-                webhook::examine(&api, installed, &evaluator, namespace.as_ref(), &mut findings)
-                    .await;
-                functions::examine(&evaluator, namespace.as_ref(), &mut findings);
+                let has_webhook = webhook::examine(
+                    &api,
+                    installed,
+                    &evaluator,
+                    namespace.as_ref(),
+                    &mut findings,
+                )
+                .await;
+                let subject = Subject::new(&evaluator, installed, namespace);
+                priority::examine(&api, &subject, has_webhook, &mut findings).await;
+                tiers::examine(&subject, &mut findings);
+                karpenter::examine(&api, &subject, &mut findings).await;
+                functions::examine(&subject, &mut findings);
             }
             Err(failure) if failure.error.code() == Some(404) => fission::absent(&mut findings),
             Err(failure) => return Err(Error::Failed(failure.to_string())),

@@ -28,13 +28,14 @@ enum Probe {
     Unclear(String),
 }
 
+/// Returns whether a webhook is installed, working or not.
 pub async fn examine(
     api: &Api,
     installed: Option<&Installed>,
     evaluator: &Evaluator,
     namespace: Option<&Name>,
     findings: &mut Findings,
-) {
+) -> bool {
     let managed = evaluator.plans.all.first().map(|plan| &plan.function.key.namespace);
     let namespace = namespace.or(managed).map_or(api.namespace(), |namespace| namespace);
     let configuration = configuration(api, installed).await;
@@ -47,6 +48,7 @@ pub async fn examine(
         Probe::Answered(_) => probe(api, namespace, opt_in, "validate").await,
         other => other,
     };
+    let has_webhook = expected || matches!(outcome, Probe::Answered(_));
     match outcome {
         Probe::Answered(expires) => {
             findings.ok("webhook", "both routes refused a wrong Function, in a dry run");
@@ -91,6 +93,7 @@ pub async fn examine(
             ),
         }
     }
+    has_webhook
 }
 
 /// Creates, in a dry run, a Function that only this route refuses.

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{nodes::NodeRoom, replica::Makeup, ways::Way};
+use super::{nodes::NodeRoom, replica::Makeup, tiers::Tiers, ways::Way};
 use crate::cli::summary::Summary;
 
 #[derive(Serialize)]
@@ -13,6 +13,7 @@ pub struct Explanation {
     pub order_dependent: bool,
     pub burst: u32,
     pub replica: Option<Makeup>,
+    pub tiers: Option<Tiers>,
     pub nodes: Vec<NodeRoom>,
     pub quotas: Vec<Quota>,
     pub sharing: Option<Sharing>,
@@ -32,6 +33,8 @@ pub struct Quota {
     pub used_by_others: String,
     pub per_replica: String,
     pub room: u32,
+    /// The base replicas in `room` that the quota does not charge.
+    pub exempt: u32,
 }
 
 #[derive(Serialize)]

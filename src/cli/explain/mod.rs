@@ -4,6 +4,7 @@ mod explanation;
 mod nodes;
 mod replica;
 mod text;
+mod tiers;
 mod ways;
 
 use std::{io::Write, sync::Arc};
@@ -14,6 +15,7 @@ use self::{
     explanation::{Competitor, Explanation, Quota, Sharing},
     nodes::NodeRoom,
     replica::Makeup,
+    tiers::Tiers,
 };
 use super::{
     error::{Error, did_you_mean},
@@ -23,7 +25,7 @@ use super::{
 };
 use autofission_core::{
     capacity::{Evaluator, Report, Sizing},
-    diagnostics::{metadata, priority, workload},
+    diagnostics::{self, Finding, environment, metadata, priority, workload},
     fission::Function,
     model::Key,
 };
@@ -120,15 +122,17 @@ impl Explanation {
             used_by_others: room.used_by_others.to_string(),
             per_replica: room.cost.to_string(),
             room: room.count,
+            exempt: room.exempt,
         });
         Self {
             order_dependent: sizing.is_some_and(|sizing| sizing.order_dependent),
             burst: sizing.map_or(0, |sizing| sizing.burst),
             replica: Makeup::of(plan, detail.as_ref()),
+            tiers: Tiers::of(plan, &evaluator.plans, sizing),
             quotas: quotas.collect(),
             sharing: sizing.and_then(|sizing| Sharing::of(sizing, plan.policy.weight)),
             ways_to_raise,
-            not_modelled: sizing.map(|sizing| sizing.unmodelled.clone()).unwrap_or_default(),
+            not_modelled: not_modelled(report),
             notes: notes(report, evaluator, waiting),
             settings_from: controller.map(ToString::to_string),
             summary,
@@ -157,6 +161,16 @@ impl Sharing {
     }
 }
 
+/// Without the problems of its tiers, which are notes.
+fn not_modelled(report: &Report) -> Vec<String> {
+    let Some(sizing) = report.verdict.sizing() else { return Vec::new() };
+    let mut names = sizing.unmodelled.clone();
+    for problem in diagnostics::tiers::problems(&report.plan) {
+        names.retain(|name| *name != problem.to_string());
+    }
+    names
+}
+
 /// `waiting` is the number of waiting Pods that were given room.
 fn notes(report: &Report, evaluator: &Evaluator, waiting: usize) -> Vec<String> {
     let plan = &report.plan;
@@ -180,15 +194,25 @@ fn notes(report: &Report, evaluator: &Evaluator, waiting: usize) -> Vec<String> 
     if sizing.is_some_and(|sizing| sizing.burst < plan.policy.burst) {
         notes.push("burst is held back by a waiting Pod, a rival, a quota or min-free.".into());
     }
-    let findings = [
-        workload::resource_drift(plan),
-        report.hpa_drift().map(|maximum| workload::hpa_drift(plan, maximum)),
-        priority::not_preemptible(report),
-    ];
-    for finding in findings.into_iter().flatten() {
+    for finding in findings(report, evaluator) {
         notes.push(sentence(finding.message_with_referral()));
     }
     notes
+}
+
+fn findings(report: &Report, evaluator: &Evaluator) -> Vec<Finding> {
+    let plan = &report.plan;
+    let plans = &evaluator.plans;
+    let mut findings = Vec::from_iter(workload::resource_drift(plan));
+    findings.extend(report.hpa_drift().map(|maximum| workload::hpa_drift(plan, maximum)));
+    if !plans.settings.tiers.are_enabled() {
+        findings.extend(priority::not_preemptible(report));
+    }
+    for problem in diagnostics::tiers::problems(plan) {
+        findings.push(diagnostics::tiers::problem(plan, plans, problem));
+    }
+    findings.extend(environment::zero_grace(plan, plans));
+    findings
 }
 
 fn sentence(mut text: String) -> String {

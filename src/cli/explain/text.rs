@@ -6,8 +6,13 @@ use super::{
     explanation::{Explanation, Sharing},
     nodes,
     replica::Makeup,
+    tiers::Tiers,
 };
-use crate::cli::output::{BAD, BOLD, DIM, GOOD, OWN, Table, or_dash, paragraph, plural, styled};
+use crate::cli::{
+    output::{BAD, BOLD, DIM, GOOD, OWN, Table, or_dash, paragraph, plural, styled},
+    summary::Summary,
+};
+use autofission_core::model::Tier;
 
 fn heading(out: &mut impl Write, title: &str, rest: &str) -> io::Result<()> {
     writeln!(out)?;
@@ -19,6 +24,9 @@ impl Explanation {
         self.write_head(out)?;
         if let Some(replica) = &self.replica {
             replica.write(out)?;
+        }
+        if let Some(tiers) = &self.tiers {
+            tiers.write(out)?;
         }
         if !self.nodes.is_empty() {
             let legend = [(DIM, "# others"), (OWN, "= its replicas"), (GOOD, ". free")];
@@ -40,7 +48,11 @@ impl Explanation {
                     &quota.used_by_others,
                     &quota.per_replica,
                 ];
-                table.row(cells.into_iter().cloned().chain([quota.room.to_string()]));
+                let room = match quota.exempt {
+                    0 => quota.room.to_string(),
+                    exempt => format!("{}, with {exempt} base uncharged", quota.room),
+                };
+                table.row(cells.into_iter().cloned().chain([room]));
             }
             table.write(out, "  ")?;
         }
@@ -98,11 +110,47 @@ impl Explanation {
         if let Some(maximum) = summary.hpa_max_replicas {
             now.push(format!("HPA maximum {maximum}"));
         }
-        now.push(plural(summary.replicas, "replica"));
+        now.push(replicas_by_tier(summary));
         if summary.pending > 0 {
             now.push(format!("{} Pending", summary.pending));
         }
         paragraph(out, "  Now       ", &now.join(", "))
+    }
+}
+
+fn replicas_by_tier(summary: &Summary) -> String {
+    let replicas = plural(summary.replicas, "replica");
+    if !summary.has_tiers || summary.replicas == 0 {
+        return replicas;
+    }
+    let tiers = format!("{} base, {} surplus", summary.base_replicas, summary.surplus_replicas);
+    match summary.untiered_replicas {
+        0 => format!("{replicas} ({tiers})"),
+        untiered => format!("{replicas} ({tiers}, {untiered} without a tier)"),
+    }
+}
+
+impl Tiers {
+    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        let base = plural(self.max_base_replicas, "base replica");
+        let grace = self.surplus_grace_seconds;
+        heading(out, "Tiers", &format!("{base}, then surplus replicas that end within {grace} s"))?;
+        let mut table = Table::new(["TIER", "CLASS", "PRIORITY", "PREEMPTS"]);
+        for (tier, class) in [(Tier::Base, &self.base), (Tier::Surplus, &self.surplus)] {
+            table.row([
+                tier.name().to_owned(),
+                or_dash(class.priority_class.as_ref()),
+                class.priority.to_string(),
+                if class.preempts { "yes" } else { "no" }.to_owned(),
+            ]);
+        }
+        table.write(out, "  ")?;
+        if self.base_needs_preemption {
+            let text =
+                "Its base replicas fit only by preempting other Functions' surplus replicas.";
+            paragraph(out, "  ", text)?;
+        }
+        Ok(())
     }
 }
 

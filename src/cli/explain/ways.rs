@@ -76,7 +76,8 @@ pub fn all(
 
 fn by_quota(sizing: &Sizing) -> Vec<Way> {
     let tight = sizing.quotas.iter().filter(|room| room.count == sizing.capacity).map(|room| {
-        let needed = room.used_by_others.milli() + room.cost.milli() * (i128::from(room.count) + 1);
+        let charged = i128::from(room.count.saturating_sub(room.exempt)) + 1;
+        let needed = room.used_by_others.milli() + room.cost.milli() * charged;
         let quota = &room.quota;
         let item = &room.item;
         let needed = Quantity::from_milli(needed);

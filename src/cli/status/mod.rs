@@ -53,6 +53,7 @@ impl Status {
             namespace: (!everywhere).then(|| input.namespace.clone()),
             unmanaged: self.unmanaged,
             format: self.view.output,
+            tiers: input.settings.tiers.are_enabled(),
         };
         if self.watch {
             return watch::follow(input, &scope, out).await;

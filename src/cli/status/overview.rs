@@ -20,6 +20,8 @@ pub struct Scope {
     pub namespace: Option<Name>,
     pub unmanaged: bool,
     pub format: Format,
+    /// Whether tiers are on.
+    pub tiers: bool,
 }
 
 #[derive(Serialize)]
@@ -69,45 +71,58 @@ impl Scope {
     }
 
     pub fn table(&self, functions: &[Summary]) -> Table {
-        // The first column is left out where it would be the same in every row.
-        let skip = usize::from(self.namespace.is_some());
-        let wide = self.format == Format::Wide;
-        let header = [
-            "NAMESPACE",
-            "NAME",
-            "REPLICAS",
-            "MAXSCALE",
-            "HPA",
-            "CAPACITY",
-            "CEILING",
-            "LIMITED-BY",
-        ];
-        let wide_columns = ["MINSCALE", "PENDING", "STATE"].into_iter().filter(|_| wide);
-        let mut table = Table::new(header.into_iter().skip(skip).chain(wide_columns));
+        let mut header = Vec::new();
+        // It is left out where it would be the same in every row.
+        if self.namespace.is_none() {
+            header.push("NAMESPACE");
+        }
+        header.extend(["NAME", "REPLICAS"]);
+        if self.tiers {
+            header.extend(["BASE", "SURPLUS"]);
+        }
+        header.extend(["MAXSCALE", "HPA", "CAPACITY", "CEILING", "LIMITED-BY"]);
+        if self.format == Format::Wide {
+            header.extend(["MINSCALE", "PENDING", "STATE"]);
+        }
+        let mut table = Table::new(header);
         for row in functions {
-            let hpa = or_dash(row.hpa_max_replicas);
-            let limit = match row.state {
-                "refused" => styled(BAD, "(refused)"),
-                "unknown" | "unmanaged" => styled(WARN, format!("({})", row.state)),
-                "advising" => row.show(|numbers| or_dash(numbers.limited_by.as_ref())) + " (soft)",
-                _ => row.show(|numbers| or_dash(numbers.limited_by.as_ref())),
-            };
-            let cells = [
-                row.namespace.clone(),
-                row.name.clone(),
-                row.replicas.to_string(),
-                or_dash(row.max_scale),
-                if row.hpa_drifted() { styled(WARN, hpa) } else { hpa },
-                row.show(|numbers| or_dash(numbers.capacity)),
-                row.show(|numbers| or_dash(numbers.ceiling)),
-                limit,
-            ];
-            let wide_columns =
-                [row.min_scale.to_string(), row.pending.to_string(), row.state.to_owned()];
-            table
-                .row(cells.into_iter().skip(skip).chain(wide_columns.into_iter().filter(|_| wide)));
+            table.row(self.cells(row));
         }
         table
+    }
+
+    fn cells(&self, row: &Summary) -> Vec<String> {
+        let hpa = or_dash(row.hpa_max_replicas);
+        let limit = match row.state {
+            "refused" => styled(BAD, "(refused)"),
+            "unknown" | "unmanaged" => styled(WARN, format!("({})", row.state)),
+            "advising" => row.show(|numbers| or_dash(numbers.limited_by.as_ref())) + " (soft)",
+            _ => row.show(|numbers| or_dash(numbers.limited_by.as_ref())),
+        };
+        let mut cells = Vec::new();
+        if self.namespace.is_none() {
+            cells.push(row.namespace.clone());
+        }
+        cells.extend([row.name.clone(), row.replicas.to_string()]);
+        if self.tiers {
+            cells.push(or_dash(row.has_tiers.then_some(row.base_replicas)));
+            cells.push(or_dash(row.has_tiers.then_some(row.surplus_replicas)));
+        }
+        cells.extend([
+            or_dash(row.max_scale),
+            if row.hpa_drifted() { styled(WARN, hpa) } else { hpa },
+            row.show(|numbers| or_dash(numbers.capacity)),
+            row.show(|numbers| or_dash(numbers.ceiling)),
+            limit,
+        ]);
+        if self.format == Format::Wide {
+            cells.extend([
+                row.min_scale.to_string(),
+                row.pending.to_string(),
+                row.state.to_owned(),
+            ]);
+        }
+        cells
     }
 
     pub fn write(&self, overview: &Overview, out: &mut impl Write) -> io::Result<()> {
@@ -122,6 +137,7 @@ impl Scope {
             let count = plural(overview.not_opted_in, "Function");
             writeln!(out, "Not opted in: {count}, which --unmanaged previews.")?;
         }
+        write_untiered(&overview.functions, out)?;
         if overview.functions.iter().any(|row| row.cause.is_some()) {
             writeln!(out)?;
         }
@@ -131,7 +147,7 @@ impl Scope {
             paragraph(out, "  ", cause)?;
         }
         writeln!(out)?;
-        overview.spare.write(overview.spare_before.as_ref(), out)?;
+        overview.spare.write(overview.spare_before.as_ref(), self.tiers, out)?;
         if overview.stranded_pods > 0 {
             let pods = plural(overview.stranded_pods, "waiting Pod");
             writeln!(out, "{}", styled(WARN, format!("No node has room for {pods}.")))?;
@@ -142,4 +158,16 @@ impl Scope {
         }
         Ok(())
     }
+}
+
+fn write_untiered(functions: &[Summary], out: &mut impl Write) -> io::Result<()> {
+    let mut counts = Vec::new();
+    for row in functions.iter().filter(|row| row.has_tiers && row.untiered_replicas > 0) {
+        counts.push(format!("{} of {}/{}", row.untiered_replicas, row.namespace, row.name));
+    }
+    if counts.is_empty() {
+        return Ok(());
+    }
+    let text = format!("{}. autofission doctor has the remedy.", counts.join(", "));
+    paragraph(out, &styled(WARN, "Replicas without a tier: "), &text)
 }

@@ -20,13 +20,19 @@ pub struct Spare {
     others: Amounts,
     /// What managed replicas hold.
     functions: Amounts,
+    /// The part of that which replicas beyond max(1, `MinScale`) hold.
+    borrowed: Amounts,
     free: Amounts,
 }
 
 impl Spare {
     pub fn of(evaluator: &Evaluator) -> Self {
         let entries = &evaluator.snapshot().nodes;
-        let mut spare = Self { all_nodes: entries.len(), ..Self::default() };
+        let mut spare = Self {
+            all_nodes: entries.len(),
+            borrowed: evaluator.room().borrowed,
+            ..Self::default()
+        };
         for entry in entries.iter().filter(|entry| entry.node.ready && !entry.node.cordoned) {
             spare.nodes += 1;
             spare.tainted += usize::from(!entry.node.taints.is_empty());
@@ -45,12 +51,25 @@ impl Spare {
         spare
     }
 
-    fn columns(&self) -> [(&'static str, &Amounts); 4] {
-        let Self { allocatable, others, functions, free, .. } = self;
-        [("allocatable", allocatable), ("others", others), ("functions", functions), ("free", free)]
+    fn columns(&self, with_borrowed: bool) -> Vec<(&'static str, &Amounts)> {
+        let mut columns = vec![
+            ("allocatable", &self.allocatable),
+            ("others", &self.others),
+            ("functions", &self.functions),
+        ];
+        if with_borrowed {
+            columns.push(("borrowed", &self.borrowed));
+        }
+        columns.push(("free", &self.free));
+        columns
     }
 
-    pub fn write(&self, before: Option<&Self>, out: &mut impl Write) -> io::Result<()> {
+    pub fn write(
+        &self,
+        before: Option<&Self>,
+        with_borrowed: bool,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
         let nodes =
             |spare: &Self| format!("{} of {}", spare.nodes, plural(spare.all_nodes, "node"));
         let tainted =
@@ -61,11 +80,14 @@ impl Spare {
             &styled(BOLD, "Spare room "),
             &format!("on {nodes}, Ready and uncordoned{tainted}"),
         )?;
-        let mut table = Table::new(["RESOURCE", "ALLOCATABLE", "OTHERS", "FUNCTIONS", "FREE"]);
+        let columns = self.columns(with_borrowed);
+        let titles: Vec<_> = columns.iter().map(|(name, _)| name.to_uppercase()).collect();
+        let mut table =
+            Table::new(["RESOURCE"].into_iter().chain(titles.iter().map(String::as_str)));
         for (resource, _) in self.allocatable.iter() {
             let mut row = vec![resource.to_string()];
-            for (column, (_, amounts)) in self.columns().into_iter().enumerate() {
-                let amounts_before = before.map(|spare| spare.columns()[column].1);
+            for (column, (_, amounts)) in columns.iter().enumerate() {
+                let amounts_before = before.map(|spare| spare.columns(with_borrowed)[column].1);
                 let show = |amounts: &Amounts| rough(resource, amounts.of(resource));
                 row.push(change(amounts_before.map(show), show(amounts)));
             }
@@ -79,7 +101,7 @@ impl Serialize for Spare {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("nodes", &self.nodes)?;
-        for (name, amounts) in self.columns() {
+        for (name, amounts) in self.columns(true) {
             let mut quantities = BTreeMap::new();
             for (resource, _) in self.allocatable.iter() {
                 quantities.insert(resource, exact(resource, amounts.of(resource)));

@@ -1,16 +1,13 @@
 //! `doctor`, on a release installed by Helm.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
-use super::parsed;
+use super::{findings_of, parsed, run_in_shell, run_remedy};
 use crate::release::Release;
 use crate::scene::{assert_mentions, make_replicas_preemptible, room_for, run_replicas};
 use test_support::{
     Autofission, ControlPlane, Crds, OPT_IN, Object, environment, eventually, executor, function,
-    function_deployment, object, peer_rules, replica_labels, run, scratch, tool,
-    unmanaged_function,
+    function_deployment, object, peer_rules, replica_labels, scratch, unmanaged_function,
 };
 
 fn fission(plane: &ControlPlane, version: &str) {
@@ -76,6 +73,7 @@ fn a_sound_release_passes_and_each_fault_of_its_own_is_found() {
     make_replicas_preemptible(&plane);
     fission(&plane, "v1.27.0");
     deploy(&plane, &function("hello", "python"), Some(8));
+    run_remedy(&plane, &findings_of(plane.autofission(), "environment")[0]);
     let release =
         Release::new(&plane, "autofission").with(json!({"webhook": {"shutdownDelaySeconds": 0}}));
     release.deploy("install", &[]).succeeds();
@@ -162,14 +160,8 @@ fn what_fission_silently_ignores_is_found() {
     let remedies = remedies
         .flat_map(|finding| finding["remedy"].as_array().unwrap())
         .map(|step| step.text(""));
-    let tools = std::path::PathBuf::from(tool("kubectl").get_program());
     for remedy in remedies.filter(|remedy| remedy.starts_with("kubectl")) {
-        let mut shell = Command::new("/bin/sh");
-        shell
-            .args(["-c", remedy])
-            .env("PATH", tools.parent().unwrap())
-            .env("HOME", scratch("home"));
-        run(shell.env("KUBECONFIG", &plane.kubeconfig)).succeeds();
+        run_in_shell(&plane, remedy);
     }
     let mut left = complaints(plane.autofission());
     left.retain(|complaint| complaint.contains(" function: "));

@@ -4,17 +4,59 @@ mod check;
 mod doctor;
 mod live;
 mod offline;
+mod remedies;
+mod tiers;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, process::Command};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use test_support::{Autofission, Finished, scratch};
+use test_support::{
+    Autofission, ControlPlane, Finished, Object, priority_class, run, scratch, tool,
+};
+
+const TIER: &str = "autoscaling.fission.io/tier";
+const TIER_FLAGS: [&str; 3] = [
+    "--base-priority-class=base",
+    "--surplus-priority-class=surplus",
+    "--burst-priority-class=runtime",
+];
+
+/// As the chart makes them, by the names in [`TIER_FLAGS`].
+fn tier_classes() -> Vec<Value> {
+    let base = priority_class("base", -1).with(json!({"preemptionPolicy": "PreemptLowerPriority"}));
+    vec![base, priority_class("surplus", -11), priority_class("runtime", -10)]
+}
+
+/// `doctor`'s findings of one check.
+fn findings_of(autofission: Autofission, check: &str) -> Vec<Value> {
+    let mut report = parsed(&autofission.args(["doctor", "-o", "json"]).run());
+    let mut findings = std::mem::take(report["findings"].as_array_mut().unwrap());
+    findings.retain(|finding| finding["check"] == check);
+    findings
+}
+
+/// Runs one command of a remedy as the administrator.
+#[track_caller]
+fn run_in_shell(plane: &ControlPlane, command: &str) {
+    let kubectl = PathBuf::from(tool("kubectl").get_program());
+    let path = format!("{}:/usr/bin:/bin", kubectl.parent().unwrap().display());
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", command]).env("PATH", path).env("HOME", scratch("home"));
+    run(shell.env("KUBECONFIG", &plane.kubeconfig)).succeeds();
+}
+
+#[track_caller]
+fn run_remedy(plane: &ControlPlane, finding: &Value) {
+    for step in finding["remedy"].as_array().unwrap() {
+        run_in_shell(plane, step.text(""));
+    }
+}
 
 /// A file with these objects, as `kubectl get -o json` lists them.
 fn dump(objects: &[Value]) -> PathBuf {
     let path = scratch("dump").join("dump.json");
-    let list = serde_json::json!({"apiVersion": "v1", "items": objects, "kind": "List"});
+    let list = json!({"apiVersion": "v1", "items": objects, "kind": "List"});
     std::fs::write(&path, format!("{list:#}")).unwrap();
     path
 }

@@ -1,9 +1,9 @@
 //! The shell commands that remedies are made of.
 
 use crate::{
-    capacity::{Plan, Plans},
+    capacity::{Plan, Plans, TierSettings},
     fission::{EXECUTOR, Function},
-    model::Key,
+    model::{Key, Name, Pod},
 };
 
 /// The release of Fission that is installed.
@@ -54,4 +54,44 @@ pub(super) fn update_function(function: &Function, flags: &str) -> String {
 
 pub(super) fn explain(function: &Function) -> String {
     format!("autofission explain {}", function.key)
+}
+
+pub(super) fn restart_executor(plans: &Plans) -> String {
+    format!("kubectl rollout restart -n {} deployment/{EXECUTOR}", plans.settings.fission_namespace)
+}
+
+pub(super) fn environment_target(Key { namespace, name }: &Key) -> String {
+    format!("environments.fission.io {name} -n {namespace}")
+}
+
+pub(super) fn pod_target(pod: &Pod) -> String {
+    format!("pod/{} -n {}", pod.key.name, pod.key.namespace)
+}
+
+/// `spec` is a JSON object.
+pub(super) fn patch_environment(key: &Key, spec: &str) -> String {
+    format!(r#"kubectl patch {} --type merge -p '{{"spec":{spec}}}'"#, environment_target(key))
+}
+
+/// A merge patch for a PodSpec. The API server fills in the other two fields from the class.
+pub(super) fn class_patch(class: Option<&Name>) -> String {
+    let class = serde_json::Value::from(class.map(ToString::to_string));
+    format!(r#"{{"priorityClassName":{class},"priority":null,"preemptionPolicy":null}}"#)
+}
+
+/// A FunctionVersion's Pods carry the Function's uid too.
+pub(super) fn replica_selector(plan: &Plan) -> String {
+    format!("functionUid={},!fission.io/function-version", plan.owner.uid)
+}
+
+/// With the chart's default values.
+pub(super) fn create_class(tiers: &TierSettings, class: &Name) -> String {
+    let flags = if tiers.base_class.as_ref() == Some(class) {
+        "--value=-1"
+    } else if tiers.surplus_class.as_ref() == Some(class) {
+        "--value=-11 --preemption-policy=Never"
+    } else {
+        "--value=-10 --preemption-policy=Never"
+    };
+    format!("kubectl create priorityclass {class} {flags}")
 }

@@ -6,6 +6,7 @@
 //! rewords it.
 //!
 //! The Function's author reads these, so none names a node, or an object of another namespace.
+//! Only the remedy for a Pending first replica may, and `doctor` alone shows that.
 //!
 //! | Module | Findings about |
 //! |---|---|
@@ -15,15 +16,23 @@
 //! | [`room`] | The verdict |
 //! | [`workload`] | The Deployment and the HPA that Fission made |
 //! | [`priority`] | Replicas that cannot be preempted |
+//! | [`tiers`] | Replicas without a tier, and tiers without their class |
+//! | [`first_replica`] | A first replica that is Pending |
+//! | [`environment`] | The Environment's grace period |
 
 pub mod commands;
+pub mod environment;
 mod finding;
+pub mod first_replica;
 pub mod metadata;
 pub mod priority;
 pub mod room;
 pub mod spec;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod tier_tests;
+pub mod tiers;
 pub mod update;
 pub mod workload;
 

@@ -1,4 +1,4 @@
-//! Replicas that ordinary Pods cannot preempt.
+//! Replicas that ordinary Pods cannot preempt, where tiers are off.
 
 use std::collections::BTreeSet;
 
@@ -18,13 +18,18 @@ pub fn not_preemptible(report: &Report) -> Option<Finding> {
     Some(Finding::new(Severity::Warning, FIELD, message))
 }
 
-/// One finding for all of these Functions, since one setting of Fission's gives them their priority.
-pub fn not_preemptible_among(evaluator: &Evaluator, reports: &[Report]) -> Option<Finding> {
+/// One finding for all of these Functions, since one setting mends them all. `turn_tiers_on` is the
+/// command that does so.
+pub fn not_preemptible_among(
+    evaluator: &Evaluator,
+    reports: &[Report],
+    turn_tiers_on: &str,
+    has_webhook: bool,
+) -> Option<Finding> {
     let plans = &evaluator.plans;
-    let namespace = &plans.settings.fission_namespace;
-    let mut steps = vec![
+    let mut without_tiers = vec![
         commands::upgrade_fission(plans, "-f deploy/fission-values.yaml"),
-        format!("kubectl rollout restart -n {namespace} deployment/executor"),
+        commands::restart_executor(plans),
     ];
     let mut names = Vec::new();
     let mut priorities = BTreeSet::new();
@@ -33,7 +38,7 @@ pub fn not_preemptible_among(evaluator: &Evaluator, reports: &[Report]) -> Optio
         priorities.insert(priority);
         names.push(report.plan.function.key.to_string());
         if report.plan.deployment.is_some() {
-            steps.push(commands::recreate_workload(&report.plan));
+            without_tiers.push(commands::recreate_workload(&report.plan));
         }
     }
     if names.is_empty() {
@@ -41,10 +46,16 @@ pub fn not_preemptible_among(evaluator: &Evaluator, reports: &[Report]) -> Optio
     }
     let priorities: Vec<_> = priorities.iter().map(ToString::to_string).collect();
     let subject = format!("the priority of {}", names.join(", "));
-    let message = format!(
-        "{}. Give Fission the runtime class, and recreate the Deployments that lack it",
-        sentence(&subject, &priorities.join(" or "), "their replicas")
-    );
+    let fault = sentence(&subject, &priorities.join(" or "), "their replicas");
+    let mut message = format!("{fault}. Turn tiers on");
+    let mut steps = vec![turn_tiers_on.to_owned()];
+    if !has_webhook {
+        message.push_str(
+            " with the first command. If no webhook can run, use the others instead, which give \
+             Fission the runtime class and recreate the Deployments that lack it",
+        );
+        steps.extend(without_tiers);
+    }
     Some(Finding::new(Severity::Warning, FIELD, message).with_steps(steps))
 }
 

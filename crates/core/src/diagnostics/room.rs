@@ -29,6 +29,9 @@ pub fn shortages(plan: &Plan, sizing: &Sizing) -> Vec<Finding> {
     if let Some(cause) = &sizing.rejection {
         return vec![spec::rejected_replica(&plan.function, cause)];
     }
+    if sizing.base_replicas_fit {
+        return Vec::new();
+    }
     no_room(plan, sizing).into_iter().chain(min_scale_above_capacity(plan, sizing)).collect()
 }
 

@@ -148,7 +148,7 @@ fn a_missing_hpa_is_a_failure_once_a_replica_runs() {
 fn a_pod_from_before_the_negative_class_still_cannot_be_preempted() {
     let finding = |scene: &Scene| {
         let evaluator = scene.evaluator();
-        priority::not_preemptible_among(&evaluator, &evaluator.reports())
+        priority::not_preemptible_among(&evaluator, &evaluator.reports(), "helm upgrade", true)
     };
     let low = global("PriorityClass", "low").with(json!({"value": -10, "globalDefault": true}));
     let preemptible = scene([low]);

@@ -72,6 +72,10 @@ impl FunctionReview {
         if by_user && let Some(verdict) = &verdict {
             answer.warnings.extend(warnings::about_replaced_value(&plan, old_plan, sizing, stored));
             answer.warnings.extend(warnings::about_verdict(&plan, verdict, stored));
+            // Until the ledger has been read, every class seems to be missing.
+            if !is_unsynced(evaluator) {
+                answer.warnings.extend(warnings::about_tiers(&plan, plans, old_plan.is_none()));
+            }
         }
         answer
     }
@@ -98,11 +102,15 @@ impl FunctionReview {
 /// A request may come from a LimitRange or from Fission's patch, so nothing is known to lack one
 /// until those have been read.
 fn drop_doubtful_refusals(plan: &mut Plan, evaluator: &Evaluator) {
-    if matches!(evaluator.snapshot().staleness, Some(Staleness::Unsynced(_))) {
+    if is_unsynced(evaluator) {
         plan.refusals.retain(|refusal| {
             !matches!(refusal, Refusal::NoRequest { .. } | Refusal::ZeroRequest { .. })
         });
     }
+}
+
+fn is_unsynced(evaluator: &Evaluator) -> bool {
+    matches!(evaluator.snapshot().staleness, Some(Staleness::Unsynced(_)))
 }
 
 /// Whether a field is at fault that was not before.

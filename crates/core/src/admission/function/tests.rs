@@ -196,6 +196,22 @@ fn resources_are_said_to_drift_unless_new_code_will_roll_the_deployment() {
     assert!(warns(&with_code.labelled("team", "search")), "the label stops the roll");
 }
 
+#[test]
+fn with_tiers_a_missing_class_always_warns_and_a_grace_of_zero_only_on_opting_in() {
+    let mut scene = room_for_8();
+    scene.settings.tiers.surplus_class = Some("gone".into());
+    let created = admit(&scene, json!({"operation": "CREATE", "object": hello(3)})).unwrap();
+    assert!(created.warns_of("gone") && created.warns_of("grace period of 0"), "{created:?}");
+
+    let unmanaged = hello(3).annotated("cluster-capacity", "false");
+    let opted_in = admit(&scene, update_request(&unmanaged, &hello(3))).unwrap();
+    assert!(opted_in.warns_of("grace period of 0"));
+
+    let edited = update_request(&managed_at_6(), &managed_at_6().annotated("weight", "2"));
+    let edited = admit(&scene, edited).unwrap();
+    assert!(edited.warns_of("gone") && !edited.warns_of("grace period of 0"), "{edited:?}");
+}
+
 /// Without its indentation, so that damage falls on what matters.
 fn recorded() -> Vec<u8> {
     let text = include_str!("../../../../../tests/fixtures/reviews/14-spec-apply-again.json");

@@ -2,8 +2,8 @@
 
 use super::{max_scale::is_managed, review::FunctionReview};
 use crate::{
-    capacity::{Limit, Plan, Sizing, Verdict},
-    diagnostics::{Finding, metadata, room, spec, update, workload},
+    capacity::{Limit, Plan, Plans, Sizing, Verdict},
+    diagnostics::{Finding, environment, metadata, room, spec, tiers, update, workload},
     fission::{Function, OptIn, annotation},
 };
 
@@ -36,6 +36,18 @@ fn ignored_by_fission(review: &FunctionReview, old: &Function, plan: &Plan) -> V
         findings.extend(workload::resource_drift(plan));
     }
     findings
+}
+
+/// `opts_in` is true of a create too.
+pub(super) fn about_tiers(plan: &Plan, plans: &Plans, opts_in: bool) -> Vec<String> {
+    let mut findings = Vec::new();
+    for problem in tiers::problems(plan) {
+        findings.push(tiers::problem(plan, plans, problem));
+    }
+    if opts_in && plan.tiers.is_some() {
+        findings.extend(environment::zero_grace(plan, plans));
+    }
+    messages(findings)
 }
 
 /// `stored` is the `MaxScale` that the review leaves.

@@ -1,0 +1,170 @@
+//! A Function, managed or not, that serves nothing because no replica has a node.
+
+use std::cmp::Reverse;
+
+use super::{
+    commands,
+    finding::{Finding, Severity},
+    tiers,
+};
+use crate::{
+    capacity::{Evaluator, Plan, Report},
+    model::{Key, Name, Pod, Tier},
+};
+
+struct Cause {
+    /// Follows `is Pending`.
+    clause: String,
+    steps: Vec<String>,
+}
+
+/// `managed` has the report of every managed Function. `turn_tiers_on` is the command that does so.
+pub fn pending(
+    evaluator: &Evaluator,
+    report: &Report,
+    managed: &[Report],
+    turn_tiers_on: &str,
+) -> Option<Finding> {
+    if report.replicas > 0 {
+        return None;
+    }
+    let plan = &report.plan;
+    let waiting = evaluator.pods(plan).filter(|pod| !pod.terminating);
+    // The one that the scheduler tries first.
+    let pod = waiting.min_by_key(|pod| (Reverse(pod.info.priority), pod.created))?;
+
+    let is_stuck = pod.is_unschedulable() && pod.nominated.is_none();
+    let cause = if pod.nominated.is_some() {
+        Some(waits_for_victims(pod))
+    } else {
+        not_base(evaluator, plan, pod)
+            .or_else(|| never_preempts(evaluator, plan, pod, turn_tiers_on))
+            .or_else(|| behind_untiered_replicas(evaluator, managed, pod))
+            .or_else(|| no_room(evaluator, report))
+    };
+    let Cause { clause, steps } = cause.unwrap_or_else(|| unknown(pod));
+    let severity = if is_stuck { Severity::Failure } else { Severity::Warning };
+    let message = format!("its first replica {} is Pending{clause}", pod.key.name);
+    Some(Finding::new(severity, "spec", message).with_steps(steps))
+}
+
+fn waits_for_victims(pod: &Pod) -> Cause {
+    let target = commands::pod_target(pod);
+    Cause {
+        clause: " until the Pods that it preempted have ended".to_owned(),
+        steps: vec![format!("kubectl wait --for=condition=PodScheduled --timeout=2m {target}")],
+    }
+}
+
+fn unknown(pod: &Pod) -> Cause {
+    Cause {
+        clause: ". Its Events say why".to_owned(),
+        steps: vec![format!("kubectl describe {}", commands::pod_target(pod))],
+    }
+}
+
+/// The webhook would give its successor a class that preempts.
+fn not_base(evaluator: &Evaluator, plan: &Plan, pod: &Pod) -> Option<Cause> {
+    let burst_class = evaluator.plans.settings.tiers.burst_class.as_ref();
+    let in_burst_class = burst_class == Some(&pod.info.usage.priority_class);
+    let fault = match plan.tier_of(pod) {
+        Some(Tier::Surplus) => "is a surplus replica",
+        None if in_burst_class && base_class(evaluator).is_some() => "has no tier",
+        _ => return None,
+    };
+    Some(Cause {
+        clause: format!(": it {fault}, so it does not preempt. Its successor will"),
+        steps: vec![delete_pending(plan)],
+    })
+}
+
+fn never_preempts(
+    evaluator: &Evaluator,
+    plan: &Plan,
+    pod: &Pod,
+    turn_tiers_on: &str,
+) -> Option<Cause> {
+    if pod.info.spec.as_ref()?.preemption_policy != "Never" {
+        return None;
+    }
+    let class = &pod.info.usage.priority_class;
+    let fault = format!(": its PriorityClass {class} does not preempt");
+    if !evaluator.plans.settings.tiers.are_enabled() {
+        return Some(Cause {
+            clause: format!("{fault}. Turn tiers on, and replace it"),
+            steps: vec![format!("{turn_tiers_on} --wait"), delete_pending(plan)],
+        });
+    }
+    let deployment = plan.deployment.as_ref()?;
+    let is_default_class = deployment.template.spec.priority_class_name.is_empty();
+    let replacement = if is_default_class { Some(base_class(evaluator)?) } else { None };
+    let patch = commands::class_patch(replacement);
+    let namespace = &deployment.key.namespace;
+    let name = &deployment.key.name;
+    Some(Cause {
+        clause: format!(
+            "{fault}. Change the class in its Deployment now, and in the Environment's or \
+             Fission's podspec for good"
+        ),
+        steps: vec![format!(
+            r#"kubectl patch deployment -n {namespace} {name} --type merge -p '{{"spec":{{"template":{{"spec":{patch}}}}}}}'"#
+        )],
+    })
+}
+
+/// The remedy is for the Function that has most of them.
+fn behind_untiered_replicas(evaluator: &Evaluator, managed: &[Report], pod: &Pod) -> Option<Cause> {
+    let mut holders = Vec::new();
+    for report in managed.iter().filter(|report| report.replicas > report.plan.function.floor()) {
+        let untiered = tiers::untiered_pods(evaluator, &report.plan);
+        if untiered.iter().any(|replica| is_in_the_way(evaluator, replica, pod)) {
+            holders.push((report, untiered));
+        }
+    }
+    let (report, untiered) = holders.into_iter().max_by_key(|(_, untiered)| untiered.len())?;
+    Some(Cause {
+        clause: ": it cannot preempt another Function's replicas that have no tier. Give them one"
+            .to_owned(),
+        steps: tiers::steps_to_give_tiers(report, &untiered),
+    })
+}
+
+/// Whether `pod` does not outrank `replica`, whose node is large enough for it.
+fn is_in_the_way(evaluator: &Evaluator, replica: &Pod, pod: &Pod) -> bool {
+    if replica.info.priority < pod.info.priority {
+        return false;
+    }
+    let nodes = &evaluator.snapshot().nodes;
+    let Some(name) = &replica.node else { return false };
+    let Ok(index) = nodes.binary_search_by(|entry| entry.node.name.cmp(name)) else { return false };
+    let allocatable = &nodes[index].node.allocatable;
+    pod.amounts().iter().all(|(resource, request)| request <= allocatable.of(resource))
+}
+
+fn no_room(evaluator: &Evaluator, report: &Report) -> Option<Cause> {
+    let sizing = report.verdict.sizing()?;
+    if sizing.capacity > 0 || sizing.base_replicas_fit {
+        return None;
+    }
+    let clause = if evaluator.plans.settings.tiers.are_enabled() {
+        ": no node has room for it, even if surplus replicas give way"
+    } else {
+        ": no node has room for it"
+    };
+    Some(Cause { clause: clause.to_owned(), steps: vec![commands::explain(&report.plan.function)] })
+}
+
+/// If it exists.
+fn base_class(evaluator: &Evaluator) -> Option<&Name> {
+    let plans = &evaluator.plans;
+    let name = plans.settings.tiers.base_class.as_ref()?;
+    plans.catalog.priority_classes.get(&Key::new("", name))?;
+    Some(name)
+}
+
+/// Only Pods without a node, so that a replica that has started meanwhile stays.
+fn delete_pending(plan: &Plan) -> String {
+    let namespace = &plan.owner.namespace;
+    let selector = commands::replica_selector(plan);
+    format!("kubectl delete pods -n {namespace} -l '{selector}' --field-selector spec.nodeName=")
+}

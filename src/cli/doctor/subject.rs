@@ -1,0 +1,54 @@
+//! What the checks of Functions and tiers look at.
+
+use crate::cli::installed::Installed;
+use autofission_core::{
+    capacity::{Evaluator, Report, TierSettings},
+    fission::Function,
+    model::Name,
+};
+
+pub struct Subject<'a> {
+    pub evaluator: &'a Evaluator,
+    pub installed: Option<&'a Installed>,
+    /// `None` is all.
+    pub namespace: Option<Name>,
+    /// Of the managed Functions in that namespace.
+    pub reports: Vec<Report>,
+    /// Of those in every namespace, since any of them can hold room.
+    pub all_reports: Vec<Report>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(
+        evaluator: &'a Evaluator,
+        installed: Option<&'a Installed>,
+        namespace: Option<Name>,
+    ) -> Self {
+        let all_reports = evaluator.reports();
+        let mut subject =
+            Self { evaluator, installed, namespace, reports: Vec::new(), all_reports };
+        for report in &subject.all_reports {
+            if subject.includes(&report.plan.function) {
+                subject.reports.push(report.clone());
+            }
+        }
+        subject
+    }
+
+    pub fn includes(&self, function: &Function) -> bool {
+        self.namespace.as_ref().is_none_or(|name| function.key.namespace == *name)
+    }
+
+    pub fn tiers(&self) -> &TierSettings {
+        &self.evaluator.plans.settings.tiers
+    }
+
+    /// The command that does so. It also restores whatever of the release was deleted.
+    pub fn turn_tiers_on(&self) -> String {
+        if let Some(installed) = self.installed {
+            return installed.upgrade("--set webhook.enabled=true,tiers.enabled=true");
+        }
+        let namespace = &self.evaluator.plans.settings.fission_namespace;
+        format!("helm install autofission deploy/helm/autofission -n {namespace}")
+    }
+}

@@ -1,0 +1,60 @@
+//! What a Function's base and surplus replicas are given.
+
+use serde::Serialize;
+
+use autofission_core::capacity::{Plan, Plans, Sizing, TierClass};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tiers {
+    pub base: Class,
+    pub surplus: Class,
+    /// max(1, `MinScale`).
+    pub max_base_replicas: u32,
+    pub surplus_grace_seconds: i64,
+    /// Whether the base replicas fit only once others' surplus replicas give way.
+    pub base_needs_preemption: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Class {
+    pub priority_class: Option<String>,
+    pub priority: i32,
+    pub preempts: bool,
+}
+
+impl Tiers {
+    pub fn of(plan: &Plan, plans: &Plans, sizing: Option<&Sizing>) -> Option<Self> {
+        let tiers = plan.tiers.as_ref()?;
+        let floor = plan.function.floor();
+        Some(Self {
+            base: Class::of(&tiers.base),
+            surplus: Class::of(&tiers.surplus),
+            max_base_replicas: floor,
+            surplus_grace_seconds: own_grace(plan, plans)
+                .unwrap_or(i64::MAX)
+                .min(tiers.surplus_grace.into()),
+            base_needs_preemption: sizing
+                .is_some_and(|sizing| sizing.base_replicas_fit && sizing.capacity < floor),
+        })
+    }
+}
+
+/// The grace with which a replica reaches the webhook, which never raises it.
+fn own_grace(plan: &Plan, plans: &Plans) -> Option<i64> {
+    match &plan.deployment {
+        Some(deployment) => deployment.template.spec.termination_grace_period_seconds,
+        None => Some(plans.grace_of(plan.environment.as_ref()?)),
+    }
+}
+
+impl Class {
+    fn of(class: &TierClass) -> Self {
+        Self {
+            priority_class: class.name.non_empty().map(ToString::to_string),
+            priority: class.priority,
+            preempts: class.preempts,
+        }
+    }
+}
