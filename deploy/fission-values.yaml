@@ -1,5 +1,6 @@
-# Values for Fission's own chart. They put every runtime Pod in Autofission's low PriorityClass, so
-# that services preempt Functions. Install Autofission first: a Pod whose class is missing is rejected.
+# Values for Fission's own chart, only for an Autofission that runs without its webhook. They put every
+# runtime Pod in the low PriorityClass, so that services preempt Functions, but Functions do not preempt
+# each other. Install Autofission first: a Pod whose class is missing is rejected.
 runtimePodSpec:
   enabled: true
   podSpec:

@@ -18,8 +18,8 @@ spec:
   variables:
     - name: keys
       expression: >-
-        ["cluster-capacity", "max-scale", "min-free-cpu", "min-free-memory", "capacity-gate", "burst", "weight"]
-        .map(key, "autoscaling.fission.io/" + key)
+        ["cluster-capacity", "max-scale", "min-free-cpu", "min-free-memory", "capacity-gate", "burst", "weight",
+        "surplus-grace-seconds"].map(key, "autoscaling.fission.io/" + key)
     - name: before
       expression: "oldObject == null ? {} : oldObject.metadata"
   validations:

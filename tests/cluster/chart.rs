@@ -87,10 +87,14 @@ fn the_default_install_needs_cert_manager_and_then_does_the_whole_job() {
     assert_cannot_read_secrets(&plane);
 
     // An upgrade neither fights the injector nor drops its work.
-    let bundles =
-        || CONFIGURATIONS.map(|kind| release.get(kind)["webhooks"][0]["clientConfig"].take());
+    let bundles = || -> Vec<Value> {
+        let configurations = release.configurations().into_iter();
+        configurations.map(|mut found| found["webhooks"][0]["clientConfig"].take()).collect()
+    };
     let injected = bundles();
-    release.deploy("upgrade", &["--set=webhook.timeoutSeconds=29"]).succeeds();
+    assert_eq!(injected.len(), 3);
+    let timeouts = "--set=webhook.timeoutSeconds=29,tiers.timeoutSeconds=29";
+    release.deploy("upgrade", &[timeouts]).succeeds();
     assert_eq!(bundles(), injected);
 }
 
@@ -223,7 +227,12 @@ fn the_example_policy_reserves_the_opt_in_and_its_annotations_and_lets_autofissi
     eventually("the policy", || !tenant.dry_run(&function("new", "python")).is_success());
 
     tenant.try_patch(&plain, &json!({"metadata": {"labels": {OPT_IN: "true"}}})).refusal();
-    for (key, value) in [("cluster-capacity", "false"), ("weight", "100"), ("max-scale", "9")] {
+    for (key, value) in [
+        ("cluster-capacity", "false"),
+        ("weight", "100"),
+        ("max-scale", "9"),
+        ("surplus-grace-seconds", "60"),
+    ] {
         tenant.try_patch(&hello, &json!({}).annotated(key, value)).refusal();
     }
     tenant.patch(&hello, &json!({"spec": {"functionTimeout": 5}}));

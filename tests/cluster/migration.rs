@@ -33,6 +33,11 @@ fn upgrade_rollback_and_uninstall_work_and_the_runtime_class_outlives_them() {
         .deploy("upgrade", &["--reset-then-reuse-values", "--set=image.repository=autofission"])
         .succeeds();
     assert_eq!(lasting(), identities, "nothing was replaced");
+    assert_eq!(
+        api.dry_run(&release.pod()).ok()["spec"]["preemptionPolicy"],
+        "PreemptLowerPriority"
+    );
+    assert_eq!(api.get(&object("PriorityClass", "autofission-surplus"))["value"], -11);
     release.issue_certificate();
     let pod = release.start_pod();
     eventually_eq("MaxScale with the old release's fetcher", 4, || api.max_scale(&hello));

@@ -1,10 +1,12 @@
 //! A Helm release of the chart, with stand-ins for cert-manager and the kubelet.
 
+use std::net::SocketAddr;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
+use crate::forwarder::Forwarder;
 use test_support::{
     Authority, Autofission, Client, ControlPlane, Finished, Http, Object, Process, free_port,
     object, repository, run, scratch,
@@ -22,6 +24,12 @@ pub struct Release<'a> {
     pub values: Value,
 }
 
+/// Several of the release's Pods, behind its Service.
+pub struct Replicas {
+    pub pods: Vec<Process>,
+    _service: Forwarder,
+}
+
 impl<'a> Release<'a> {
     pub fn new(plane: &'a ControlPlane, name: &'a str) -> Self {
         // With no kube-proxy, the Pod listens on the Service's own address and port.
@@ -30,6 +38,7 @@ impl<'a> Release<'a> {
         let values = json!({
             "controller": {"settleSeconds": 0},
             "metrics": {"bindAddress": "127.0.0.1", "port": free_port()},
+            "tiers": {"timeoutSeconds": 30},
             "webhook": {
                 "bindAddress": address,
                 "port": port,
@@ -50,9 +59,12 @@ impl<'a> Release<'a> {
 
     /// `install` or `upgrade`, with the release's values.
     pub fn deploy(&self, verb: &str, flags: &[&str]) -> Finished {
+        self.deploy_chart(&repository(CHART), verb, flags)
+    }
+
+    pub fn deploy_chart(&self, chart: &Path, verb: &str, flags: &[&str]) -> Finished {
         let values = scratch("values").join("values.json");
         std::fs::write(&values, self.values.to_string()).unwrap();
-        let chart = repository(CHART);
         let files = [chart.to_str().unwrap(), "--values", values.to_str().unwrap()];
         self.helm(verb, &[&files, flags].concat())
     }
@@ -85,18 +97,37 @@ impl<'a> Release<'a> {
         let pair = authority.issue(&names.iter().map(|name| name.text("")).collect::<Vec<_>>());
         let secret = object("Secret", leaf.text("/spec/secretName")).in_namespace("fission");
         api.create(
-            &secret.with(json!({"stringData": {"tls.crt": pair.certificate, "tls.key": pair.key}})),
+            &secret.with(json!({"stringData": {"tls.crt": pair.certificate, "tls.key": pair.key, "ca.crt": authority.pem()}})),
         );
+        self.inject_ca();
+    }
 
-        for kind in CONFIGURATIONS {
-            let mut configuration = self.get(kind);
+    /// Puts the Secret's CA in every webhook. An upgrade that adds a configuration needs it again.
+    pub fn inject_ca(&self) {
+        let leaf = self.get("Certificate");
+        let secret = self.named("Secret", leaf.text("/spec/secretName"));
+        for mut configuration in self.configurations() {
             let source =
                 &configuration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"];
             assert_eq!(*source, format!("fission/{}", leaf.name()));
-            configuration["webhooks"][0]["clientConfig"]["caBundle"] = authority.bundle().into();
+            for webhook in configuration["webhooks"].as_array_mut().unwrap() {
+                webhook["clientConfig"]["caBundle"] = secret["data"]["ca.crt"].clone();
+            }
             let path = Client::path_of(&configuration) + "?fieldManager=cert-manager-cainjector";
-            api.request("PUT", &path, &configuration).ok();
+            self.plane.api.request("PUT", &path, &configuration).ok();
         }
+    }
+
+    /// The release's webhook configurations, for Functions and for Pods.
+    pub fn configurations(&self) -> Vec<Value> {
+        let query = format!("labelSelector=app.kubernetes.io/instance%3D{}", self.name);
+        CONFIGURATIONS.iter().flat_map(|kind| self.plane.api.list_where(kind, &query)).collect()
+    }
+
+    /// The Pod that the Deployment would create.
+    pub fn pod(&self) -> Value {
+        let template = self.get("Deployment")["spec"]["template"].take();
+        object("Pod", self.name).in_namespace("fission").with(template)
     }
 
     /// Does the kubelet's work: runs the Deployment's container until its probes pass.
@@ -104,11 +135,42 @@ impl<'a> Release<'a> {
     /// The arguments are the rendered ones, except that volumes lie elsewhere and the
     /// ServiceAccount's token comes in a kubeconfig in place of `--in-cluster`.
     pub fn start_pod(&self) -> Process {
-        let template = self.get("Deployment")["spec"]["template"].take();
+        let template = self.pod();
+        if self.values["webhook"]["enabled"] != false {
+            let service = self.get("Service")["spec"].take();
+            let ports = &template["spec"]["containers"][0]["ports"];
+            let target = find(ports, &service["ports"][0]["targetPort"]);
+            assert_eq!(target["containerPort"], self.values["webhook"]["port"]);
+            let labels = &template["metadata"]["labels"];
+            assert_eq!(&labels.clone().with(service["selector"].clone()), labels);
+        }
+        self.run_pod(&template)
+    }
+
+    /// Like [`Release::start_pod`], but each Pod has ports of its own, and they take the Service's
+    /// connections in turn. The first has the metrics port of the values.
+    pub fn start_replicas(&self, count: usize) -> Replicas {
+        let service = self.get("Service")["spec"].take();
+        let address = service.text("/clusterIP").parse().unwrap();
+        let mut pods = Vec::new();
+        let mut endpoints = Vec::new();
+        for index in 0..count {
+            let mut pod = self.pod();
+            let container = &mut pod["spec"]["containers"][0];
+            if index > 0 {
+                move_port(container, "metrics");
+            }
+            endpoints.push(SocketAddr::new(address, move_port(container, "webhook")));
+            pods.push(self.run_pod(&pod));
+        }
+        let port = serde_json::from_value(service["ports"][0]["port"].clone()).unwrap();
+        Replicas { pods, _service: Forwarder::start(SocketAddr::new(address, port), endpoints) }
+    }
+
+    fn run_pod(&self, template: &Value) -> Process {
         let container = &template["spec"]["containers"][0];
         // The API server checks the Pod, and its PriorityClass, as it would a ReplicaSet's.
-        let pod = object("Pod", self.name).in_namespace("fission").with(template.clone());
-        self.plane.api.dry_run(&pod).ok();
+        self.plane.api.dry_run(template).ok();
 
         let mut arguments: Vec<_> =
             items(&container["args"]).map(|arg| arg.text("").to_owned()).collect();
@@ -131,12 +193,6 @@ impl<'a> Release<'a> {
             let http = Http::plain(serde_json::from_value(port(&get["port"])).unwrap());
             process.wait_until(probe, || http.answers(get.text("/path")));
         }
-        if self.values["webhook"]["enabled"] != false {
-            let service = self.get("Service")["spec"].take();
-            assert_eq!(port(&service["ports"][0]["targetPort"]), self.values["webhook"]["port"]);
-            let labels = &template["metadata"]["labels"];
-            assert_eq!(&labels.clone().with(service["selector"].clone()), labels);
-        }
         process
     }
 
@@ -149,6 +205,24 @@ impl<'a> Release<'a> {
                 .unwrap();
         }
     }
+}
+
+/// Gives a named port a free number, in the container's ports and in its flag.
+fn move_port(container: &mut Value, name: &str) -> u16 {
+    let number = free_port();
+    for port in container["ports"].as_array_mut().unwrap() {
+        if port["name"] == name {
+            port["containerPort"] = number.into();
+        }
+    }
+    let flag = format!("--{name}-address=");
+    for argument in container["args"].as_array_mut().unwrap() {
+        if argument.text("").starts_with(&flag) {
+            let (flag_and_host, _) = argument.text("").rsplit_once(':').unwrap();
+            *argument = format!("{flag_and_host}:{number}").into();
+        }
+    }
+    number
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

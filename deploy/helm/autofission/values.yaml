@@ -40,7 +40,7 @@ controller:
   minFreeMemory: ""
   # Count tainted nodes even for a replica that does not tolerate their taints.
   includeTaintedNodes: false
-  # Skip, as an error, a Function that has a Pod outside the runtime PriorityClass.
+  # Skip, as an error, a Function that has a Pod with no tier outside the runtime PriorityClass.
   requireRuntimePriorityClass: false
   # How long a cut below the running replicas must last before it is written.
   yieldSeconds: 15
@@ -58,9 +58,11 @@ leaderElection:
   enabled: true
 
 webhook:
-  # Without the webhook MaxScale still converges, but nothing is refused, filled in or kept.
+  # Without the webhook MaxScale still converges, but there are no tiers, and nothing is refused,
+  # filled in or kept.
   enabled: true
-  # Ignore admits Functions unchecked while no replica answers. Fail rejects them.
+  # Ignore admits Functions unchecked while no replica answers. Fail rejects them. Pods are always
+  # admitted.
   failurePolicy: Ignore
   timeoutSeconds: 5
   # Private GKE control planes reach 10250 without a new firewall rule. With hostNetwork it is the
@@ -88,6 +90,19 @@ webhook:
     # certManager only: the lifetimes of the serving certificate and of the release's CA.
     duration: 2160h
     caDuration: 87600h
+
+# A managed Function's first max(1, MinScale) Pods are base replicas. The others are surplus, and the
+# scheduler preempts them for any service or cold start.
+tiers:
+  # Needs webhook.enabled.
+  enabled: true
+  # The longest that a surplus replica may take to end, and so that another Pod waits for its room.
+  maxSurplusGraceSeconds: 90
+  # A label selector for the nodes that surplus replicas may use, such as "!karpenter.sh/nodepool".
+  # Empty means all.
+  surplusNodeSelector: ""
+  # How long the creation of one of Fission's Pods waits for the webhook. It then goes on unchanged.
+  timeoutSeconds: 2
 
 metrics:
   # Plain HTTP: /metrics, and the probes' /healthz and /readyz.
@@ -126,17 +141,34 @@ rbac:
 # Kubernetes cannot change the value of a PriorityClass: for another value, set another name too.
 priorityClasses:
   create: true
-  # For Autofission's own Pods. An empty name means the full name and -controller.
+  # For Autofission's own Pods where there are no tiers, or where you name this class. An empty name
+  # means the full name and -controller.
   controller:
     name: ""
     value: 1000000
     preemptionPolicy: Never
-  # For Fission's runtime Pods. An empty name means the full name and -runtime. It outlives the
-  # release. Cluster Autoscaler adds nodes for a Pending Pod at -10, and not at -11.
+  # For Autofission's own Pods with tiers. It preempts, so that they start on a full cluster. An empty
+  # name means the full name and -webhook.
+  webhook:
+    name: ""
+    # Empty means the controller's. At 0 it never preempts a service, nor a replica without a tier.
+    value: ""
+  # For the surplus replicas of a Function with burst: Cluster Autoscaler adds nodes at -10, and not at
+  # -11. Without tiers, Fission's values name it. An empty name means the full name and -runtime. It
+  # outlives the release.
   runtime:
     name: ""
     value: -10
     preemptionPolicy: Never
+  # For Pods that Fission creates in the runtime class and that are not surplus. It preempts. An empty
+  # name means the full name and -base.
+  base:
+    name: ""
+    value: -1
+  # For surplus replicas. It never preempts. An empty name means the full name and -surplus.
+  surplus:
+    name: ""
+    value: -11
 
 networkPolicy:
   # Closes every port but the two above. The webhook's is open to any source, because no selector

@@ -1,4 +1,4 @@
-# `helm upgrade --reuse-values` replaces values.yaml with the old chart's, and templates cannot read
+# `helm upgrade --reuse-values` replaces values.yaml with an old chart's, and templates cannot read
 # values.yaml itself. So every default that the Python tool's chart lacks, unless it is empty or
 # false, is repeated here. .ci/check-chart fails when the two files disagree.
 image:
@@ -24,9 +24,18 @@ webhook:
     mode: certManager
     duration: 2160h
     caDuration: 87600h
+tiers:
+  enabled: true
+  maxSurplusGraceSeconds: 90
+  timeoutSeconds: 2
 metrics:
   port: 8080
   bindAddress: "::"
+priorityClasses:
+  base:
+    value: -1
+  surplus:
+    value: -11
 podDisruptionBudget:
   create: true
   maxUnavailable: 1

@@ -39,6 +39,13 @@
 {{- $_ := set $flags "tls-private-key-file" "/etc/autofission/tls/tls.key" }}
 {{- $_ := set $flags "shutdown-delay-seconds" $values.webhook.shutdownDelaySeconds }}
 {{- end }}
+{{- if include "autofission.usesTiers" . }}
+{{- $_ := set $flags "base-priority-class" (include "autofission.priorityClassName" (list . "base")) }}
+{{- $_ := set $flags "surplus-priority-class" (include "autofission.priorityClassName" (list . "surplus")) }}
+{{- $_ := set $flags "burst-priority-class" (include "autofission.priorityClassName" (list . "runtime")) }}
+{{- $_ := set $flags "max-surplus-grace-seconds" $values.tiers.maxSurplusGraceSeconds }}
+{{- $_ := set $flags "surplus-node-selector" $values.tiers.surplusNodeSelector }}
+{{- end }}
 {{- $args := $switches }}
 {{- range $flag, $value := $flags }}
 {{- /* toJson keeps 0, and writes a large number without an exponent. */}}

@@ -32,13 +32,6 @@
 {{- $values.webhook.certificate.secretName | default (print (include "autofission.fullname" .) "-tls") }}
 {{- end }}
 
-{{/* Takes (list . "controller") or (list . "runtime"). */}}
-{{- define "autofission.priorityClassName" -}}
-{{- $root := first . }}
-{{- $derived := print (include "autofission.fullname" $root) "-" (last .) }}
-{{- $root.Values.priorityClasses | default dict | dig (last .) "name" "" | default $derived }}
-{{- end }}
-
 {{- define "autofission.selectorLabels" -}}
 app.kubernetes.io/name: {{ include "autofission.name" . | quote }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

@@ -27,23 +27,6 @@ So its repository and its 0.0.x tags give way to this chart's. A mirror is the u
 {{- end }}
 
 {{/*
-Takes (list . "runtime" $default). The API server refuses a changed value only when half of the
-upgrade has been applied, so stop before that. The lookup never changes what is rendered.
-*/}}
-{{- define "autofission.priority" -}}
-{{- $root := first . }}
-{{- $class := index . 1 }}
-{{- $value := dig $class "value" (last .) $root.Values.priorityClasses | int64 }}
-{{- $name := include "autofission.priorityClassName" (list $root $class) }}
-{{- with lookup "scheduling.k8s.io/v1" "PriorityClass" "" $name }}
-{{- if ne (int64 .value) $value }}
-{{- fail (printf "The PriorityClass %s has the value %d, and Kubernetes cannot change that to %d. Keep priorityClasses.%s.value, or set a new priorityClasses.%s.name too." $name (int64 .value) $value $class $class) }}
-{{- end }}
-{{- end }}
-{{- $value }}
-{{- end }}
-
-{{/*
 Takes (list . "group/version"). Only a real cluster's discovery lists kinds, so without a cluster
 nothing is lacking.
 */}}
@@ -69,6 +52,9 @@ nothing is lacking.
 {{- end }}
 {{- if and $rule.create (not $monitor) (not $rule.selector) }}
 {{- fail "The alerts cannot tell which series are this release's. Set metrics.serviceMonitor.create=true, or metrics.prometheusRule.selector to the labels of your own scrape job." }}
+{{- end }}
+{{- if include "autofission.usesTiers" . }}
+{{- include "autofission.validateClasses" . }}
 {{- end }}
 {{- if $webhook.enabled }}
 {{- if eq (int $webhook.port) (int $values.metrics.port) }}

@@ -1,20 +1,39 @@
-{{/* Takes (list . "mutate") or (list . "validate"). */}}
+{{/* Takes (list . $name). */}}
+{{- define "autofission.webhookMetadata" -}}
+{{- $root := first . -}}
+name: {{ last . | quote }}
+labels:
+  {{- include "autofission.labels" $root | nindent 2 }}
+{{- if include "autofission.usesCertManager" $root }}
+annotations:
+  cert-manager.io/inject-ca-from: {{ $root.Release.Namespace }}/{{ include "autofission.fullname" $root }}
+{{- end }}
+{{- end }}
+
+{{/* Takes (list . $route). */}}
+{{- define "autofission.clientConfig" -}}
+{{- $root := first . }}
+{{- $webhook := (include "autofission.values" $root | fromJson).webhook -}}
+service:
+  name: {{ include "autofission.serviceName" $root | quote }}
+  namespace: {{ $root.Release.Namespace | quote }}
+  port: {{ int $webhook.service.port }}
+  path: /{{ last . }}
+{{- if eq $webhook.certificate.mode "existingSecret" }}
+caBundle: {{ $webhook.certificate.caBundle | default "" | b64enc | quote }}
+{{- end }}
+{{- end }}
+
+{{/* A webhook for Functions. Takes (list . "mutate") or (list . "validate"). */}}
 {{- define "autofission.webhookConfiguration" -}}
 {{- $root := first . }}
 {{- $route := last . }}
 {{- $values := include "autofission.values" $root | fromJson }}
 {{- $webhook := $values.webhook }}
-{{- $name := include "autofission.fullname" $root }}
 {{- $key := $values.controller.managedLabel | default "autoscaling.fission.io/cluster-capacity" | quote }}
 {{- $self := printf "system:serviceaccount:%s:%s" $root.Release.Namespace (include "autofission.serviceAccountName" $root) -}}
 metadata:
-  name: {{ $name | quote }}
-  labels:
-    {{- include "autofission.labels" $root | nindent 4 }}
-  {{- if eq $webhook.certificate.mode "certManager" }}
-  annotations:
-    cert-manager.io/inject-ca-from: {{ $root.Release.Namespace }}/{{ $name }}
-  {{- end }}
+  {{- include "autofission.webhookMetadata" (list $root (include "autofission.fullname" $root)) | nindent 2 }}
 webhooks:
   - name: {{ $route }}.autoscaling.fission.io
     admissionReviewVersions: [v1]
@@ -25,14 +44,7 @@ webhooks:
     reinvocationPolicy: Never
     {{- end }}
     clientConfig:
-      service:
-        name: {{ include "autofission.serviceName" $root | quote }}
-        namespace: {{ $root.Release.Namespace | quote }}
-        port: {{ int $webhook.service.port }}
-        path: /{{ $route }}
-      {{- if eq $webhook.certificate.mode "existingSecret" }}
-      caBundle: {{ $webhook.certificate.caBundle | default "" | b64enc | quote }}
-      {{- end }}
+      {{- include "autofission.clientConfig" . | nindent 6 }}
     rules:
       - apiGroups: [fission.io]
         apiVersions: [v1]
@@ -52,6 +64,12 @@ webhooks:
         expression: >-
           !(request.operation == "UPDATE" && request.userInfo.username == {{ quote $self }} &&
           has(request.options.fieldManager) && request.options.fieldManager == "autofission")
+{{- end }}
+
+{{/* Not empty when Pods are given tiers. */}}
+{{- define "autofission.usesTiers" -}}
+{{- $values := include "autofission.values" . | fromJson }}
+{{- if and $values.webhook.enabled $values.tiers.enabled }}true{{ end }}
 {{- end }}
 
 {{/* Not empty when cert-manager issues the certificate. */}}

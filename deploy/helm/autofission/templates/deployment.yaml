@@ -33,7 +33,7 @@ spec:
     spec:
       serviceAccountName: {{ include "autofission.serviceAccountName" . | quote }}
       automountServiceAccountToken: true
-      priorityClassName: {{ include "autofission.priorityClassName" (list . "controller") | quote }}
+      priorityClassName: {{ include "autofission.priorityClassName" (list . (include "autofission.ownClass" .)) | quote }}
       terminationGracePeriodSeconds: {{ add 25 $values.webhook.shutdownDelaySeconds }}
       {{- /* A Service called autofission would add AUTOFISSION_* variables, the prefix of the settings. */}}
       enableServiceLinks: false
