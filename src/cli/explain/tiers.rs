@@ -7,8 +7,8 @@ use autofission_core::capacity::{Plan, Plans, Sizing, TierClass};
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Tiers {
-    pub base: Class,
-    pub surplus: Class,
+    pub base: ClassOfTier,
+    pub surplus: ClassOfTier,
     /// max(1, `MinScale`).
     pub max_base_replicas: u32,
     pub surplus_grace_seconds: i64,
@@ -18,7 +18,7 @@ pub struct Tiers {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Class {
+pub struct ClassOfTier {
     pub priority_class: Option<String>,
     pub priority: i32,
     pub preempts: bool,
@@ -29,8 +29,8 @@ impl Tiers {
         let tiers = plan.tiers.as_ref()?;
         let floor = plan.function.floor();
         Some(Self {
-            base: Class::of(&tiers.base),
-            surplus: Class::of(&tiers.surplus),
+            base: ClassOfTier::of(&tiers.base),
+            surplus: ClassOfTier::of(&tiers.surplus),
             max_base_replicas: floor,
             surplus_grace_seconds: own_grace(plan, plans)
                 .unwrap_or(i64::MAX)
@@ -49,7 +49,7 @@ fn own_grace(plan: &Plan, plans: &Plans) -> Option<i64> {
     }
 }
 
-impl Class {
+impl ClassOfTier {
     fn of(class: &TierClass) -> Self {
         Self {
             priority_class: class.name.non_empty().map(ToString::to_string),

@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 
 use super::{findings_of, parsed, run_in_shell, run_remedy};
 use crate::release::Release;
-use crate::scene::{assert_mentions, make_replicas_preemptible, room_for, run_replicas};
+use crate::scene::{assert_mentions, room_for, run_replicas};
 use test_support::{
-    Autofission, ControlPlane, Crds, OPT_IN, Object, environment, eventually, executor, function,
-    function_deployment, object, peer_rules, replica_labels, scratch, unmanaged_function,
+    Autofission, ControlPlane, Crds, OPT_IN, Object, environment, eventually, eventually_eq,
+    executor, function, function_deployment, node, object, peer_rules, replica_labels, scratch,
+    unmanaged_function,
 };
 
 fn fission(plane: &ControlPlane, version: &str) {
@@ -70,44 +71,58 @@ fn assert_finds(complaints: &[String], words: &[&str]) {
 fn a_sound_release_passes_and_each_fault_of_its_own_is_found() {
     let plane = room_for(8);
     Crds::CertManager.install(&plane.api);
-    make_replicas_preemptible(&plane);
     fission(&plane, "v1.27.0");
     deploy(&plane, &function("hello", "python"), Some(8));
     run_remedy(&plane, &findings_of(plane.autofission(), "environment")[0]);
-    let release =
-        Release::new(&plane, "autofission").with(json!({"webhook": {"shutdownDelaySeconds": 0}}));
+    let values = json!({"webhook": {"shutdownDelaySeconds": 0}, "tiers": {"enabled": false}});
+    let release = Release::new(&plane, "autofission").with(values);
     release.deploy("install", &[]).succeeds();
     assert_finds(
         &complaints(plane.autofission()),
         &["failed certificate", "caBundle", "cmctl renew"],
     );
 
+    // With a webhook, the one remedy for a priority of 0 is to turn tiers on.
+    let priority = &findings_of(plane.autofission(), "priority")[0];
+    assert_eq!(priority["remedy"].as_array().unwrap().len(), 1, "{priority}");
+    run_remedy(&plane, priority);
+    let label = json!({"metadata": {"labels": {"karpenter.sh/nodepool": "default"}}});
+    plane.api.create(&node("bought", "100m", "1Gi").with(label));
+    run_remedy(&plane, &findings_of(plane.autofission(), "karpenter")[0]);
+    run_remedy(&plane, &findings_of(plane.autofission(), "tiers")[0]);
+
     release.issue_certificate();
     let mut pod = release.start_pod();
     plane.api.set_status(&release.get("Deployment"), &json!({"replicas": 1, "readyReplicas": 1}));
-    eventually("a clean bill", || complaints(plane.autofission()).is_empty());
+    eventually_eq("a clean bill", Vec::new(), || complaints(plane.autofission()));
     let report = plane.autofission().arg("doctor").run().succeeds().stdout;
     assert_mentions(
         &report,
-        &["both routes refused", "serving certificate is valid", "holds Lease"],
+        &[
+            "both routes refused",
+            "serving certificate is valid",
+            "holds Lease",
+            "Functions give way",
+        ],
     );
     assert_eq!(plane.api.list("Function").len(), 1, "the probe is a dry run");
 
     let reader = plane.account("reader", &json!([peer_rules()[0], {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]));
     let limited = complaints(Autofission::new().kubeconfig(&reader.kubeconfig));
     assert!(
-        limited.len() == 2 && limited.iter().all(|line| line.starts_with("skipped")),
+        limited.len() == 3 && limited.iter().all(|line| line.starts_with("skipped")),
         "{limited:#?}"
     );
 
     pod.terminate();
     plane.api.set_status(&release.get("Deployment"), &json!({"readyReplicas": 0}));
     plane.api.delete(&release.get("ClusterRoleBinding"));
-    eventually("the binding to go", || complaints(plane.autofission()).len() == 4);
+    eventually("the binding to go", || complaints(plane.autofission()).len() == 5);
     let found = complaints(plane.autofission());
     assert_finds(&found, &["failed controller", "kubectl describe"]);
     assert_finds(&found, &["failed leader", "nobody holds"]);
     assert_finds(&found, &["failed webhook", "/mutate", "firewall"]);
+    assert_finds(&found, &["failed priority", "came back unchanged", "tiers.enabled=true"]);
     assert_finds(&found, &["failed permissions", "patch functions", "helm upgrade autofission"]);
 }
 

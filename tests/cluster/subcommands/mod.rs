@@ -12,7 +12,7 @@ use std::{path::PathBuf, process::Command};
 use serde_json::{Value, json};
 
 use test_support::{
-    Autofission, ControlPlane, Finished, Object, priority_class, run, scratch, tool,
+    Autofission, ControlPlane, Finished, Object, priority_class, repository, run, scratch, tool,
 };
 
 const TIER: &str = "autoscaling.fission.io/tier";
@@ -36,13 +36,19 @@ fn findings_of(autofission: Autofission, check: &str) -> Vec<Value> {
     findings
 }
 
-/// Runs one command of a remedy as the administrator.
+/// Runs one command of a remedy as the administrator, in the checkout.
 #[track_caller]
 fn run_in_shell(plane: &ControlPlane, command: &str) {
-    let kubectl = PathBuf::from(tool("kubectl").get_program());
-    let path = format!("{}:/usr/bin:/bin", kubectl.parent().unwrap().display());
+    let directory_of = |name| PathBuf::from(tool(name).get_program()).with_file_name("");
+    let directories =
+        [directory_of("kubectl"), directory_of("helm"), "/usr/bin".into(), "/bin".into()];
+    let path = std::env::join_paths(directories).unwrap();
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", command]).env("PATH", path).env("HOME", scratch("home"));
+    shell
+        .args(["-c", command])
+        .current_dir(repository(""))
+        .env("PATH", path)
+        .env("HOME", scratch("home"));
     run(shell.env("KUBECONFIG", &plane.kubeconfig)).succeeds();
 }
 

@@ -79,7 +79,7 @@ pub(super) fn class_patch(class: Option<&Name>) -> String {
     format!(r#"{{"priorityClassName":{class},"priority":null,"preemptionPolicy":null}}"#)
 }
 
-/// A FunctionVersion's Pods carry the Function's uid too.
+/// A `FunctionVersion`'s Pods carry the Function's uid too.
 pub(super) fn replica_selector(plan: &Plan) -> String {
     format!("functionUid={},!fission.io/function-version", plan.owner.uid)
 }
