@@ -6,7 +6,7 @@ use crate::release::Release;
 use crate::scene::{assert_mentions, room_for};
 use test_support::{
     Client, ControlPlane, Crds, Object, eventually, eventually_eq, fixture, function,
-    function_deployment, object, pod, priority_class,
+    function_deployment, object, parse_yaml, pod, priority_class, repository,
 };
 
 const TIER: &str = "/metadata/labels/autoscaling.fission.io~1tier";
@@ -232,4 +232,21 @@ fn its_own_pod_starts_on_a_full_node_by_preempting_one_surplus_replica_and_no_se
     eventually("its Pod to be bound", || api.get(&own)["spec"]["nodeName"] == "a");
     assert_eq!(api.get(&web)["metadata"]["deletionTimestamp"], Value::Null);
     assert_eq!(api.list("Pod").len(), 4);
+}
+
+#[test]
+fn the_documented_quota_caps_surplus_replicas_alone() {
+    let plane = room_for(40);
+    let api = &plane.api;
+    Crds::CertManager.install(api);
+    let release = Release::new(&plane, "autofission");
+    release.deploy("install", &[]).succeeds();
+    release.issue_certificate();
+    let page = std::fs::read_to_string(repository("docs/tiers.md")).unwrap();
+    let recipe = page.split("```yaml").nth(1).unwrap().split("```").next().unwrap();
+    api.create(&parse_yaml(recipe).remove(0).in_namespace("default"));
+    let hello = api.create(&function("hello", "python"));
+
+    let _pod = release.start_pod();
+    eventually_eq("one base replica, and 8 CPUs of surplus", 17, || api.max_scale(&hello));
 }
