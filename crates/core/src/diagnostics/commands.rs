@@ -73,7 +73,7 @@ pub(super) fn patch_environment(key: &Key, spec: &str) -> String {
     format!(r#"kubectl patch {} --type merge -p '{{"spec":{spec}}}'"#, environment_target(key))
 }
 
-/// A merge patch for a PodSpec. The API server fills in the other two fields from the class.
+/// A merge patch for a Pod spec. The API server fills in the other two fields from the class.
 pub(super) fn class_patch(class: Option<&Name>) -> String {
     let class = serde_json::Value::from(class.map(ToString::to_string));
     format!(r#"{{"priorityClassName":{class},"priority":null,"preemptionPolicy":null}}"#)
