@@ -1,5 +1,6 @@
 //! A blocking HTTP client for one server.
 
+use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -69,6 +70,20 @@ impl Http {
         copy
     }
 
+    fn request(&self, method: &str, path: &str) -> http::request::Builder {
+        let mut request = http::Request::builder().method(method).uri(self.url.clone() + path);
+        for (name, value) in &self.headers {
+            request = request.header(*name, value);
+        }
+        request
+    }
+
+    /// The body of a GET, as it arrives.
+    pub fn stream(&self, path: &str) -> Result<impl BufRead + use<>, ureq::Error> {
+        let response = self.agent.run(self.request("GET", path).body(())?)?;
+        Ok(BufReader::new(response.into_body().into_reader()))
+    }
+
     /// An error means that no reply came.
     pub fn send(
         &self,
@@ -77,10 +92,7 @@ impl Http {
         content_type: &str,
         body: &[u8],
     ) -> Result<Reply, ureq::Error> {
-        let mut request = http::Request::builder().method(method).uri(self.url.clone() + path);
-        for (name, value) in &self.headers {
-            request = request.header(*name, value);
-        }
+        let request = self.request(method, path);
         let mut response = if body.is_empty() && method == "GET" {
             self.agent.run(request.body(())?)?
         } else {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::binary::{Autofission, Daemon};
 use super::client::Client;
 use super::http::Http;
-use super::objects::{OPT_IN, Object, function, object};
+use super::objects::{OPT_IN, Object, function, object, pod, priority_class};
 use super::pki::Authority;
 use super::plane::ControlPlane;
 use super::sandbox::{free_port, scratch};
@@ -51,9 +51,57 @@ impl Autofission {
         plane.register_webhook(&webhook.https.url, &webhook.authority.bundle());
         webhook
     }
+
+    /// The same with tiers, and with the PriorityClasses that the chart would install.
+    pub fn webhook_with_tiers(self, plane: &ControlPlane) -> Webhook {
+        let preempting = json!({"preemptionPolicy": "PreemptLowerPriority"});
+        plane.api.load(&[
+            priority_class("autofission-base", -1).with(preempting),
+            priority_class("autofission-runtime", -10),
+            priority_class("autofission-surplus", -11),
+        ]);
+        let flags = [
+            "--base-priority-class=autofission-base",
+            "--burst-priority-class=autofission-runtime",
+            "--surplus-priority-class=autofission-surplus",
+        ];
+        let webhook = self.args(flags).webhook(plane);
+        plane.register_pod_webhook(&webhook.https.url, &webhook.authority.bundle());
+        webhook
+    }
 }
 
 impl ControlPlane {
+    /// Registers `/mutate-pods`, failing closed, and waits until it is called. Tiers must be on.
+    pub fn register_pod_webhook(&self, url: &str, ca_bundle: &str) {
+        let configuration = object("MutatingWebhookConfiguration", "autofission-pods");
+        self.api.create(&configuration.with(json!({"webhooks": [{
+            "name": "pods.autoscaling.fission.io",
+            "clientConfig": {"url": format!("{url}/mutate-pods"), "caBundle": ca_bundle},
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "NoneOnDryRun",
+            "failurePolicy": "Fail",
+            "timeoutSeconds": 30,
+            "rules": [{
+                "apiGroups": [""],
+                "apiVersions": ["v1"],
+                "resources": ["pods"],
+                "operations": ["CREATE"],
+            }],
+            "objectSelector": {"matchExpressions": [{"key": "executorType", "operator": "Exists"}]},
+        }]})));
+        self.wait_for_tiers();
+    }
+
+    /// Waits until `doctor`'s probe comes back from the API server as a surplus replica.
+    pub fn wait_for_tiers(&self) {
+        let labels = json!({"metadata": {"labels": {"executorType": "newdeploy"}}});
+        let probe = pod("autofission-doctor", "1m", "1Mi").with(labels);
+        eventually("/mutate-pods to be called", || {
+            self.api.dry_run(&probe).text.contains("safe-to-evict")
+        });
+    }
+
     /// Registers both routes for Functions with the opt-in key, and waits until they are called.
     /// Unlike the chart's they fail closed, so that a test sees every failed call.
     pub fn register_webhook(&self, url: &str, ca_bundle: &str) {
@@ -91,33 +139,6 @@ impl ControlPlane {
         });
         register("MutatingWebhookConfiguration", "mutate");
         wait_for_mutation(&self.api, &probe);
-    }
-}
-
-impl ControlPlane {
-    /// Registers `/mutate-pods`, failing closed, and waits until it is called. Tiers must be on.
-    pub fn register_pod_webhook(&self, url: &str, ca_bundle: &str) {
-        let configuration = object("MutatingWebhookConfiguration", "autofission-pods");
-        self.api.create(&configuration.with(json!({"webhooks": [{
-            "name": "pods.autoscaling.fission.io",
-            "clientConfig": {"url": format!("{url}/mutate-pods"), "caBundle": ca_bundle},
-            "admissionReviewVersions": ["v1"],
-            "sideEffects": "NoneOnDryRun",
-            "failurePolicy": "Fail",
-            "timeoutSeconds": 30,
-            "objectSelector": {"matchExpressions": [{"key": "executorType", "operator": "Exists"}]},
-            "rules": [{
-                "apiGroups": [""],
-                "apiVersions": ["v1"],
-                "resources": ["pods"],
-                "operations": ["CREATE"],
-            }],
-        }]})));
-        let labels = json!({"metadata": {"labels": {"executorType": "newdeploy"}}});
-        let probe = super::objects::pod("autofission-doctor", "1m", "1Mi").with(labels);
-        eventually("/mutate-pods to be called", || {
-            self.api.dry_run(&probe).text.contains("safe-to-evict")
-        });
     }
 }
 

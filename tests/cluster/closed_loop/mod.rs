@@ -1,6 +1,7 @@
-//! Autofission with the real scheduler and the real Deployment, ReplicaSet and HPA controllers.
+//! Autofission with the real scheduler and the real Deployment, ReplicaSet, quota and HPA controllers.
 
+mod install;
 mod rig;
 mod sharing;
-mod stand_ins;
+mod tiers;
 mod yielding;

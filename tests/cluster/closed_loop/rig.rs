@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::stand_ins::{StandIns, Tenant, workload};
+use super::install::{Chart, Installed, runtime_pod_spec};
 use test_support::{
-    Client, ControlPlane, Lease, Object, Webhook, environment, eventually, eventually_eq, function,
-    function_deployment, node, object, priority_class,
+    Client, ControlPlane, Executor, Kubelet, Lease, Object, PodRecord, bare_environment,
+    eventually, eventually_eq, function, node, object,
 };
 
 /// Every change is written, so a ceiling that wavers cannot hide behind the write rules.
@@ -18,13 +18,14 @@ const QUIET: Duration = Duration::from_millis(3500);
 
 /// Fields drop in this order, and the others use the control plane.
 pub struct Rig {
-    stand_ins: StandIns,
-    webhook: Webhook,
+    pub executor: Executor,
+    pub kubelet: Kubelet,
+    autofission: Installed,
     pub api: Client,
     _plane: Lease,
 }
 
-/// What a Function has: `MaxScale`, bound replicas and Pending ones.
+/// What a Function has: `MaxScale`, bound replicas and Pending ones. Terminating ones do not count.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Standing {
     pub ceiling: i64,
@@ -51,63 +52,86 @@ pub fn sized(name: &str, cpu: &str, memory: &str) -> Value {
     function(name, name).requesting(cpu, memory).with_max_scale(500)
 }
 
+/// The Environment of the Function of this name, with `--graceperiod`.
+pub fn environment_with_grace(name: &str, seconds: u32) -> Value {
+    bare_environment(name).with(json!({"spec": {"terminationGracePeriod": seconds}}))
+}
+
 impl Rig {
+    /// With a daemon that has these flags and no tiers, and every Fission Pod in the runtime class.
     pub fn start(nodes: &[Value], flags: &[&str]) -> Self {
-        let plane = ControlPlane::lease();
-        plane.start_scheduler();
-        plane.start_controllers(&["deployment", "replicaset", "horizontalpodautoscaling"]);
-        plane.api.load(nodes);
-        plane.api.create(&priority_class("autofission-runtime", -10));
-        Self {
-            stand_ins: StandIns::start(&plane.api),
-            webhook: plane.autofission().args(flags).webhook(&plane),
-            api: plane.api.clone(),
-            _plane: plane,
-        }
+        Self::new(nodes, Some(&runtime_pod_spec()), |plane| Installed::daemon(plane, flags))
     }
 
-    /// Creates an idle Function, and what Fission makes for it.
+    /// With Autofission as `helm install` leaves it.
+    pub fn with_chart(nodes: &[Value], chart: &Chart) -> Self {
+        let pod_spec = chart.fission_values.then(runtime_pod_spec);
+        Self::new(nodes, pod_spec.as_ref(), |plane| Installed::chart(plane, chart))
+    }
+
+    fn new(
+        nodes: &[Value],
+        pod_spec_patch: Option<&Value>,
+        install: impl FnOnce(&ControlPlane) -> Installed,
+    ) -> Self {
+        let plane = ControlPlane::lease();
+        let kubelet = Kubelet::start(&plane.api);
+        plane.start_scheduler();
+        plane.start_controllers(&[
+            "deployment",
+            "replicaset",
+            "resourcequota",
+            "horizontalpodautoscaling",
+        ]);
+        plane.api.load(nodes);
+        let executor = Executor::start(&plane.api, pod_spec_patch);
+        let autofission = install(&plane);
+        Self { executor, kubelet, autofission, api: plane.api.clone(), _plane: plane }
+    }
+
+    /// Creates an idle Function, and what Fission makes for it. Its Pods have no grace period.
     pub fn deploy(&self, function: &Value) {
-        self.deploy_on(function, &json!({}));
+        self.deploy_in(function, &bare_environment(function.name()));
     }
 
     pub fn deploy_on(&self, function: &Value, node_selector: &Value) {
-        let name = function.name();
-        let requests = &function["spec"]["resources"]["requests"];
-        let cpu = requests.text("/cpu");
-        let memory = requests.text("/memory");
-        let spec = json!({
-            "priorityClassName": "autofission-runtime",
-            "nodeSelector": node_selector,
-            "terminationGracePeriodSeconds": 0,
-        });
-        let podspec = spec.clone().with(json!({"containers": []}));
+        let podspec = json!({"containers": [], "nodeSelector": node_selector});
         let runtime = json!({"spec": {"runtime": {"podspec": podspec}}});
-        self.api.create(&environment(name, cpu, memory).with(runtime));
-        let stored = self.api.create(function);
+        self.deploy_in(function, &bare_environment(function.name()).with(runtime));
+    }
 
-        let deployment = function_deployment(&stored, cpu, memory)
-            .with(json!({"spec": {"replicas": 0, "template": {"spec": spec}}}));
-        let target =
-            json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": deployment.name()});
-        self.api.create(&deployment);
-        self.api.create(&workload("HorizontalPodAutoscaler", name).with(json!({
-            "metadata": {"labels": deployment["metadata"]["labels"]},
-            "spec": {"scaleTargetRef": target, "maxReplicas": stored.max_scale()},
-        })));
-        self.stand_ins.tenants.lock().insert(name.to_owned(), Tenant::default());
+    pub fn deploy_in(&self, function: &Value, environment: &Value) {
+        self.api.create(environment);
+        self.executor.deploy(&self.api.create(function));
     }
 
     pub fn set_busy(&self, name: &str, busy: bool) {
-        self.stand_ins.tenants.lock().get_mut(name).unwrap().busy = busy;
+        self.executor.set_busy(name, busy);
+    }
+
+    /// Its replicas that have started and have not begun to end.
+    pub fn running(&self, name: &str) -> Vec<PodRecord> {
+        let mut replicas = self.kubelet.history("functionName", name);
+        replicas.retain(PodRecord::is_running);
+        replicas
+    }
+
+    /// Its replicas that have begun to end since then. One that was never bound served no request.
+    pub fn ended_since(&self, name: &str, since: Instant) -> Vec<PodRecord> {
+        let mut replicas = self.kubelet.history("functionName", name);
+        replicas.retain(|pod| pod.node.is_some() && pod.ended.is_some_and(|ended| ended >= since));
+        replicas
     }
 
     pub fn function(&self, name: &str) -> Value {
         self.api.get(&object("Function", name))
     }
 
+    /// Its Pods that are not terminating.
     pub fn pods(&self, name: &str) -> Vec<Value> {
-        self.api.list_where("Pod", &format!("labelSelector=functionName%3D{name}"))
+        let mut pods = self.api.list_where("Pod", &format!("labelSelector=functionName%3D{name}"));
+        pods.retain(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+        pods
     }
 
     pub fn pod_names(&self, name: &str) -> BTreeSet<String> {
@@ -126,7 +150,7 @@ impl Rig {
 
     /// The ceiling as calculated, which may not be written yet.
     pub fn calculated(&self, name: &str) -> Option<i64> {
-        self.webhook.daemon.metrics().of_function("ceiling", name)
+        self.autofission.metrics().of_function("ceiling", name)
     }
 
     #[track_caller]
@@ -173,11 +197,8 @@ impl Rig {
 
     /// How often `MaxScale` has changed direction since the last call.
     pub fn reversals(&self, name: &str) -> usize {
-        let mut tenants = self.stand_ins.tenants.lock();
-        let ceilings = &mut tenants.get_mut(name).unwrap().ceilings;
+        let ceilings = self.executor.take_max_scales(name);
         println!("MaxScale of {name}: {ceilings:?}");
-        let reversals = ceilings.windows(3).filter(|w| (w[0] < w[1]) != (w[1] < w[2])).count();
-        ceilings.drain(..ceilings.len().saturating_sub(1));
-        reversals
+        ceilings.windows(3).filter(|w| (w[0] < w[1]) != (w[1] < w[2])).count()
     }
 }

@@ -1,15 +1,21 @@
 //! One busy Function, and the rest of the cluster.
 
+use std::time::Instant;
+
 use serde_json::{Value, json};
 
-use super::rig::{EAGER, Rig, Standing, full, nodes, small};
+use super::rig::{EAGER, Rig, Standing, environment_with_grace, full, nodes, small};
 use test_support::{Object, eventually, eventually_eq, object, pod, priority_class};
 
 /// `hello` has all 16 places on the nodes `a` and `b`.
 fn filled(flags: &[&str]) -> Rig {
+    filled_with_grace(flags, 0)
+}
+
+fn filled_with_grace(flags: &[&str], seconds: u32) -> Rig {
     let rig = Rig::start(&nodes(&["a", "b"]), flags);
     rig.api.create(&priority_class("patient", 0));
-    rig.deploy(&small("hello"));
+    rig.deploy_in(&small("hello"), &environment_with_grace("hello", seconds));
     rig.set_busy("hello", true);
     rig.reaches(&[("hello", full(16))]);
     rig
@@ -24,17 +30,22 @@ fn wait_until_running(rig: &Rig, pod: &Value) {
     eventually("the Pod to run", || rig.api.get(pod)["status"]["phase"] == "Running");
 }
 
+/// The victims have a grace period, because only a terminating victim keeps the scheduler from
+/// preempting again when it retries the service before it has seen the last of them go.
 #[test]
 fn replicas_fill_the_cluster_a_service_preempts_them_and_the_ceiling_comes_back() {
-    let rig = filled(&EAGER);
+    let rig = filled_with_grace(&EAGER, 2);
     rig.settles(&[("hello", full(16))]);
     assert_eq!(rig.reversals("hello"), 0);
 
     let before = rig.pod_names("hello");
+    let arrival = Instant::now();
     let web = rig.api.create(&pod("web", "3", "1Gi"));
     wait_until_running(&rig, &web);
     rig.settles(&[("hello", full(10))]);
-    assert!(rig.pod_names("hello").is_subset(&before), "more were killed than the service needs");
+    let ended = rig.ended_since("hello", arrival);
+    assert_eq!(ended.len(), 6, "the service needs six to end: {ended:#?}");
+    assert!(rig.pod_names("hello").is_subset(&before), "a replica was replaced");
     assert_eq!(rig.reversals("hello"), 0);
 
     rig.api.delete(&web);
