@@ -1,14 +1,16 @@
 //! Autofission against a real local control plane: `cargo run --example demo [-- --keep]`.
 //!
-//! Every number and message that it prints is read back from the API server.
+//! Every result that it prints is read back from the API server. The kubelet, Fission's executor and
+//! the load are stand-ins.
 
 use std::process::ExitCode;
+use std::time::Instant;
 
 use clap::Parser;
 use serde_json::{Value, json};
 use test_support::{
-    Client, ControlPlane, Object, RUN_AS_BINARY, bare_environment, environment, eventually_some,
-    function, node, pod, priority_class,
+    Client, ControlPlane, Executor, Kubelet, Object, PodRecord, RUN_AS_BINARY, bare_environment,
+    environment, eventually, eventually_some, function, node, pod,
 };
 
 /// Shows Autofission at work on a local control plane, with no cluster needed.
@@ -25,21 +27,21 @@ fn main() -> ExitCode {
     }
     let options = Options::parse();
 
-    println!("Starting etcd, kube-apiserver, kube-scheduler and Autofission on 127.0.0.1 ...");
+    println!("Starting Kubernetes' control plane and Autofission on 127.0.0.1 ...");
     let plane = ControlPlane::start();
     let api = &plane.api;
     plane.start_scheduler();
+    plane.start_controllers(&["deployment", "replicaset", "horizontalpodautoscaling"]);
     api.load(&[
         node("node-1", "4", "8Gi"),
         node("node-2", "4", "8Gi"),
-        priority_class("autofission-runtime", -10),
-        environment("python", "490m", "240Mi").with(json!({"spec": {"runtime": {"podspec": {
-            "containers": [],
-            "priorityClassName": "autofission-runtime",
-        }}}})),
+        environment("python", "490m", "240Mi")
+            .with(json!({"spec": {"terminationGracePeriod": 360}})),
         bare_environment("bare"),
     ]);
-    let _autofission = plane.autofission().webhook(&plane);
+    let _autofission = plane.autofission().webhook_with_tiers(&plane);
+    let kubelet = Kubelet::start(api);
+    let executor = Executor::start(api, None);
     println!(
         "Two nodes have 4 CPUs each. A replica takes 500m: 490m for python, 10m for Fission's fetcher."
     );
@@ -50,20 +52,30 @@ fn main() -> ExitCode {
     println!("\n2. A Function without requests opts in.");
     submit(api, &function("unsized", "bare"));
 
-    println!("\n3. The Function hello asks for MaxScale 500.");
-    let hello = submit(api, &function("hello", "python").with_max_scale(500));
+    println!("\n3. The Function hello asks for MaxScale 500, and becomes busy.");
+    println!("   Its Environment's grace period is 360 s, and its surplus-grace-seconds is 2.");
+    let hello = function("hello", "python").annotated("surplus-grace-seconds", "2");
+    executor.deploy(&submit(api, &hello.clone().with_max_scale(500)));
+    executor.set_busy("hello", true);
+    show_replicas(api, &kubelet, &hello, None);
 
-    println!("\n4. A service that needs 3 CPUs arrives.");
-    let web = api.create(&pod("web", "3", "1Gi"));
-    let host = eventually_some("the scheduler", || {
-        api.get(&web)["spec"]["nodeName"].as_str().map(str::to_owned)
-    });
-    println!("   kube-scheduler put it on {host}");
-    let hello = follow(api, &hello);
+    println!("\n4. A service that needs 3 CPUs arrives on the full cluster.");
+    let before = api.max_scale(&hello);
+    let arrival = Instant::now();
+    api.create(&pod("web", "3", "1Gi").with(json!({"metadata": {"labels": {"app": "web"}}})));
+    show_start(&kubelet, "app", "web", arrival);
+    let before = show_replicas(api, &kubelet, &hello, Some(before));
 
-    println!("\n5. A node with 8 CPUs joins.");
+    println!("\n5. A request wakes the Function report, whose replica needs 1.5 CPUs.");
+    executor.deploy(&api.create(&function("report", "python").requesting("1490m", "240Mi")));
+    let arrival = Instant::now();
+    executor.set_demand("report", 1);
+    show_start(&kubelet, "functionName", "report", arrival);
+    let before = show_replicas(api, &kubelet, &hello, Some(before));
+
+    println!("\n6. A node with 8 CPUs joins.");
     api.create(&node("node-3", "8", "16Gi"));
-    follow(api, &hello);
+    show_replicas(api, &kubelet, &hello, Some(before));
 
     if options.keep {
         keep_running(&plane);
@@ -88,19 +100,41 @@ fn submit(api: &Client, function: &Value) -> Value {
     reply.json()
 }
 
-/// Waits for the reconciler to change `MaxScale`, and prints the change.
-fn follow(api: &Client, before: &Value) -> Value {
-    let after = eventually_some("a new MaxScale", || {
-        let stored = api.get(before);
-        if stored.max_scale() == before.max_scale() { None } else { Some(stored) }
+/// Waits for the Pod with this label to start, and prints what that cost hello.
+fn show_start(kubelet: &Kubelet, label: &str, value: &str, arrival: Instant) {
+    let (node, started) = eventually_some("the Pod to start", || {
+        let pod = kubelet.history(label, value).pop()?;
+        pod.node.zip(pod.started)
     });
-    println!(
-        "   stored: MaxScale {} -> {}, limited by {}",
-        before.max_scale(),
-        after.max_scale(),
-        after.annotation("limited-by"),
-    );
-    after
+    println!("   started on {node} after {:.1?}", started - arrival);
+    let mut victims = kubelet.history("functionName", "hello");
+    victims.retain(|pod| pod.preempted && pod.ended > Some(arrival));
+    println!("   kube-scheduler preempted hello's replicas: {}", tiers(&victims));
+}
+
+/// Waits until a busy Function runs at a new `MaxScale`, which it prints and returns.
+fn show_replicas(api: &Client, kubelet: &Kubelet, function: &Value, before: Option<i64>) -> i64 {
+    let mut stored = Value::Null;
+    let mut replicas = Vec::new();
+    eventually("the replicas to reach a new MaxScale", || {
+        stored = api.get(function);
+        replicas = kubelet.history("functionName", function.name());
+        replicas.retain(PodRecord::is_running);
+        Some(stored.max_scale()) != before
+            && i64::try_from(replicas.len()) == Ok(stored.max_scale())
+    });
+    if let Some(before) = before {
+        let limit = stored.annotation("limited-by");
+        println!("   stored: MaxScale {before} -> {}, limited by {limit}", stored.max_scale());
+    }
+    println!("   running: {}", tiers(&replicas));
+    stored.max_scale()
+}
+
+fn tiers(replicas: &[PodRecord]) -> String {
+    let base = replicas.iter().filter(|pod| pod.is_base()).count();
+    let surplus = replicas.iter().filter(|pod| pod.is_surplus()).count();
+    format!("{base} base, {surplus} surplus")
 }
 
 /// Ctrl-C needs no handler: the harness cleans up however this process ends.
