@@ -64,7 +64,7 @@ impl Query {
             Kind::Executor => Self::named(kind, &Key::new(fission_namespace, EXECUTOR)),
             Kind::ConfigMap => Self::named(kind, &Key::new(fission_namespace, PATCH_CONFIG_MAP)),
             Kind::Pod => Self::new(kind, "").fields("status.phase!=Succeeded,status.phase!=Failed"),
-            Kind::Deployment | Kind::Hpa => Self::new(kind, "").labels("functionUid"),
+            Kind::Hpa => Self::new(kind, "").labels("functionUid"),
             _ => Self::new(kind, ""),
         }
     }

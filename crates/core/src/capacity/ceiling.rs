@@ -1,14 +1,41 @@
 //! From a Function's capacity to its ceiling.
 
 use super::{
-    fair_share::FairShare, limit::Limit, plan::Plan, quota, state::ClusterState, verdict::Sizing,
+    claims::{self, ClaimId, Claims},
+    cuts::{self, Level, Room},
+    fair_share::FairShare,
+    limit::Limit,
+    plan::Plan,
+    quota, replicas,
+    state::ClusterState,
+    verdict::Sizing,
 };
 use crate::{fission::Replica, model::PodInfo, scheduling::FitRequest};
 
-/// `fair_share` is `None` when Functions are sized independently.
+/// The shares, and the claims of the Functions that are owed theirs.
+pub struct FairSharing {
+    shares: FairShare,
+    pub claims: Claims,
+}
+
+impl FairSharing {
+    pub fn new(state: &ClusterState) -> Self {
+        let shares = FairShare::new(state);
+        let claims = claims::plan_fair_shares(
+            &state.cluster,
+            &state.plans,
+            &state.history,
+            &state.simulations.all[0],
+            &shares.due(state),
+        );
+        Self { shares, claims }
+    }
+}
+
+/// `fair_sharing` is `None` when Functions are sized independently.
 pub fn size(
     state: &ClusterState,
-    fair_share: Option<&FairShare>,
+    fair_sharing: Option<&FairSharing>,
     plan: &Plan,
     replica: &Replica,
 ) -> Sizing {
@@ -25,7 +52,10 @@ pub fn size(
     let quotas = state.quota_fits(plan, &info, state.cluster.pods_of(&plan.owner).iter());
     let mut sizing = Sizing {
         capacity: 0,
-        ceiling: plan.policy.bound(&plan.function, 0),
+        ceiling: 0,
+        due_ceiling: 0,
+        running: replicas::running(&state.cluster, plan),
+        cuts: Vec::new(),
         limited_by: Limit::Rejected,
         capacity_limit: Limit::Rejected,
         order_dependent: fit.order_dependent,
@@ -39,19 +69,33 @@ pub fn size(
         ready_nodes: state.ready_nodes.unwrap_or(0),
     };
     if sizing.rejection.is_some() {
+        set_ceiling(&mut sizing, state, fair_sharing, plan, Room { allowed: 0, with_burst: 0 });
+        sizing.limited_by = Limit::Rejected;
         return sizing;
     }
 
     (sizing.capacity, sizing.capacity_limit) =
         quota::capacity(&sizing.quotas, on_nodes, fit.limiting_resource(&info));
     let quota_count = sizing.quotas.iter().map(|quota| quota.count).min().unwrap_or(u32::MAX);
-    sizing.base_replicas_fit = sizing.capacity >= floor
-        || (quota_count >= floor && state.fit_by_preemption(plan, &info) >= floor);
-    sizing.share = fair_share.and_then(|shares| shares.share(state, plan, sizing.capacity));
-    let (allowed, limit) = match &sizing.share {
-        Some(share) => (share.count, share.limit.clone()),
-        None => (sizing.capacity, sizing.capacity_limit.clone()),
+    let quotas_allow_base = || {
+        quota_count >= floor
+            || (plan.is_enforced() && state.count_after_quota_claims(&sizing.quotas) >= floor)
     };
+    let nodes_allow_base = || on_nodes >= floor || state.fit_by_preemption(plan, &info) >= floor;
+    sizing.base_replicas_fit = quotas_allow_base() && nodes_allow_base();
+    let mut allowed = sizing.capacity;
+    sizing.limited_by = sizing.capacity_limit.clone();
+    if let Some(sharing) = fair_sharing
+        && let Some(mut share) = sharing.shares.share(state, plan, sizing.capacity)
+    {
+        // More would only stay Pending.
+        if let Some(reachable) = sharing.claims.reachable.get(&plan.function.key) {
+            share.count = share.count.min(sizing.capacity.max(*reachable));
+        }
+        allowed = share.count;
+        sizing.limited_by = share.limit.clone();
+        sizing.share = Some(share);
+    }
 
     // A burst would take room that is meant to stay free, or is owed to a Pod or to a Function.
     let may_burst = !simulation.displaces_replicas
@@ -61,16 +105,36 @@ pub fn size(
         sizing.burst = plan.policy.burst.min(quota_count.saturating_sub(allowed));
     }
 
-    let wanted = allowed.saturating_add(sizing.burst);
-    sizing.ceiling = plan.policy.bound(&plan.function, wanted);
-    sizing.limited_by = if sizing.ceiling < wanted {
-        Limit::MaxScale
-    } else if plan.function.min_scale > wanted {
-        Limit::MinScale
-    } else {
-        limit
-    };
+    let room = Room { allowed, with_burst: allowed.saturating_add(sizing.burst) };
+    set_ceiling(&mut sizing, state, fair_sharing, plan, room);
     sizing
+}
+
+fn set_ceiling(
+    sizing: &mut Sizing,
+    state: &ClusterState,
+    fair_sharing: Option<&FairSharing>,
+    plan: &Plan,
+    room: Room,
+) {
+    let mut level = Level::without_cuts(room.with_burst);
+    if plan.is_enforced() {
+        let mut claims = vec![&state.claims];
+        claims.extend(fair_sharing.map(|sharing| &sharing.claims));
+        level = cuts::level(state, &claims, plan, room);
+    }
+    let bound = |value| plan.policy.bound(&plan.function, value);
+    level.lower(bound(u32::MAX), sizing.running, ClaimId::Policy, Limit::MaxScale);
+    sizing.ceiling = bound(level.with_all_cuts);
+    sizing.due_ceiling = bound(level.with_due_cuts);
+    if plan.function.min_scale > level.with_all_cuts {
+        sizing.limited_by = Limit::MinScale;
+    } else if let Some(limit) = level.limit {
+        sizing.limited_by = limit;
+    }
+    if plan.is_enforced() && sizing.ceiling < sizing.running {
+        sizing.cuts = level.cuts;
+    }
 }
 
 fn unmodelled(state: &ClusterState, plan: &Plan, replica: &PodInfo) -> Vec<String> {

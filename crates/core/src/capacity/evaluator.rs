@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use super::{
-    ceiling,
-    fair_share::FairShare,
+    ceiling::{self, FairSharing},
+    claims::{Claim, ClaimHistory},
     plan::{Plan, Plans},
     settings::{Settings, Sharing},
     state::ClusterState,
@@ -22,7 +22,7 @@ pub struct Evaluator {
     pub plans: Arc<Plans>,
     pub(super) state: ClusterState,
     hpas: HashMap<Owner, Arc<Hpa>>,
-    fair_share: OnceLock<FairShare>,
+    fair_sharing: OnceLock<FairSharing>,
 }
 
 /// A verdict's detail for each node.
@@ -46,7 +46,17 @@ impl FitDetail<'_> {
 }
 
 impl Evaluator {
+    /// Without a history, every cut is due.
     pub fn new(snapshot: Snapshot, settings: &Arc<Settings>, earlier: Option<&Arc<Plans>>) -> Self {
+        Self::with_history(snapshot, settings, earlier, &ClaimHistory::default())
+    }
+
+    pub fn with_history(
+        snapshot: Snapshot,
+        settings: &Arc<Settings>,
+        earlier: Option<&Arc<Plans>>,
+        history: &ClaimHistory,
+    ) -> Self {
         let plans = match earlier {
             Some(plans) if Arc::ptr_eq(&plans.catalog, &snapshot.catalog) => plans.clone(),
             _ => {
@@ -60,8 +70,8 @@ impl Evaluator {
                 hpas.insert(Owner { namespace: hpa.key.namespace.clone(), uid }, hpa.clone());
             }
         }
-        let state = ClusterState::new(snapshot, plans.clone());
-        Self { plans, state, hpas, fair_share: OnceLock::new() }
+        let state = ClusterState::new(snapshot, plans.clone(), history.clone());
+        Self { plans, state, hpas, fair_sharing: OnceLock::new() }
     }
 
     /// Spares the work for nodes that are as they were.
@@ -80,9 +90,24 @@ impl Evaluator {
 
     /// The number of waiting Pods that get no room, however the scheduler places the others.
     pub fn stranded(&self) -> usize {
-        let assumed = self.state.simulations.all.iter().map(Simulation::assumed_count).max();
-        let waiting = pending::waiting_pods(&self.state.cluster, &self.plans.managed).count();
-        waiting - assumed.unwrap_or(0)
+        let simulations = self.state.simulations.all.iter();
+        let Some(fullest) = simulations.max_by_key(|each| each.assumed_count()) else { return 0 };
+        let assumed = fullest.assumed_addresses();
+        let waiting = pending::waiting_pods(&self.state.cluster, &self.plans.managed);
+        waiting.filter(|pod| !assumed.contains(&pod.address())).count()
+    }
+
+    /// Those of Pods, of Deployments that a quota refuses, and of Functions that are owed their share.
+    pub fn claims(&self) -> impl Iterator<Item = &Claim> {
+        let for_shares = self.fair_sharing().into_iter().flat_map(|sharing| sharing.claims.iter());
+        self.state.claims.iter().chain(for_shares)
+    }
+
+    fn fair_sharing(&self) -> Option<&FairSharing> {
+        match self.plans.settings.sharing {
+            Sharing::Independent => None,
+            Sharing::Fair => Some(self.fair_sharing.get_or_init(|| FairSharing::new(&self.state))),
+        }
     }
 
     /// The Function's own Pods.
@@ -103,11 +128,7 @@ impl Evaluator {
             Ok(replica) => replica,
             Err(unknown) => return Verdict::Unknown(unknown),
         };
-        let fair_share = match self.plans.settings.sharing {
-            Sharing::Independent => None,
-            Sharing::Fair => Some(self.fair_share.get_or_init(|| FairShare::new(&self.state))),
-        };
-        Verdict::Sized(Box::new(ceiling::size(&self.state, fair_share, plan, replica)))
+        Verdict::Sized(Box::new(ceiling::size(&self.state, self.fair_sharing(), plan, replica)))
     }
 
     pub fn fit_detail(&self, plan: &Plan) -> Option<FitDetail<'_>> {

@@ -10,6 +10,9 @@ pub enum Limit {
     Placement,
     Quota(Key),
     FairShare,
+    /// Replicas end for a claim, or their room is kept for it.
+    Claim,
+    Rollout,
     MaxScale,
     MinScale,
     Rejected,
@@ -23,6 +26,8 @@ impl fmt::Display for Limit {
             Self::Placement => f.write_str("placement"),
             Self::Quota(key) => write!(f, "quota/{}", key.name),
             Self::FairShare => f.write_str("fair-share"),
+            Self::Claim => f.write_str("claim"),
+            Self::Rollout => f.write_str("rollout"),
             Self::MaxScale => f.write_str("max-scale"),
             Self::MinScale => f.write_str("min-scale"),
             Self::Rejected => f.write_str("rejected"),

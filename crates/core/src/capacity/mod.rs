@@ -3,12 +3,15 @@
 //! A [`Plan`] says what a Function's replica is, and an [`Evaluator`] gives it its [`Verdict`].
 
 mod ceiling;
+mod claims;
+mod cuts;
 mod drift;
 mod evaluator;
 mod fair_share;
 mod limit;
 mod plan;
 mod quota;
+mod replicas;
 mod report;
 mod room;
 mod settings;
@@ -19,6 +22,7 @@ mod tiers;
 mod unknown;
 mod verdict;
 
+pub use claims::{Claim, ClaimHistory, ClaimId, ClaimState, Cut, MAX_CLAIMS, UndoneCut};
 pub use evaluator::{Evaluator, FitDetail};
 pub use limit::Limit;
 pub use plan::{Plan, Plans};

@@ -14,9 +14,10 @@ use crate::{
     },
     ledger::{Catalog, Kind},
     model::{
-        CPU, Deployment, HashMap, Key, Labels, MEMORY, Name, Pod, PriorityClass, Quantity,
-        TIER_LABEL, Template, Tier,
+        CPU, Deployment, HashMap, Key, LabelSelector, Labels, MEMORY, Name, Pod, PodInfo, PodUsage,
+        PriorityClass, Quantity, Shared, TIER_LABEL, Template, Tier,
     },
+    scheduling::FunctionPods,
 };
 
 #[derive(Debug)]
@@ -38,6 +39,23 @@ impl Plan {
     /// For an opted-in Function: whether its replicas follow the ceiling.
     pub fn is_enforced(&self) -> bool {
         self.refusals.is_empty() && !self.policy.soft
+    }
+
+    pub fn is_rolling_out(&self) -> bool {
+        self.deployment.as_ref().is_some_and(|deployment| deployment.rolling_out)
+    }
+
+    /// One of its Pods, in the class that the Pod webhook would give it.
+    pub(super) fn in_tier(&self, pod: Pod, tier: Tier) -> Pod {
+        let Some(class) = self.tiers.as_ref().map(|tiers| tiers.class(tier)) else { return pod };
+        let usage =
+            PodUsage { priority_class: class.name.clone(), ..PodUsage::clone(&pod.info.usage) };
+        let info = PodInfo {
+            priority: class.priority,
+            usage: Shared::new(usage),
+            ..PodInfo::clone(&pod.info)
+        };
+        Pod { info: Shared::new(info), ..pod }
     }
 
     /// The tier of one of its Pods. A label that the Pod brought along does not count.
@@ -79,6 +97,11 @@ pub struct Plans {
     /// Sorted by key.
     pub all: Vec<Arc<Plan>>,
     pub managed: Owners,
+    /// The class that a Pod gets if it names none.
+    pub(super) default_class: Option<Name>,
+    pub(super) surplus_priority: Option<i32>,
+    /// The positions in `all` of the managed Functions, by uid.
+    managed_positions: HashMap<Name, usize>,
     deployments: HashMap<Owner, Arc<Deployment>>,
     system_classes: [PriorityClass; 2],
 }
@@ -89,7 +112,15 @@ impl Plans {
         let key_of = |name| Key::new(&settings.fission_namespace, name);
         let executor = catalog.executors.get(&key_of(EXECUTOR)).map(Arc::as_ref);
         let patch = catalog.config_maps.get(&key_of(PATCH_CONFIG_MAP)).map(Arc::as_ref);
+        let classes = &catalog.priority_classes;
+        let default_class =
+            classes.iter().filter(|class| class.global_default).min_by_key(|class| class.value);
+        let surplus_class = settings.tiers.surplus_class.as_ref();
+        let surplus_class = surplus_class.and_then(|name| classes.get(&Key::new("", name)));
         let mut plans = Self {
+            default_class: default_class.map(|class| Name::from(&*class.key.name)),
+            surplus_priority: surplus_class.map(|class| class.value),
+            managed_positions: HashMap::default(),
             fission: FissionSettings::new(executor, patch, &settings.overrides),
             deployments: deployments_by_owner(&catalog),
             system_classes: PriorityClass::built_in(),
@@ -114,9 +145,35 @@ impl Plans {
             all.push(plan);
         }
         plans.all = all;
-        let enforced = plans.all.iter().filter(|plan| plan.is_enforced());
-        plans.managed = enforced.map(|plan| plan.owner.clone()).collect();
+        let enforced = plans.all.iter().enumerate().filter(|(_, plan)| plan.is_enforced());
+        plans.managed = enforced.clone().map(|(_, plan)| plan.owner.clone()).collect();
+        plans.managed_positions =
+            enforced.map(|(position, plan)| (plan.owner.uid.clone(), position)).collect();
         plans
+    }
+
+    pub(super) fn managed_plan(&self, owner: &Owner) -> Option<&Plan> {
+        let plan = &self.all[*self.managed_positions.get(&owner.uid)?];
+        (plan.owner == *owner).then_some(plan)
+    }
+
+    pub(super) fn surplus_node_selector(&self, plan: &Plan) -> Option<&Shared<LabelSelector>> {
+        plan.tiers.as_ref()?;
+        self.settings.tiers.surplus_node_selector.as_ref()
+    }
+
+    /// For `--runtime-priority-class`.
+    pub(super) fn check_class(&self, plan: &Plan, pods: &FunctionPods) -> Result<(), Unknown> {
+        let Some(wanted) = &self.settings.runtime_priority_class else { return Ok(()) };
+        for pod in pods.iter() {
+            let class = &pod.info.usage.priority_class;
+            let is_tiered = plan.tier_of(pod).is_some() || self.settings.tiers.is_own_class(class);
+            if !pod.terminating && class != wanted && !is_tiered {
+                let found = if class.is_empty() { "no class" } else { class }.to_owned();
+                return Err(Unknown::PriorityClass { wanted: wanted.clone(), found });
+            }
+        }
+        Ok(())
     }
 
     fn is_current(

@@ -32,17 +32,17 @@ pub struct Covering<'a> {
     base_replicas: u32,
 }
 
-/// What the ledger's non-terminating Pods use of each item of each quota, in thousandths.
+/// What some Pods use of each item of each quota, in thousandths.
 pub struct QuotaUsage(HashMap<Key, Vec<i128>>);
 
 impl QuotaUsage {
-    pub fn new(snapshot: &Snapshot) -> Self {
+    pub fn new<'a>(snapshot: &'a Snapshot, pods: impl Iterator<Item = &'a Arc<Pod>>) -> Self {
         // By namespace, the number of Pods of each size.
         let mut pod_counts = HashMap::<&Name, HashMap<&Shared<PodUsage>, i128>>::default();
         for quota in snapshot.quotas.iter() {
             pod_counts.entry(&quota.key.namespace).or_default();
         }
-        for pod in snapshot.pods().filter(|pod| !pod.terminating) {
+        for pod in pods {
             if let Some(counts) = pod_counts.get_mut(&pod.key.namespace) {
                 *counts.entry(&pod.info.usage).or_default() += 1;
             }
@@ -61,12 +61,23 @@ impl QuotaUsage {
         Self(by_quota)
     }
 
-    /// One entry for each item that the replica counts toward, with the use of `excluded` given back.
+    /// The count of this fit if these Pods were gone.
+    pub fn count_without(&self, snapshot: &Snapshot, fit: &QuotaFit) -> u32 {
+        let items = snapshot.quotas.get(&fit.quota).into_iter().flat_map(|quota| &quota.items);
+        let mut used = items.zip(&self.0[&fit.quota]);
+        let freed = used.find(|(item, _)| item.name == fit.item).map_or(0, |(_, used)| *used);
+        let free = fit.hard.milli() - fit.used_by_others.milli() + freed;
+        saturating_count(free / fit.cost.milli()).saturating_add(fit.exempt)
+    }
+
+    /// One entry for each item that the replica counts toward, with the use of `excluded` given back,
+    /// and room kept for the `reserved` Pods, which are still to be created.
     pub fn fits(
         &self,
         covering: &Covering,
         replica: &PodInfo,
         excluded: &[&Arc<Pod>],
+        reserved: &[&Arc<Pod>],
     ) -> Vec<QuotaFit> {
         let Covering { quota, only, base_replicas } = *covering;
         let exempt = if only == Some(Tier::Surplus) { base_replicas } else { 0 };
@@ -87,7 +98,10 @@ impl QuotaUsage {
             }
             // The status lags behind Pods, and leaves out those past their grace period.
             let by_status = item.used.milli() - excluded_use;
-            let used_by_others = by_status.max(used_in_ledger - excluded_lasting_use);
+            let mut used_by_others = by_status.max(used_in_ledger - excluded_lasting_use);
+            for pod in reserved.iter().filter(|pod| quota.covers(&pod.info.usage)) {
+                used_by_others += item.cost(&pod.info.usage);
+            }
             let charged = saturating_count((item.hard.milli() - used_by_others) / cost);
             if only == Some(Tier::Base) && charged >= base_replicas {
                 continue;

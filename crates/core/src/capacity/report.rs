@@ -2,8 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{evaluator::Evaluator, plan::Plan, verdict::Verdict};
-use crate::model::Tier;
+use super::{
+    claims::{ClaimHistory, ClaimId},
+    evaluator::Evaluator,
+    plan::Plan,
+    verdict::Verdict,
+};
+use crate::model::{HashMap, Tier};
 
 #[derive(Debug, Clone)]
 pub struct Report {
@@ -80,6 +85,24 @@ impl Evaluator {
             }
         }
         report
+    }
+}
+
+impl ClaimHistory {
+    /// After each pass whose view of the cluster was current.
+    pub fn record(&mut self, evaluator: &Evaluator, reports: &[Report]) {
+        let mut levels = HashMap::default();
+        let mut nodes = Vec::new();
+        for report in reports {
+            let Some(sizing) = report.verdict.sizing() else { continue };
+            if !sizing.cuts.is_empty() {
+                levels.insert(&report.plan.owner, (&report.plan.function.key, sizing.due_ceiling));
+            }
+            let claims = sizing.cuts.iter().map(|cut| &cut.claim);
+            nodes.extend(claims.filter(|claim| matches!(claim, ClaimId::Node(_))));
+        }
+        let cluster = &evaluator.state.cluster;
+        self.observe(cluster, &evaluator.plans, evaluator.claims(), &levels, nodes.into_iter());
     }
 }
 

@@ -1,10 +1,7 @@
 //! The room that surplus replicas have borrowed, beside that which nobody uses.
 
-use super::{evaluator::Evaluator, plan::Plan};
-use crate::{
-    model::{Amounts, Node, Tier},
-    scheduling::BoundPod,
-};
+use super::{evaluator::Evaluator, replicas};
+use crate::model::{Amounts, Node};
 
 /// Over the nodes that are Ready and uncordoned.
 #[derive(Debug, Default)]
@@ -25,32 +22,12 @@ impl Evaluator {
             }
         }
         for plan in self.plans.all.iter().filter(|plan| plan.is_enforced()) {
-            for replica in self.surplus_replicas(plan) {
+            for replica in replicas::surplus(&self.state.cluster, plan) {
                 if is_schedulable(self.state.cluster.node(replica.node_index)) {
                     room.borrowed.add(replica.pod.amounts());
                 }
             }
         }
         room
-    }
-
-    /// The running ones. Of those without a tier, the oldest stand in for missing base replicas.
-    fn surplus_replicas(&self, plan: &Plan) -> Vec<&BoundPod> {
-        let mut missing_base = plan.function.floor() as usize;
-        let mut surplus = Vec::new();
-        let mut untiered = Vec::new();
-        for replica in &self.state.cluster.pods_of(&plan.owner).bound {
-            if replica.pod.terminating {
-                continue;
-            }
-            match plan.tier_of(&replica.pod) {
-                Some(Tier::Base) => missing_base = missing_base.saturating_sub(1),
-                Some(Tier::Surplus) => surplus.push(replica),
-                None => untiered.push(replica),
-            }
-        }
-        untiered.sort_by_key(|replica| replica.pod.created);
-        surplus.extend(untiered.into_iter().skip(missing_base));
-        surplus
     }
 }

@@ -3,14 +3,16 @@
 use std::sync::{Arc, OnceLock};
 
 use super::{
+    claims::{self, ClaimHistory, ClaimId, Claims, Overcommit},
     plan::{Plan, Plans},
     quota::{self, QuotaFit, QuotaUsage},
+    replicas,
     unknown::Unknown,
 };
 use crate::{
     fission::{MinFree, Replica},
     ledger::Snapshot,
-    model::{LabelSelector, Placement, Pod, PodInfo, Shared, Tier},
+    model::{Placement, Pod, PodInfo, Shared, Tier},
     scheduling::{
         ClusterIndex, Fit, FitCache, FitRequest, Simulation,
         memo::Memo,
@@ -22,29 +24,46 @@ use crate::{
 pub struct ClusterState {
     pub plans: Arc<Plans>,
     pub cluster: ClusterIndex,
+    pub history: ClaimHistory,
+    /// Those of Pods and Deployments. The simulations have them served.
+    pub claims: Claims,
     pub simulations: Simulations,
     /// One for each simulation.
     caches: Vec<FitCache>,
     /// `None` when no node is Ready and uncordoned.
     pub ready_nodes: Option<u32>,
     quota_usage: OnceLock<QuotaUsage>,
+    /// By surplus replicas.
+    borrowed_quota: OnceLock<QuotaUsage>,
+    overcommit: OnceLock<Overcommit>,
     /// By the priority of the Pod that preempts.
     after_preemption: Memo<i32, (Simulation, FitCache)>,
 }
 
 impl ClusterState {
-    pub fn new(snapshot: Snapshot, plans: Arc<Plans>) -> Self {
+    pub fn new(snapshot: Snapshot, plans: Arc<Plans>, history: ClaimHistory) -> Self {
         let ready_nodes = count_ready_nodes(&snapshot, plans.settings.include_tainted);
         let cluster = ClusterIndex::new(snapshot);
-        let simulations = pending::simulate(&cluster, &plans.managed);
+        // A Pod whose cut was undone would not start in the room that is kept for it.
+        let is_suspended = |pod: &Pod| {
+            pod.is_unschedulable() && history.is_suspended(&ClaimId::Pod(pod.key.clone()), pod)
+        };
+        let waiting =
+            pending::waiting_pods(&cluster, &plans.managed).filter(|pod| !is_suspended(pod));
+        let mut simulations = pending::simulate(&cluster, &plans.managed, waiting);
+        let claims = claims::plan_pods(&cluster, &plans, &history, &mut simulations.all);
         let caches = simulations.all.iter().map(|_| FitCache::default()).collect();
         Self {
             plans,
             cluster,
+            history,
+            claims,
             simulations,
             caches,
             ready_nodes,
             quota_usage: OnceLock::new(),
+            borrowed_quota: OnceLock::new(),
+            overcommit: OnceLock::new(),
             after_preemption: Memo::default(),
         }
     }
@@ -78,22 +97,8 @@ impl ClusterState {
         if let Some(reason) = self.unknown_reason() {
             return Err(reason);
         }
-        self.check_runtime_priority_class(plan)?;
+        self.plans.check_class(plan, self.cluster.pods_of(&plan.owner))?;
         plan.replica.as_ref().map_err(Unknown::clone)
-    }
-
-    fn check_runtime_priority_class(&self, plan: &Plan) -> Result<(), Unknown> {
-        let Some(wanted) = &self.plans.settings.runtime_priority_class else { return Ok(()) };
-        for pod in self.cluster.pods_of(&plan.owner).iter() {
-            let class = &pod.info.usage.priority_class;
-            let is_tiered =
-                plan.tier_of(pod).is_some() || self.plans.settings.tiers.is_own_class(class);
-            if !pod.terminating && class != wanted && !is_tiered {
-                let found = if class.is_empty() { "no class" } else { class }.to_owned();
-                return Err(Unknown::PriorityClass { wanted: wanted.clone(), found });
-            }
-        }
-        Ok(())
     }
 
     /// The replica, with what was injected into the newest of its bound Pods.
@@ -104,7 +109,9 @@ impl ClusterState {
         };
         let rolled_out = plan.deployment.as_ref().is_some_and(|deployment| deployment.rolled_out);
         let mut info = replica.info_with_injected(newest, newest.terminating || !rolled_out);
-        if newest.info.tier == Some(Tier::Surplus) && self.surplus_node_selector(plan).is_some() {
+        if newest.info.tier == Some(Tier::Surplus)
+            && self.plans.surplus_node_selector(plan).is_some()
+        {
             // That Pod's node affinity is the Pod webhook's doing, and base replicas lack it.
             let mut nodes = (*info.placement.nodes).clone();
             nodes.affinity.clone_from(&replica.info.placement.nodes.affinity);
@@ -114,9 +121,9 @@ impl ClusterState {
         info
     }
 
-    pub fn surplus_node_selector(&self, plan: &Plan) -> Option<&Shared<LabelSelector>> {
-        plan.tiers.as_ref()?;
-        self.plans.settings.tiers.surplus_node_selector.as_ref()
+    pub fn overcommit(&self) -> &Overcommit {
+        self.overcommit
+            .get_or_init(|| Overcommit::new(&self.cluster, &self.plans, &self.simulations.all[0]))
     }
 
     /// Why the API server would not accept the replica.
@@ -139,9 +146,24 @@ impl ClusterState {
         if quotas.is_empty() {
             return Vec::new();
         }
-        let usage = self.quota_usage.get_or_init(|| QuotaUsage::new(snapshot));
+        let usage = self.quota_usage.get_or_init(|| {
+            QuotaUsage::new(snapshot, snapshot.pods().filter(|pod| !pod.terminating))
+        });
         let excluded: Vec<_> = excluded.collect();
-        quotas.iter().flat_map(|quota| usage.fits(quota, replica, &excluded)).collect()
+        let reserved = self.claims.reserved.get(&replica.namespace).into_iter().flatten();
+        let reserved: Vec<_> = reserved.filter(|pod| !plan.owner.owns(pod)).collect();
+        quotas.iter().flat_map(|quota| usage.fits(quota, replica, &excluded, &reserved)).collect()
+    }
+
+    /// How many replicas the quotas allow once surplus replicas have given way.
+    pub fn count_after_quota_claims(&self, fits: &[QuotaFit]) -> u32 {
+        let snapshot = &self.cluster.snapshot;
+        let borrowed = self.borrowed_quota.get_or_init(|| {
+            let managed = self.plans.all.iter().filter(|plan| plan.is_enforced());
+            let surplus = managed.flat_map(|plan| replicas::surplus(&self.cluster, plan));
+            QuotaUsage::new(snapshot, surplus.map(|replica| &replica.pod))
+        });
+        fits.iter().map(|fit| borrowed.count_without(snapshot, fit)).min().unwrap_or(u32::MAX)
     }
 
     pub fn fit_request<'a>(&'a self, plan: &'a Plan, replica: &'a PodInfo) -> FitRequest<'a> {
@@ -151,7 +173,7 @@ impl ClusterState {
             is_released: &|_| false,
             min_free: plan.policy.min_free,
             ignore_taints: self.plans.settings.include_tainted,
-            surplus_node_selector: self.surplus_node_selector(plan),
+            surplus_node_selector: self.plans.surplus_node_selector(plan),
         }
     }
 
@@ -172,14 +194,13 @@ impl ClusterState {
             for owner in self.plans.managed.iter() {
                 let replicas = self.cluster.pods_of(owner).bound.iter();
                 for replica in replicas.filter(|replica| gives_way(&replica.pod)) {
-                    simulation.free.release(replica.node_index, replica.pod.amounts());
+                    simulation.release(replica);
                 }
             }
             (simulation, FitCache::default())
         });
         let (simulation, cache) = &*after_preemption;
         let request = FitRequest {
-            is_released: &gives_way,
             min_free: MinFree::default(),
             surplus_node_selector: None,
             ..self.fit_request(plan, replica)

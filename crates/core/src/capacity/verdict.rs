@@ -1,6 +1,6 @@
 //! A ceiling with its reasons, or why there is none.
 
-use super::{fair_share::Share, limit::Limit, quota::QuotaFit, unknown::Unknown};
+use super::{claims::Cut, fair_share::Share, limit::Limit, quota::QuotaFit, unknown::Unknown};
 use crate::fission::{Refusal, annotation, describe};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -13,7 +13,14 @@ pub enum Verdict {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Sizing {
     pub capacity: u32,
+    /// With every cut, due or not.
     pub ceiling: u32,
+    /// With the cuts that are due: what is to be written now.
+    pub due_ceiling: u32,
+    /// Its bound, non-terminating replicas, without those by which a rollout surges.
+    pub running: u32,
+    /// Why the ceiling is below the running replicas.
+    pub cuts: Vec<Cut>,
     /// What limits the ceiling.
     pub limited_by: Limit,
     /// What limits the capacity, before any policy.

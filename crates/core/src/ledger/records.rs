@@ -42,6 +42,10 @@ impl Ledger {
             Object::Namespace(record) => self.namespaces.set(key, Some(record)),
             Object::Quota(record) => self.quotas.set(key, Some(record)),
             Object::Hpa(record) => self.hpas.set(key, Some(record)),
+            // Other workloads matter only as claims on a quota.
+            Object::Deployment(record) if record.owner.is_none() && !record.exceeded_quota => {
+                self.catalog.deployments.get(&key).is_some() && self.remove(Kind::Deployment, key)
+            }
             other => self.edit_catalog(|catalog| catalog.apply(key, other)),
         }
     }

@@ -26,6 +26,8 @@ pub struct Pod {
     /// Whether its controller would replace it on another node.
     pub movable: bool,
     pub queue: SchedulingState,
+    /// Unless its `preemptionPolicy` is `Never`.
+    pub preempts: bool,
     pub deletion_cost: i32,
     /// The `functionUid` that it carries.
     pub owner: Option<Name>,
@@ -209,6 +211,7 @@ impl From<Wire> for Pod {
         } else {
             SchedulingState::Open
         };
+        let preempts = spec.preemption_policy != "Never";
         let owner = owner(&metadata.labels);
         let deletion_cost = metadata.deletion_cost();
         let replica_set = metadata.replica_set().cloned();
@@ -229,6 +232,7 @@ impl From<Wire> for Pod {
             terminating: metadata.deletion_timestamp.is_some(),
             movable,
             queue,
+            preempts,
             deletion_cost,
             owner,
             info: Shared::new(info),
@@ -237,6 +241,29 @@ impl From<Wire> for Pod {
 }
 
 impl Pod {
+    /// One that a controller would create, once it is let.
+    pub fn to_be_created(key: Key, owner: Option<Name>, info: PodInfo) -> Self {
+        Self {
+            key,
+            node: None,
+            nominated: None,
+            created: 0,
+            finished: false,
+            terminating: false,
+            movable: true,
+            queue: SchedulingState::Open,
+            preempts: false,
+            deletion_cost: 0,
+            owner,
+            info: Shared::new(info),
+        }
+    }
+
+    /// Tells the Pods of one snapshot apart, more quickly than their keys do.
+    pub fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
     pub fn amounts(&self) -> &Amounts {
         &self.info.usage.amounts
     }
@@ -246,9 +273,15 @@ impl Pod {
         self.node.is_some() && !self.terminating
     }
 
-    /// A Pod like this one that needs a node, and may take one from Pods that it outranks.
+    /// A Pod like this one that needs a node, and takes it from replicas by a claim.
     pub fn unplaced(&self) -> Self {
-        Self { node: None, nominated: None, queue: SchedulingState::Unschedulable, ..self.clone() }
+        Self {
+            node: None,
+            nominated: None,
+            queue: SchedulingState::Unschedulable,
+            preempts: false,
+            ..self.clone()
+        }
     }
 
     pub fn is_preempted(&self) -> bool {

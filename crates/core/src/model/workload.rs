@@ -1,4 +1,4 @@
-//! The Deployment and the HPA that Fission makes for a Function.
+//! The slim Deployment and HPA.
 
 use serde::Deserialize;
 
@@ -27,6 +27,12 @@ pub struct Deployment {
     pub rolled_out: bool,
     /// Whether the API server refuses its Pods.
     pub replica_failure: bool,
+    /// Whether the reason is a full ResourceQuota.
+    pub exceeded_quota: bool,
+    /// Since when it refuses them, in seconds since the epoch.
+    pub refused_since: i64,
+    /// Whether Pods of an older template are known to remain.
+    pub rolling_out: bool,
     pub selector: Labels,
     pub template: Template,
 }
@@ -71,14 +77,21 @@ struct DeploymentStatus {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Condition {
+    message: String,
+    last_transition_time: Option<jiff::Timestamp>,
     r#type: Name,
     status: Name,
 }
 
 impl From<DeploymentWire> for Deployment {
     fn from(DeploymentWire { metadata, spec, status }: DeploymentWire) -> Self {
+        let failure = status
+            .conditions
+            .iter()
+            .find(|condition| condition.r#type == "ReplicaFailure" && condition.status == "True");
+        let since = failure.and_then(|failure| failure.last_transition_time);
         Self {
             key: metadata.key(),
             owner: owner(&metadata.labels),
@@ -86,9 +99,11 @@ impl From<DeploymentWire> for Deployment {
             replicas: spec.replicas.unwrap_or(1),
             rolled_out: status.observed_generation >= metadata.generation.max(1)
                 && status.updated_replicas >= status.replicas,
-            replica_failure: status.conditions.iter().any(|condition| {
-                condition.r#type == "ReplicaFailure" && condition.status == "True"
-            }),
+            replica_failure: failure.is_some(),
+            exceeded_quota: failure
+                .is_some_and(|failure| failure.message.contains("exceeded quota")),
+            refused_since: since.map_or(0, jiff::Timestamp::as_second),
+            rolling_out: status.updated_replicas < status.replicas,
             selector: spec.selector.match_labels,
             template: Template { labels: spec.template.metadata.labels, spec: spec.template.spec },
         }

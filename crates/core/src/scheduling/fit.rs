@@ -47,10 +47,11 @@ impl Fit {
         request: &FitRequest,
     ) -> Self {
         let replicas = replicas_on_nodes(cluster, simulation, request.owner);
+        let is_released = |pod: &Pod| simulation.is_released(pod) || (request.is_released)(pod);
         let context = Context {
             cluster,
             simulation,
-            is_excluded: &|pod: &Pod| request.owner.owns(pod) || (request.is_released)(pod),
+            is_excluded: &|pod: &Pod| request.owner.owns(pod) || is_released(pod),
             replicas: &replicas,
             min_free: request.min_free,
             ignore_taints: request.ignore_taints,
@@ -63,7 +64,7 @@ impl Fit {
             pod_filters.iter().partition(is_local);
         let cacheable = CacheableFilters { node_filters: &node_filters, local_filters };
 
-        let own_nodes = fits_on_own_nodes(&context, &cacheable, request.is_released);
+        let own_nodes = fits_on_own_nodes(&context, &cacheable, &is_released);
         let kept = own_nodes.iter().filter(|(_, fit)| !fit.is_feasible() && fit.count > 0);
         let kept = kept.map(|(node_index, fit)| (*node_index, fit.count)).collect();
         let mut fits = Overlay::new(cache.get(&context, &cacheable), own_nodes);

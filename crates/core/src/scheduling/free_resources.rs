@@ -45,6 +45,15 @@ impl FreeResources {
         self.columns.iter().position(|column| column == resource)
     }
 
+    pub fn column_count(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// Whether the node is overcommitted in any of these resources.
+    pub fn is_short(&self, node_index: usize, requests: &Amounts) -> bool {
+        requests.iter().any(|(resource, _)| self.get(node_index, resource) < 0)
+    }
+
     pub fn has_same_columns(&self, other: &Self) -> bool {
         self.columns == other.columns
     }

@@ -6,7 +6,7 @@ use super::{
     free_resources::FreeResources,
     index::{AntiAffinityIndex, BoundPod, ClusterIndex, PodIndex},
 };
-use crate::model::Pod;
+use crate::model::{HashSet, Pod};
 
 #[derive(Clone)]
 pub struct Simulation {
@@ -16,6 +16,8 @@ pub struct Simulation {
     pub anti_affinity: AntiAffinityIndex<BoundPod>,
     /// Whether an assumed Pod takes room that replicas hold.
     pub displaces_replicas: bool,
+    /// The addresses of bound Pods that count as gone.
+    released: HashSet<usize>,
 }
 
 impl Simulation {
@@ -25,6 +27,7 @@ impl Simulation {
             assumed_pods: PodIndex::default(),
             anti_affinity: AntiAffinityIndex::default(),
             displaces_replicas: false,
+            released: HashSet::default(),
         }
     }
 
@@ -32,6 +35,23 @@ impl Simulation {
         self.free.reserve(node_index, pod.amounts());
         self.anti_affinity.add_pod(pod, node_index);
         self.assumed_pods.push(BoundPod { node_index, pod: pod.clone() });
+    }
+
+    /// Treats a bound Pod as gone. Returns false if it was already.
+    pub fn release(&mut self, bound: &BoundPod) -> bool {
+        let is_new = self.released.insert(bound.pod.address());
+        if is_new {
+            self.free.release(bound.node_index, bound.pod.amounts());
+        }
+        is_new
+    }
+
+    pub fn is_released(&self, pod: &Pod) -> bool {
+        self.released.contains(&pod.address())
+    }
+
+    pub fn assumed_addresses(&self) -> HashSet<usize> {
+        self.assumed_pods.all().iter().map(|assumed| assumed.pod.address()).collect()
     }
 
     pub fn assumed_count(&self) -> usize {

@@ -6,7 +6,7 @@ use super::{
     participants::Participants,
     share::{Precision, Share},
 };
-use crate::capacity::{plan::Plan, state::ClusterState};
+use crate::capacity::{claims::Due, plan::Plan, state::ClusterState};
 
 /// Steps of filling, for all Functions together. Each takes some tens of nanoseconds.
 const EXACT_BUDGET: usize = 1_000_000;
@@ -34,6 +34,15 @@ impl FairShare {
             Precision::Estimated
         };
         Self { participants, common, precision, estimator: Estimator::default() }
+    }
+
+    pub fn due<'a>(&'a self, state: &'a ClusterState) -> Vec<Due<'a>> {
+        let counts = self.participants.all.iter().zip(&self.common.last.counts);
+        let due = counts.filter_map(|(participant, count)| {
+            let plan = state.plans.get(&participant.key)?;
+            Some(Due { plan, replica: &participant.replica, count: *count })
+        });
+        due.collect()
     }
 
     /// `None` when no other Function takes part.

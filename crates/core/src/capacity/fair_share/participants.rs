@@ -10,8 +10,10 @@ use super::{
 };
 use crate::{
     capacity::{
+        claims::ClaimId,
         plan::Plan,
         quota::{self, QuotaFit},
+        replicas,
         state::ClusterState,
     },
     fission::Owners,
@@ -161,6 +163,10 @@ impl Participants {
             None => function.min_scale,
         };
         let is_busy = function.max_scale.is_some_and(|max_scale| desired >= max_scale);
+        let mut demand = if is_busy { None } else { Some(desired) };
+        if state.history.has_suspended(&ClaimId::FairShare(function.key.clone())) {
+            demand = Some(replicas::running(&state.cluster, plan));
+        }
         Participant {
             key: function.key.clone(),
             replica,
@@ -171,7 +177,7 @@ impl Participants {
             quota_costs,
             weight: plan.policy.weight,
             share_per_replica: 1,
-            demand: if is_busy { None } else { Some(desired) },
+            demand,
             stored_max_scale: function.max_scale.unwrap_or(0),
             floor: function.floor(),
             max_scale: plan.policy.max_scale.unwrap_or(u32::MAX),
@@ -263,7 +269,9 @@ fn without_replicas(state: &ClusterState, owners: &Owners) -> Simulation {
     let mut simulation = with_replicas.clone();
     for owner in owners.iter() {
         for replica in replicas_on_nodes(&state.cluster, with_replicas, owner) {
-            simulation.free.release(replica.node_index, replica.pod.amounts());
+            if !with_replicas.is_released(&replica.pod) {
+                simulation.free.release(replica.node_index, replica.pod.amounts());
+            }
         }
     }
     simulation

@@ -16,7 +16,6 @@ use crate::{
 /// The simulation may only lose room while this lives.
 pub struct FirstFit<'a> {
     cluster: &'a ClusterIndex,
-    is_excluded: &'a dyn Fn(&Pod) -> bool,
     searches: Vec<Search>,
     by_signatures: HashMap<Vec<Signature>, usize>,
     by_template: HashMap<Shared<PodInfo>, usize>,
@@ -38,10 +37,9 @@ struct Cursor {
 }
 
 impl<'a> FirstFit<'a> {
-    pub fn new(cluster: &'a ClusterIndex, is_excluded: &'a dyn Fn(&Pod) -> bool) -> Self {
+    pub fn new(cluster: &'a ClusterIndex) -> Self {
         Self {
             cluster,
-            is_excluded,
             searches: Vec::new(),
             by_signatures: HashMap::default(),
             by_template: HashMap::default(),
@@ -50,7 +48,7 @@ impl<'a> FirstFit<'a> {
 
     /// Whether any node would take the Pod, other Pods' rules aside.
     pub fn has_candidates(&mut self, simulation: &Simulation, pod: &Pod) -> bool {
-        let search_index = self.advance_search(&self.context(simulation), pod);
+        let search_index = self.advance_search(&Context::new(self.cluster, simulation), pod);
         !self.searches[search_index].nodes.is_empty()
     }
 
@@ -69,7 +67,7 @@ impl<'a> FirstFit<'a> {
         let mut to_retry = Vec::new();
         let mut cursor = Cursor::default();
         for &pod in pods {
-            let context = self.context(simulation);
+            let context = Context::new(self.cluster, simulation);
             let search_index = self.advance_search(&context, pod);
             let search = &self.searches[search_index];
             if search.nodes.is_empty() {
@@ -99,13 +97,6 @@ impl<'a> FirstFit<'a> {
             }
         }
         to_retry
-    }
-
-    fn context<'s>(&self, simulation: &'s Simulation) -> Context<'s>
-    where
-        'a: 's,
-    {
-        Context { is_excluded: self.is_excluded, ..Context::new(self.cluster, simulation) }
     }
 
     /// Moves the Pod's search to the first node that its node filters accept, and returns its index.

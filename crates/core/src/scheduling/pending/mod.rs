@@ -4,13 +4,15 @@
 //! followed, and a verdict takes the lowest. Otherwise each Pod goes to the first node that accepts it.
 
 mod all_choices;
-mod displacement;
 mod first_fit;
 
 use std::{cmp::Reverse, sync::Arc};
 
 use self::first_fit::FirstFit;
-use super::{index::ClusterIndex, simulation::Simulation};
+use super::{
+    index::{BoundPod, ClusterIndex},
+    simulation::Simulation,
+};
 use crate::{
     fission::Owners,
     model::{Pod, Tier},
@@ -33,10 +35,14 @@ pub fn waiting_pods<'a>(
     queued.filter(|pod| !managed.owns(pod) || pod.info.tier == Some(Tier::Base))
 }
 
-pub fn simulate(cluster: &ClusterIndex, managed: &Owners) -> Simulations {
+pub fn simulate<'a>(
+    cluster: &ClusterIndex,
+    managed: &Owners,
+    waiting: impl Iterator<Item = &'a Arc<Pod>>,
+) -> Simulations {
     let mut start = Simulation::new(cluster);
     let mut queue = Vec::new();
-    for pod in waiting_pods(cluster, managed) {
+    for pod in waiting {
         match pod.nominated.as_ref().and_then(|node| cluster.snapshot.position(node)) {
             Some(node_index) => assume_nominated(cluster, managed, &mut start, pod, node_index),
             None => queue.push(pod),
@@ -45,14 +51,10 @@ pub fn simulate(cluster: &ClusterIndex, managed: &Owners) -> Simulations {
     // A workload's Pods have similar names, so the stable sort keeps them together.
     queue.sort_by_key(|pod| Reverse(pod.info.priority));
 
-    let mut simulations = assume_in_free_room(cluster, start, &queue);
-    queue.retain(|pod| pod.is_unschedulable() && pod.info.placement.unmodelled.is_empty());
-    for simulation in &mut simulations.all {
-        displacement::assume_in_place_of_replicas(cluster, managed, simulation, &queue);
-    }
-    simulations
+    assume_in_free_room(cluster, start, &queue)
 }
 
+/// The Pod takes the room of its terminating victims, and is not charged beside them.
 fn assume_nominated(
     cluster: &ClusterIndex,
     managed: &Owners,
@@ -61,11 +63,17 @@ fn assume_nominated(
     node_index: usize,
 ) {
     simulation.assume(pod, node_index);
-    let neighbours = &cluster.snapshot.nodes[node_index].pods.indexed;
-    let has_replicas = neighbours.iter().any(|neighbour| managed.owns(neighbour));
-    let mut requested = pod.amounts().iter();
-    let overcommits = requested.any(|(resource, _)| simulation.free.get(node_index, resource) < 0);
-    simulation.displaces_replicas |= has_replicas && overcommits;
+    let neighbours = &cluster.snapshot.nodes[node_index].pods;
+    let mut terminating: Vec<_> = neighbours.iter().filter(|each| each.terminating).collect();
+    terminating.sort_by_key(|each| each.is_preempted());
+    if simulation.free.is_short(node_index, pod.amounts()) {
+        simulation.displaces_replicas |= neighbours.indexed.iter().any(|each| managed.owns(each));
+    }
+    while simulation.free.is_short(node_index, pod.amounts())
+        && let Some(victim) = terminating.pop()
+    {
+        simulation.release(&BoundPod { node_index, pod: victim.clone() });
+    }
 }
 
 fn assume_in_free_room(
@@ -73,7 +81,7 @@ fn assume_in_free_room(
     mut simulation: Simulation,
     queue: &[&Arc<Pod>],
 ) -> Simulations {
-    let mut first_fit = FirstFit::new(cluster, &|_| false);
+    let mut first_fit = FirstFit::new(cluster);
     let mut pods = queue.to_vec();
     pods.retain(|pod| first_fit.has_candidates(&simulation, pod));
     if let Some(all) = all_choices::follow(cluster, &simulation, &pods) {

@@ -1,0 +1,308 @@
+//! The managed Functions, and those of their replicas that could be victims.
+
+use std::{cell::OnceCell, cmp::Reverse, ops::Range};
+
+use super::fewest::{Group, fewest, is_covered, subtract};
+use crate::{
+    capacity::{
+        plan::{Plan, Plans},
+        replicas,
+    },
+    model::{Amounts, HashMap, Pod, Tier},
+    scheduling::{BoundPod, ClusterIndex, Simulation, saturating_count},
+};
+
+/// That of the chart's surplus class, for a cluster that lacks the class.
+const SURPLUS_PRIORITY: i32 = -11;
+/// The class of `deploy/fission-values.yaml`.
+const RUNTIME_CLASS: &str = "autofission-runtime";
+const WHOLE_SHARE: u128 = 1 << 60;
+
+pub struct Donor<'a> {
+    pub plan: &'a Plan,
+    /// The replicas that are left to it after the victims so far.
+    pub remaining: u32,
+    /// It gives no victim that would leave it fewer.
+    pub keeps: u32,
+    /// Newest first.
+    pub candidates: Range<usize>,
+    /// The weighted dominant share of one replica.
+    share_per_replica: u128,
+}
+
+impl Donor<'_> {
+    pub fn spare(&self) -> usize {
+        self.remaining.saturating_sub(self.keeps) as usize
+    }
+}
+
+pub struct Candidate<'a> {
+    pub replica: &'a BoundPod,
+    pub donor: usize,
+    /// It gives way to Pods of a higher priority than this.
+    priority: i32,
+    /// Then it also gives way to Fission's other Pods, which have the same class.
+    in_runtime_class: bool,
+    pub is_victim: bool,
+}
+
+impl Candidate<'_> {
+    pub fn yields_to(&self, pod: &Pod) -> bool {
+        let is_fissions = || pod.owner.is_some() || pod.info.labels.find("executorType").is_some();
+        self.priority < pod.info.priority
+            || (self.in_runtime_class && self.priority == pod.info.priority && is_fissions())
+    }
+}
+
+/// Of two equally good victims, the one of the higher rank ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    share: u128,
+    created: i64,
+}
+
+/// A candidate is known everywhere by its position in `candidates`.
+pub struct Donors<'a> {
+    pub all: Vec<Donor<'a>>,
+    pub candidates: Vec<Candidate<'a>>,
+    pub by_node: Vec<Vec<usize>>,
+    /// The donors, largest share first.
+    pub ranking: Vec<usize>,
+    by_address: OnceCell<HashMap<usize, usize>>,
+}
+
+impl<'a> Donors<'a> {
+    /// Replicas that the simulation has released are gone already.
+    pub fn new(cluster: &'a ClusterIndex, plans: &'a Plans, simulation: &Simulation) -> Self {
+        let mut donors = Self {
+            all: Vec::new(),
+            candidates: Vec::new(),
+            by_node: vec![Vec::new(); cluster.node_count()],
+            ranking: Vec::new(),
+            by_address: OnceCell::new(),
+        };
+        let mut allocatable = Amounts::default();
+        for entry in &cluster.snapshot.nodes {
+            allocatable.add(&entry.node.allocatable);
+        }
+        for plan in &plans.all {
+            let pods = cluster.pods_of(&plan.owner);
+            // Without a verdict its ceiling would not be written.
+            let has_verdict = plan.replica.is_ok() && plans.check_class(plan, pods).is_ok();
+            if plan.is_enforced() && has_verdict && !pods.bound.is_empty() {
+                donors.add(cluster, plans, simulation, plan, &allocatable);
+            }
+        }
+        donors.ranking = (0..donors.all.len()).collect();
+        donors.sort_ranking();
+        donors
+    }
+
+    fn add(
+        &mut self,
+        cluster: &'a ClusterIndex,
+        plans: &Plans,
+        simulation: &Simulation,
+        plan: &'a Plan,
+        allocatable: &Amounts,
+    ) {
+        let bound = &cluster.pods_of(&plan.owner).bound;
+        let running = bound.iter().filter(|replica| !replica.pod.terminating);
+        let (released, mut staying): (Vec<_>, Vec<_>) =
+            running.partition(|replica| simulation.is_released(&replica.pod));
+        staying.retain(|replica| plan.tier_of(&replica.pod) != Some(Tier::Base));
+        staying.sort_by_key(|replica| Reverse((replica.pod.created, &replica.pod.key)));
+
+        let first = self.candidates.len();
+        for replica in staying {
+            self.by_node[replica.node_index].push(self.candidates.len());
+            let (priority, in_runtime_class) = yield_priority(plans, &replica.pod);
+            let donor = self.all.len();
+            let is_victim = false;
+            self.candidates.push(Candidate {
+                replica,
+                donor,
+                priority,
+                in_runtime_class,
+                is_victim,
+            });
+        }
+        let mut dominant = 0;
+        for (resource, amount) in bound[0].pod.amounts().iter() {
+            let total = allocatable.of(resource).max(amount).max(1);
+            dominant = dominant.max(amount.unsigned_abs() * WHOLE_SHARE / total.unsigned_abs());
+        }
+        let running = replicas::running(cluster, plan);
+        self.all.push(Donor {
+            plan,
+            remaining: running.saturating_sub(saturating_count(released.len())),
+            keeps: plan.function.floor(),
+            candidates: first..self.candidates.len(),
+            share_per_replica: dominant / u128::from(plan.policy.weight),
+        });
+    }
+
+    pub fn pod(&self, candidate: usize) -> &'a Pod {
+        &self.candidates[candidate].replica.pod
+    }
+
+    pub fn candidate_of(&self, pod: &Pod) -> Option<usize> {
+        let by_address = self.by_address.get_or_init(|| {
+            (0..self.candidates.len()).map(|index| (self.pod(index).address(), index)).collect()
+        });
+        by_address.get(&pod.address()).copied()
+    }
+
+    /// Whether it is still running, and its Function can spare a replica.
+    pub fn is_available(&self, candidate: usize) -> bool {
+        let candidate = &self.candidates[candidate];
+        !candidate.is_victim && self.all[candidate.donor].spare() > 0
+    }
+
+    pub fn rank(&self, candidate: usize) -> Rank {
+        self.rank_after(candidate, 0)
+    }
+
+    /// Once its Function has given this many more.
+    fn rank_after(&self, candidate: usize, given: usize) -> Rank {
+        let donor = &self.all[self.candidates[candidate].donor];
+        let remaining = (donor.remaining as usize).saturating_sub(given) as u128;
+        Rank { share: remaining * donor.share_per_replica, created: self.pod(candidate).created }
+    }
+
+    pub fn take(&mut self, victims: &[usize]) {
+        for victim in victims {
+            let candidate = &mut self.candidates[*victim];
+            candidate.is_victim = true;
+            let donor = &mut self.all[candidate.donor];
+            donor.remaining = donor.remaining.saturating_sub(1);
+        }
+        if !victims.is_empty() {
+            self.sort_ranking();
+        }
+    }
+
+    fn sort_ranking(&mut self) {
+        let share = |donor: &Donor| u128::from(donor.remaining) * donor.share_per_replica;
+        self.ranking.sort_by_key(|donor| Reverse(share(&self.all[*donor])));
+    }
+
+    /// Adds to `victims` the fewest of `offered` that cover the shortage. `offered` is in the order
+    /// of the candidates' positions, and `frees` says what one gives of each resource that is short.
+    pub fn cover(
+        &self,
+        mut shortage: Vec<i128>,
+        offered: impl Iterator<Item = usize>,
+        frees: impl Fn(&Pod) -> Vec<i128>,
+        mut victims: Vec<usize>,
+    ) -> Option<Vec<usize>> {
+        let mut given = HashMap::<usize, usize>::default();
+        for victim in &victims {
+            subtract(&mut shortage, &frees(self.pod(*victim)), 1);
+            *given.entry(self.candidates[*victim].donor).or_default() += 1;
+        }
+        if given.iter().any(|(donor, count)| *count > self.all[*donor].spare()) {
+            return None;
+        }
+        if is_covered(&shortage) {
+            return Some(victims);
+        }
+        let offered = offered.filter(|candidate| !victims.contains(candidate));
+        let (mut groups, members) = self.group(offered, &given, frees);
+        let next_of = |groups: &[Group], group: usize| {
+            members[group].get(members[group].len() - groups[group].count).copied()
+        };
+
+        let mut needed = fewest(&shortage, &groups)?;
+        while !is_covered(&shortage) {
+            let mut order: Vec<_> = (0..groups.len())
+                .filter_map(|group| Some((group, next_of(&groups, group)?)))
+                .collect();
+            order.sort_by_cached_key(|(_, next)| {
+                let given = given.get(&self.candidates[*next].donor).copied().unwrap_or(0);
+                Reverse(self.rank_after(*next, given))
+            });
+            let (group, victim, rest) = best_step(&shortage, &mut groups, &order, needed)?;
+            subtract(&mut shortage, &groups[group].frees, 1);
+            groups[group].count -= 1;
+            *given.entry(self.candidates[victim].donor).or_default() += 1;
+            victims.push(victim);
+            needed = rest;
+        }
+        Some(victims)
+    }
+
+    /// By Function and size, each with its members. A Function offers no more than it can spare.
+    fn group(
+        &self,
+        offered: impl Iterator<Item = usize>,
+        given: &HashMap<usize, usize>,
+        frees: impl Fn(&Pod) -> Vec<i128>,
+    ) -> (Vec<Group>, Vec<Vec<usize>>) {
+        let offered: Vec<_> = offered.collect();
+        let donor_of = |candidate: usize| self.candidates[candidate].donor;
+        let mut groups = Vec::new();
+        let mut members = Vec::new();
+        for of_donor in offered.chunk_by(|a, b| donor_of(*a) == donor_of(*b)) {
+            let donor = donor_of(of_donor[0]);
+            let spare = self.all[donor].spare() - given.get(&donor).copied().unwrap_or(0);
+            let of_donor = &of_donor[..spare.min(of_donor.len())];
+            for alike in
+                of_donor.chunk_by(|a, b| self.pod(*a).info.usage == self.pod(*b).info.usage)
+            {
+                groups.push(Group { frees: frees(self.pod(alike[0])), count: alike.len() });
+                members.push(alike.to_vec());
+            }
+        }
+        (groups, members)
+    }
+}
+
+/// The first victim in `order` that is part of a smallest cover: its group, itself, and how many
+/// must follow it.
+fn best_step(
+    shortage: &[i128],
+    groups: &mut [Group],
+    order: &[(usize, usize)],
+    needed: usize,
+) -> Option<(usize, usize, usize)> {
+    let mut best: Option<(usize, usize, usize)> = None;
+    for &(group, victim) in order {
+        let mut after = shortage.to_vec();
+        subtract(&mut after, &groups[group].frees, 1);
+        if needed == 1 && !is_covered(&after) {
+            continue;
+        }
+        groups[group].count -= 1;
+        let rest = fewest(&after, groups);
+        groups[group].count += 1;
+        let Some(rest) = rest else { continue };
+        if rest < needed {
+            return Some((group, victim, rest));
+        }
+        // Only a search that ran out of steps can fail to find its own cover again.
+        if best.is_none_or(|(_, _, fewest)| rest < fewest) {
+            best = Some((group, victim, rest));
+        }
+    }
+    best
+}
+
+/// The priority at which a replica gives way, and whether it is in the runtime class.
+fn yield_priority(plans: &Plans, pod: &Pod) -> (i32, bool) {
+    let class = &pod.info.usage.priority_class;
+    let is_default = match &plans.default_class {
+        Some(default) if default == class => true,
+        _ => class.is_empty() && pod.info.priority == 0,
+    };
+    if is_default {
+        return (plans.surplus_priority.unwrap_or(SURPLUS_PRIORITY).min(pod.info.priority), false);
+    }
+    let of_patch = plans.fission.patch.as_ref().map(|patch| &patch.value.priority_class_name);
+    let names = [
+        plans.settings.tiers.burst_class.as_ref(),
+        plans.settings.runtime_priority_class.as_ref(),
+        of_patch.filter(|name| !name.is_empty()),
+    ];
+    (pod.info.priority, *class == RUNTIME_CLASS || names.contains(&Some(class)))
+}

@@ -1,0 +1,281 @@
+//! What is remembered of claims between passes: how long each has lasted, and what was cut for it.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{
+    attempt::{Attempt, DonorCut},
+    claim::{Claim, ClaimId, ClaimState},
+};
+use crate::{
+    capacity::{plan::Plans, replicas},
+    fission::Owner,
+    ledger::Snapshot,
+    model::{HashMap, Key, Node, Pod},
+    scheduling::ClusterIndex,
+};
+
+/// From the end of the last victim until a cut is undone.
+const PATIENCE: Duration = Duration::from_secs(30);
+const SUSPENSION: Duration = Duration::from_mins(10);
+/// The cuts for one claim, where others keep taking the room that is freed.
+const MAX_ATTEMPTS: u32 = 5;
+
+/// Times are measured from any fixed start. With the default, every cut is due at once.
+#[derive(Debug, Clone, Default)]
+pub struct ClaimHistory {
+    yield_after: Duration,
+    now: Duration,
+    entries: HashMap<ClaimId, Entry>,
+    /// As they were when a claim was last suspended.
+    nodes: Arc<[Arc<Node>]>,
+}
+
+#[derive(Debug, Clone)]
+struct Entry {
+    since: Duration,
+    attempts: u32,
+    phase: Phase,
+}
+
+#[derive(Debug, Clone)]
+enum Phase {
+    Waiting,
+    /// The cut is due. Each pass chooses its victims afresh.
+    Decided(Arc<Attempt>),
+    Begun {
+        attempt: Arc<Attempt>,
+        pod: Arc<Pod>,
+        undo_at: Option<Duration>,
+    },
+    Suspended {
+        pod: Arc<Pod>,
+        until: Duration,
+    },
+}
+
+/// A cut that did not let its claim start.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct UndoneCut {
+    pub claim: ClaimId,
+    /// Those whose ceilings go back up.
+    pub functions: Vec<Key>,
+}
+
+impl ClaimHistory {
+    pub fn new(yield_after: Duration) -> Self {
+        Self { yield_after, ..Self::default() }
+    }
+
+    /// Before each pass. Returns the cuts that are undone now.
+    pub fn advance(&mut self, snapshot: &Snapshot, now: Duration) -> Vec<UndoneCut> {
+        self.now = now;
+        self.lift_suspensions(snapshot);
+        let mut undone = Vec::new();
+        for (id, entry) in &mut self.entries {
+            let Phase::Begun { attempt, pod, undo_at: Some(undo_at) } = &entry.phase else {
+                continue;
+            };
+            let has_started =
+                matches!(id, ClaimId::Pod(key) if snapshot.unbound.get(key).is_none());
+            if now < *undo_at || has_started {
+                continue;
+            }
+            let functions = attempt.donors.iter().map(|donor| donor.function.clone()).collect();
+            undone.push(UndoneCut { claim: id.clone(), functions });
+            entry.phase = Phase::Suspended { pod: pod.clone(), until: now + SUSPENSION };
+            entry.attempts = 0;
+        }
+        if !undone.is_empty() {
+            self.nodes = snapshot.nodes.iter().map(|entry| entry.node.clone()).collect();
+        }
+        undone
+    }
+
+    fn lift_suspensions(&mut self, snapshot: &Snapshot) {
+        let nodes_changed = !snapshot.nodes.iter().map(|entry| &entry.node).eq(self.nodes.iter());
+        for entry in self.entries.values_mut() {
+            if let Phase::Suspended { until, .. } = entry.phase
+                && (nodes_changed || self.now >= until)
+            {
+                entry.phase = Phase::Waiting;
+            }
+        }
+        if nodes_changed {
+            self.nodes = Arc::default();
+        }
+    }
+
+    /// While the view of the cluster is not current, no claim is known to last or to have failed.
+    pub fn pause(&mut self) {
+        self.entries.retain(|_, entry| match &mut entry.phase {
+            Phase::Waiting => false,
+            Phase::Begun { undo_at, .. } => {
+                *undo_at = None;
+                true
+            }
+            Phase::Decided(_) | Phase::Suspended { .. } => true,
+        });
+    }
+
+    /// When a pass is needed although nothing changes.
+    pub fn next_deadline(&self) -> Option<Duration> {
+        let deadlines = self.entries.values().filter_map(|entry| match entry.phase {
+            Phase::Waiting => Some(entry.since + self.yield_after),
+            Phase::Decided(_) => None,
+            Phase::Begun { undo_at, .. } => undo_at,
+            Phase::Suspended { until, .. } => Some(until),
+        });
+        deadlines.filter(|deadline| *deadline > self.now).min()
+    }
+
+    /// Of the claims that replicas were to end for, suspended ones too.
+    pub fn longest_wait(&self) -> Duration {
+        let claims = self.entries.iter().filter(|(id, _)| !matches!(id, ClaimId::Node(_)));
+        claims.map(|(_, entry)| self.now.saturating_sub(entry.since)).max().unwrap_or_default()
+    }
+
+    /// Whether `--yield-seconds` have passed since it first needed a cut.
+    pub(crate) fn has_lasted(&self, id: &ClaimId) -> bool {
+        let since = self.entries.get(id).map_or(self.now, |entry| entry.since);
+        self.now >= since + self.yield_after
+    }
+
+    pub(crate) fn is_due(&self, claim: &Claim) -> bool {
+        !claim.waits || self.has_lasted(&claim.id)
+    }
+
+    pub(crate) fn is_suspended(&self, id: &ClaimId, pod: &Pod) -> bool {
+        match self.entries.get(id).map(|entry| &entry.phase) {
+            Some(Phase::Suspended { pod: known, .. }) => {
+                known.info == pod.info && known.created == pod.created
+            }
+            _ => false,
+        }
+    }
+
+    pub(crate) fn has_suspended(&self, id: &ClaimId) -> bool {
+        self.entries.get(id).is_some_and(|entry| matches!(entry.phase, Phase::Suspended { .. }))
+    }
+
+    pub(super) fn suspended(&self) -> impl Iterator<Item = &ClaimId> {
+        self.entries.keys().filter(|id| self.has_suspended(id))
+    }
+
+    pub(super) fn may_try_again(&self, id: &ClaimId) -> bool {
+        self.entries.get(id).is_none_or(|entry| entry.attempts < MAX_ATTEMPTS)
+    }
+
+    /// The cuts for which replicas have begun to end.
+    pub(super) fn begun(
+        &self,
+        cluster: &ClusterIndex,
+        plans: &Plans,
+    ) -> HashMap<ClaimId, &Attempt> {
+        let mut begun = HashMap::default();
+        for (id, entry) in &self.entries {
+            let attempt = match &entry.phase {
+                Phase::Decided(attempt) if attempt.has_begun(cluster, plans) => attempt,
+                Phase::Begun { attempt, .. } => attempt,
+                _ => continue,
+            };
+            begun.insert(id.clone(), attempt.as_ref());
+        }
+        begun
+    }
+
+    /// After a pass. `levels` has the ceiling that is written for each Function with a cut, and
+    /// `nodes` the nodes whose room is gone.
+    pub(crate) fn observe<'a>(
+        &mut self,
+        cluster: &ClusterIndex,
+        plans: &Plans,
+        claims: impl Iterator<Item = &'a Claim>,
+        levels: &HashMap<&Owner, (&Key, u32)>,
+        nodes: impl Iterator<Item = &'a ClaimId>,
+    ) {
+        let pass = Observation { cluster, plans, levels };
+        let mut entries = HashMap::default();
+        for claim in claims {
+            entries.extend(self.next_entry(&pass, claim).map(|entry| (claim.id.clone(), entry)));
+        }
+        for id in nodes {
+            entries.insert(id.clone(), self.entry_or_new(id));
+        }
+        self.entries = entries;
+    }
+
+    fn entry_or_new(&self, id: &ClaimId) -> Entry {
+        let new = || Entry { since: self.now, attempts: 0, phase: Phase::Waiting };
+        self.entries.get(id).cloned().unwrap_or_else(new)
+    }
+
+    /// `None` forgets the claim.
+    fn next_entry(&self, pass: &Observation, claim: &Claim) -> Option<Entry> {
+        let is_known = self.entries.contains_key(&claim.id);
+        let mut entry = self.entry_or_new(&claim.id);
+        if claim.state == ClaimState::Suspended {
+            return Some(entry);
+        }
+        if let Phase::Decided(attempt) = &entry.phase
+            && attempt.has_begun(pass.cluster, pass.plans)
+        {
+            let attempt = attempt.clone();
+            entry.phase = Phase::Begun { attempt, pod: claim.pod.clone(), undo_at: None };
+            entry.attempts += 1;
+        }
+        if let Phase::Begun { attempt, undo_at, .. } = &mut entry.phase {
+            let has_finished = attempt.has_finished(pass.cluster, pass.plans);
+            if has_finished && claim.progress > attempt.progress {
+                entry.attempts = 0;
+            } else if !claim.has_new_victims() {
+                if has_finished && undo_at.is_none() {
+                    *undo_at = Some(self.now + self.patience(&claim.id, entry.since));
+                }
+                return Some(entry);
+            }
+        }
+
+        entry.phase = Phase::Waiting;
+        if claim.has_new_victims() {
+            if self.is_due(claim) {
+                entry.phase = Phase::Decided(Arc::new(pass.attempt(claim)));
+            }
+            return Some(entry);
+        }
+        let may_need_a_cut = claim.state == ClaimState::Deferred || !claim.donations.is_empty();
+        (is_known && may_need_a_cut).then_some(entry)
+    }
+
+    fn patience(&self, id: &ClaimId, since: Duration) -> Duration {
+        match id {
+            // The ReplicaSet controller doubles its pause after each refusal, so its next try can
+            // be as far off as its first is past.
+            ClaimId::Quota(_) => PATIENCE + self.now.saturating_sub(since),
+            _ => PATIENCE,
+        }
+    }
+}
+
+struct Observation<'a> {
+    cluster: &'a ClusterIndex,
+    plans: &'a Plans,
+    levels: &'a HashMap<&'a Owner, (&'a Key, u32)>,
+}
+
+impl Observation<'_> {
+    fn attempt(&self, claim: &Claim) -> Attempt {
+        let mut donors = Vec::new();
+        for donation in claim.donations.iter().filter(|donation| donation.held_at.is_none()) {
+            let Some((function, level)) = self.levels.get(&donation.owner) else { continue };
+            let Some(plan) = self.plans.get(function) else { continue };
+            donors.push(DonorCut {
+                function: Key::clone(function),
+                owner: donation.owner.clone(),
+                victims: donation.victims.iter().map(|victim| victim.key.clone()).collect(),
+                running: replicas::running(self.cluster, plan),
+                level: *level,
+            });
+        }
+        Attempt { donors, progress: claim.progress }
+    }
+}

@@ -1,0 +1,96 @@
+//! The replicas whose room is gone although they still run.
+//!
+//! Each Function's capacity feels the whole of a node's shortage. Here they share it, so that no
+//! more replicas end than it takes.
+
+use std::sync::Arc;
+
+use super::{donors::Donors, fewest::is_covered};
+use crate::{
+    capacity::plan::{Plan, Plans},
+    fission::{MinFree, Owner},
+    model::{HashMap, Pod, Tier},
+    scheduling::{ClusterIndex, FreeResources, Simulation},
+};
+
+pub struct Overcommit(HashMap<Owner, Vec<Arc<Pod>>>);
+
+impl Overcommit {
+    pub fn new(cluster: &ClusterIndex, plans: &Plans, start: &Simulation) -> Self {
+        let mut donors = Donors::new(cluster, plans, start);
+        let mut free = start.free.clone();
+        for owner in plans.managed.iter() {
+            for replica in &cluster.pods_of(owner).bound {
+                if replica.pod.terminating && !start.is_released(&replica.pod) {
+                    free.release(replica.node_index, replica.pod.amounts());
+                }
+            }
+        }
+        let mut by_owner = HashMap::<_, Vec<_>>::default();
+        for node_index in (0..cluster.node_count()).filter(|node| cluster.node(*node).ready) {
+            // Overcommitment concerns every replica, and `min-free` those whose policy it is.
+            let mut policies = vec![MinFree::default()];
+            for candidate in &donors.by_node[node_index] {
+                let min_free = min_free_of(&donors, *candidate);
+                if !policies.contains(&min_free) {
+                    policies.push(min_free);
+                }
+            }
+            for min_free in policies {
+                let victims = victims_on(cluster, &donors, &free, node_index, min_free);
+                donors.take(&victims);
+                for victim in victims.iter().map(|victim| &donors.candidates[*victim]) {
+                    free.release(node_index, victim.replica.pod.amounts());
+                    let owner = donors.all[victim.donor].plan.owner.clone();
+                    by_owner.entry(owner).or_default().push(victim.replica.pod.clone());
+                }
+            }
+        }
+        Self(by_owner)
+    }
+
+    /// First those on nodes that are deleted or not Ready.
+    pub fn replicas_of<'a>(&'a self, cluster: &'a ClusterIndex, plan: &Plan) -> Vec<&'a Arc<Pod>> {
+        let pods = cluster.pods_of(&plan.owner);
+        let not_ready = pods.bound.iter().filter(|replica| !cluster.node(replica.node_index).ready);
+        let mut lost: Vec<_> =
+            pods.unplaced.iter().chain(not_ready.map(|each| &each.pod)).collect();
+        lost.retain(|pod| pod.is_running() && plan.tier_of(pod) != Some(Tier::Base));
+        lost.extend(self.0.get(&plan.owner).into_iter().flatten());
+        lost
+    }
+}
+
+fn min_free_of(donors: &Donors, candidate: usize) -> MinFree {
+    donors.all[donors.candidates[candidate].donor].plan.policy.min_free
+}
+
+fn victims_on(
+    cluster: &ClusterIndex,
+    donors: &Donors,
+    free: &FreeResources,
+    node_index: usize,
+    min_free: MinFree,
+) -> Vec<usize> {
+    let allocatable = &cluster.node(node_index).allocatable;
+    let mut shortage = Vec::new();
+    for (resource, amount) in allocatable.iter() {
+        shortage.push(min_free.get(resource).of(amount) - free.get(node_index, resource));
+    }
+    if is_covered(&shortage) {
+        return Vec::new();
+    }
+    let frees = |pod: &Pod| -> Vec<i128> {
+        allocatable.iter().map(|(resource, _)| pod.amounts().of(resource)).collect()
+    };
+    let mut offered = donors.by_node[node_index].clone();
+    offered.retain(|candidate| {
+        let helps = frees(donors.pod(*candidate))
+            .iter()
+            .zip(&shortage)
+            .any(|(freed, short)| *freed > 0 && *short > 0);
+        let is_concerned = min_free.is_zero() || min_free_of(donors, *candidate) == min_free;
+        helps && is_concerned && donors.is_available(*candidate)
+    });
+    donors.cover(shortage, offered.iter().copied(), frees, Vec::new()).unwrap_or(offered)
+}

@@ -1,0 +1,160 @@
+//! Serves Unschedulable Pods, and Deployments whose Pods a quota refuses.
+
+use super::{
+    claim::{Claim, ClaimId, ClaimState, Claims},
+    donors::Candidate,
+    history::ClaimHistory,
+    node_search::NodeChoice,
+    planner::{Claimant, Planner},
+    queue,
+};
+use crate::{
+    capacity::plan::Plans,
+    model::{HashSet, Pod, PodInfo, Shared, Tier},
+    scheduling::{ClusterIndex, Simulation},
+};
+
+/// Also gives each simulation the Pods that were served, in place of their victims.
+pub fn plan_pods(
+    cluster: &ClusterIndex,
+    plans: &Plans,
+    history: &ClaimHistory,
+    simulations: &mut [Simulation],
+) -> Claims {
+    let mut claims = Claims::default();
+    let mut requests = queue::requests(cluster, plans);
+    // If the scheduler can find a Pod room by itself, no replica ends for it.
+    let Some(start) = simulations.iter().rev().max_by_key(|each| each.assumed_count()) else {
+        return claims;
+    };
+    let has_room = start.assumed_addresses();
+    let mut begun = history.begun(cluster, plans);
+    requests.retain(|(claim, _)| {
+        !has_room.contains(&claim.pod.address()) || begun.contains_key(&claim.id)
+    });
+    if requests.is_empty() {
+        return claims;
+    }
+    let open: HashSet<_> = requests.iter().map(|(claim, _)| claim.id.clone()).collect();
+    begun.retain(|id, _| open.contains(id) || matches!(id, ClaimId::FairShare(_)));
+
+    let with_quotas = open.iter().any(|id| matches!(id, ClaimId::Quota(_)));
+    let mut planner = Planner::new(cluster, plans, start, begun.values().copied(), with_quotas);
+    let mut unservable = HashSet::default();
+    for (mut claim, pods) in requests {
+        let may_cut = match begun.get(&claim.id) {
+            Some(attempt) => {
+                planner.resume(&mut claim, attempt) && history.may_try_again(&claim.id)
+            }
+            None => true,
+        };
+        claim.state = if history.is_suspended(&claim.id, &claim.pod) {
+            ClaimState::Suspended
+        } else if has_room.contains(&claim.pod.address()) {
+            ClaimState::Served
+        } else if matches!(claim.id, ClaimId::Quota(_)) {
+            serve_deployment(&mut planner, &mut claim, pods, may_cut, &mut claims)
+        } else {
+            serve_pod(&mut planner, &mut claim, may_cut, &mut unservable)
+        };
+        claims.push(claim);
+    }
+
+    for simulation in simulations {
+        let has_room = simulation.assumed_addresses();
+        for replica in &planner.released {
+            simulation.release(replica);
+        }
+        for served in planner.assumed.iter().filter(|each| !has_room.contains(&each.pod.address()))
+        {
+            simulation.assume(&served.pod, served.node_index);
+        }
+        simulation.displaces_replicas |= !planner.released.is_empty();
+    }
+    claims
+}
+
+/// `unservable` spares a search for each further Pod of a workload.
+fn serve_pod(
+    planner: &mut Planner,
+    claim: &mut Claim,
+    may_cut: bool,
+    unservable: &mut HashSet<Shared<PodInfo>>,
+) -> ClaimState {
+    let pod = claim.pod.clone();
+    if may_cut && unservable.contains(&pod.info) {
+        return ClaimState::Unservable;
+    }
+    if !planner.begin_search() {
+        return ClaimState::Deferred;
+    }
+    let claimant = Claimant {
+        pod: &pod,
+        needs_quota: false,
+        may_take: &|candidate: &Candidate| may_cut && candidate.yields_to(&pod),
+        surplus_of: None,
+        siblings: None,
+    };
+    let Some(choice) = planner.search(&claimant) else {
+        if may_cut {
+            unservable.insert(pod.info.clone());
+        }
+        return ClaimState::Unservable;
+    };
+    let can_preempt = can_preempt(planner, &pod, &choice);
+    planner.commit(claim, &claimant, &choice);
+    if !can_preempt {
+        return ClaimState::Served;
+    }
+    // The scheduler gets its chance first.
+    claim.waits = true;
+    let mut victims = choice.victims.iter().map(|victim| planner.donors.pod(*victim));
+    if victims.any(|victim| victim.info.tier != Some(Tier::Surplus)) {
+        return ClaimState::Served;
+    }
+    claim.donations.retain(|donation| donation.held_at.is_some());
+    ClaimState::Preempting
+}
+
+/// The scheduler preempts only Pods of a lower priority, and only on the node that it is to use.
+fn can_preempt(planner: &Planner, pod: &Pod, choice: &NodeChoice) -> bool {
+    let is_preemptible = |victim: &usize| {
+        let replica = planner.donors.candidates[*victim].replica;
+        replica.node_index == choice.node_index && replica.pod.info.priority < pod.info.priority
+    };
+    pod.preempts && !choice.victims.is_empty() && choice.victims.iter().all(is_preemptible)
+}
+
+/// As many of its missing Pods as can be served are.
+fn serve_deployment(
+    planner: &mut Planner,
+    claim: &mut Claim,
+    missing: u32,
+    may_cut: bool,
+    claims: &mut Claims,
+) -> ClaimState {
+    let pod = claim.pod.clone();
+    let mut state = ClaimState::Unservable;
+    for served in 0..missing {
+        if !planner.begin_search() {
+            return if served == 0 { ClaimState::Deferred } else { state };
+        }
+        // Once the quota has room the Pod will be created, and can then ask for a node itself.
+        let fits_quotas = planner.fits_quotas(&pod);
+        let claimant = Claimant {
+            pod: &pod,
+            needs_quota: true,
+            may_take: &|candidate: &Candidate| may_cut && !fits_quotas && candidate.yields_to(&pod),
+            surplus_of: None,
+            siblings: None,
+        };
+        match planner.search(&claimant) {
+            Some(choice) => planner.commit(claim, &claimant, &choice),
+            None if fits_quotas => planner.reserve_quota(&pod),
+            None => break,
+        }
+        claims.reserved.entry(pod.key.namespace.clone()).or_default().push(pod.clone());
+        state = ClaimState::Served;
+    }
+    state
+}
