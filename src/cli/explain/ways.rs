@@ -40,7 +40,7 @@ pub fn all(
             command: Some(plan.function.annotate_command(&format!("{key}={value}"))),
         }]
     };
-    let limit = if sizing.limited_by == Limit::MinScale {
+    let limit = if matches!(sizing.limited_by, Limit::MinScale | Limit::Claim | Limit::Rollout) {
         &sizing.capacity_limit
     } else {
         &sizing.limited_by
@@ -66,7 +66,7 @@ pub fn all(
         }
         Limit::FairShare => vec!["Lower its competitors' weights, or add nodes.".to_owned().into()],
         Limit::Quota(_) => by_quota(sizing),
-        Limit::Resource(_) | Limit::Placement | Limit::MinScale => {
+        Limit::Resource(_) | Limit::Placement | Limit::MinScale | Limit::Claim | Limit::Rollout => {
             let mut ways = Search { evaluator, plan, detail, nodes }.by_resources();
             ways.extend(by_placement(nodes));
             ways

@@ -69,6 +69,7 @@ fn a_function_whose_base_can_preempt_is_not_short_of_room() {
     let starting = full().and([tiered("hello", "first", "base").unschedulable()]);
     assert_eq!(report(&starting, "hello").state(), State::Ok);
     assert_eq!(report(&full().and([min_scale("hello", 3)]), "hello").state(), State::Ok);
+    assert_eq!(report(&full().and([quota("pods", "4", "4")]), "hello").state(), State::Ok);
 }
 
 #[test]
@@ -80,7 +81,7 @@ fn it_is_short_of_room_where_preemption_would_not_help() {
         without_tiers,
         full().and([min_scale("hello", 4)]),
         full().and([patient, in_class("patient")]),
-        full().and([quota("pods", "4", "4")]),
+        full().and([quota("pods", "1", "4")]),
     ] {
         assert_eq!(report(&scene, "hello").state(), State::NoCapacity);
     }
