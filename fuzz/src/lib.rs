@@ -65,7 +65,7 @@ pub fn review(body: &[u8]) -> bool {
         br#"{"metadata":{},"spec":{"resources":{"requests":{"cpu":"1","memory":"1Gi"}}}}"#;
     let environment = Arc::new(decode(environment).unwrap());
     for route in [Route::Mutate, Route::Validate] {
-        let answer = review.judge(route, &EVALUATOR, Some(Arc::clone(&environment)));
+        let answer = review.judge(route, &EVALUATOR, Some(Arc::clone(&environment)), false);
         assert!(route == Route::Mutate || !answer.changes());
         assert!(answer.max_scale.is_none_or(|value| value >= review.new.floor()));
 

@@ -81,14 +81,14 @@ impl Api {
         decode(&json).map_err(|_| ApiError::Malformed)
     }
 
-    /// For reads only.
-    pub async fn retrying<T, F>(&self, mut read: impl FnMut() -> F) -> Result<T, ApiError>
+    /// Only for requests that do no harm when they are repeated.
+    pub async fn retrying<T, F>(&self, mut request: impl FnMut() -> F) -> Result<T, ApiError>
     where
         F: Future<Output = Result<T, ApiError>>,
     {
         let mut failures = 0;
         loop {
-            match read().await {
+            match request().await {
                 Err(error) if error.is_transient() && failures < self.retries => {
                     sleep(error.backoff(failures)).await;
                     failures += 1;

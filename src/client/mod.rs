@@ -13,6 +13,6 @@ pub use api::Api;
 pub use connection::{ConnectError, Connection};
 pub use error::{ApiError, Failure};
 pub use list::{list, list_all};
-pub use query::{Query, collection};
+pub use query::{BuiltRequest, Query, collection};
 pub use store::{Health, Store};
 pub use watcher::Watcher;

@@ -16,7 +16,7 @@ use serde::de::IgnoredAny;
 use super::lease::identity;
 use crate::{client::Api, telemetry::LogOnce};
 use autofission_core::{
-    capacity::{Plan, Report, Verdict},
+    capacity::{ClaimId, Plan, Report, Verdict},
     diagnostics::{Audience, room, workload},
     fission::Function,
     ledger::Kind,
@@ -29,16 +29,40 @@ const PAUSE_WHEN_FORBIDDEN: Duration = Duration::from_mins(1);
 pub struct FunctionEvent {
     pub function: Arc<Function>,
     pub reason: &'static str,
+    /// For the Function's namespace, so it names no object of another.
     pub note: String,
+    /// For the log, where that says more than the note.
+    detail: Option<String>,
 }
 
 impl FunctionEvent {
-    pub fn changed(function: &Arc<Function>, note: String) -> Self {
-        Self { function: function.clone(), reason: CHANGED, note }
+    fn new(function: &Arc<Function>, reason: &'static str, note: String) -> Self {
+        Self { function: function.clone(), reason, note, detail: None }
     }
 
-    pub fn patch_failed(function: &Arc<Function>, note: String) -> Self {
-        Self { function: function.clone(), reason: "PatchFailed", note }
+    pub fn changed(function: &Arc<Function>, note: String) -> Self {
+        Self::new(function, CHANGED, note)
+    }
+
+    pub fn patch_failed(function: &Arc<Function>, cause: &str) -> Self {
+        // A refusal by RBAC names Autofission's service account, with its namespace.
+        let is_account = |word: &str| word.contains("system:serviceaccount:");
+        let words =
+            cause.split(' ').map(|word| if is_account(word) { "Autofission" } else { word });
+        let note = words.collect::<Vec<_>>().join(" ");
+        Self { detail: Some(cause.to_owned()), ..Self::new(function, "PatchFailed", note) }
+    }
+
+    pub fn cut_undone(function: &Arc<Function>, claim: &ClaimId) -> Self {
+        let text = |reader| {
+            format!(
+                "The cut for {} is undone, because ending replicas did not let it start. Its own \
+                 Events say what it waits for",
+                claim.describe(reader)
+            )
+        };
+        let note = text(Some(&function.key.namespace));
+        Self { detail: Some(text(None)), ..Self::new(function, "CutUndone", note) }
     }
 
     pub fn of_verdict(report: &Report) -> Option<Self> {
@@ -46,18 +70,19 @@ impl FunctionEvent {
         let finding = room::no_ceiling(&report.plan, &report.verdict, Audience::Anyone)?;
         let note = format!("MaxScale is left as it is: {}", finding.message);
         let reason = if refused { "Refused" } else { "Unknown" };
-        Some(Self { function: report.plan.function.clone(), reason, note })
+        Some(Self::new(&report.plan.function, reason, note))
     }
 
     pub fn hpa_drift(plan: &Plan, maximum: u32) -> Self {
         let note = workload::hpa_drift(plan, maximum).message_with_referral();
-        Self { function: plan.function.clone(), reason: "HpaDrift", note }
+        Self::new(&plan.function, "HpaDrift", note)
     }
 
     /// A change is logged where it is written.
     pub fn log(&self) {
         if self.reason != CHANGED {
-            tracing::error!(function = %self.function.key, reason = self.reason, "{}", self.note);
+            let text = self.detail.as_ref().unwrap_or(&self.note);
+            tracing::error!(function = %self.function.key, reason = self.reason, "{text}");
         }
     }
 }
@@ -101,7 +126,7 @@ impl Events {
         }
     }
 
-    fn to_api_event(&self, FunctionEvent { function, reason, note }: &FunctionEvent) -> Event {
+    fn to_api_event(&self, FunctionEvent { function, reason, note, .. }: &FunctionEvent) -> Event {
         let cut = |text: &str, bytes| Some(text[..text.floor_char_boundary(bytes)].to_owned());
         Event {
             metadata: ObjectMeta {

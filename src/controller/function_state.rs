@@ -6,14 +6,18 @@ use std::{
 };
 
 use super::{
+    cuts::DueCuts,
     events::FunctionEvent,
-    write_rules::{MIN_WRITE_INTERVAL, Pacing, PendingCuts, Urgency},
-    writer::{Patch, PatchResult},
+    marks::Marks,
+    patch::Patch,
+    write_rules::{Change, MIN_WRITE_INTERVAL, Pacing, Urgency},
+    writer::PatchResult,
 };
 use crate::telemetry::LogOnce;
 use autofission_core::{
-    capacity::{Plan, Report},
+    capacity::{Evaluator, Limit, Plan, Report, Sizing},
     fission::{Function, annotation},
+    model::Key,
 };
 
 /// Fission needs a tenth of a second to follow `MaxScale`.
@@ -27,10 +31,15 @@ pub struct FunctionState {
     new_or_edited: bool,
     /// Whether `MaxScale` was set under a soft gate, and is not yet in `previous-maxscale`.
     set_under_soft_gate: bool,
-    cuts: PendingCuts,
-    not_before: Option<Instant>,
+    /// Whether `MaxScale` has not been raised since an own cut below the running replicas.
+    after_cut: bool,
+    written_cuts: DueCuts,
+    /// So that they are not sent again while the ledger trails, or after they were refused.
+    sent_marks: Option<Marks>,
+    last_attempt: Option<Instant>,
+    retry_at: Option<Instant>,
     last_minor: Option<Instant>,
-    in_flight: Option<Urgency>,
+    in_flight: Option<InFlight>,
     failures: u32,
     drift: Option<Drift>,
     verdict_warning: LogOnce,
@@ -46,10 +55,37 @@ struct Drift {
     since: Instant,
 }
 
+enum InFlight {
+    Marks,
+    Patch { urgency: Urgency, cuts: DueCuts },
+}
+
 pub enum Action {
     None,
     WaitUntil(Instant),
-    Patch(Urgency, Patch),
+    Write(Write),
+}
+
+pub enum Write {
+    Patch(Urgency, Box<Patch>),
+    /// For a cut whose level is stored already.
+    Marks(Marks),
+}
+
+impl Write {
+    pub fn function(&self) -> &Key {
+        match self {
+            Self::Patch(_, patch) => patch.key(),
+            Self::Marks(marks) => &marks.function,
+        }
+    }
+
+    pub fn urgency(&self) -> Urgency {
+        match self {
+            Self::Patch(urgency, _) => *urgency,
+            Self::Marks(_) => Urgency::CutBelowReplicas,
+        }
+    }
 }
 
 impl FunctionState {
@@ -60,8 +96,11 @@ impl FunctionState {
             superseded: Vec::new(),
             new_or_edited: arrived || function.annotation(annotation::CALCULATED).is_none(),
             set_under_soft_gate: false,
-            cuts: PendingCuts::default(),
-            not_before: None,
+            after_cut: false,
+            written_cuts: DueCuts::default(),
+            sent_marks: None,
+            last_attempt: None,
+            retry_at: None,
             last_minor: None,
             in_flight: None,
             failures: 0,
@@ -80,51 +119,81 @@ impl FunctionState {
         self.failures > 0
     }
 
-    pub fn next_action(&mut self, report: &Report, pacing: Pacing, now: Instant) -> Action {
+    pub fn next_action(
+        &mut self,
+        evaluator: &Evaluator,
+        report: &Report,
+        pacing: Pacing,
+        now: Instant,
+    ) -> Action {
         if self.in_flight.is_some() {
             return Action::None;
         }
-        self.observe(&report.plan);
-        let Some(sizing) = report.verdict.sizing() else {
-            self.cuts.clear();
-            return Action::None;
-        };
-        let patch = if self.set_under_soft_gate && !report.plan.policy.soft {
-            Patch::after_soft_gate(&self.stored, &report.plan, sizing)
-        } else {
-            Patch::new(&self.stored, &report.plan, sizing)
-        };
-        let Some(mut patch) = patch else {
-            self.cuts.clear();
+        let plan = &report.plan;
+        self.observe(plan);
+        let Some(sizing) = report.verdict.sizing() else { return Action::None };
+        if !sizing.cuts.iter().any(|cut| cut.due) {
+            self.written_cuts = DueCuts::default();
+            self.sent_marks = None;
+        }
+
+        let urgency = Urgency::of(self.change(report, sizing));
+        let marks = Marks::new(evaluator, report);
+        if urgency != Urgency::CutBelowReplicas
+            && let Some(marks) = &marks
+            && !self.sent_marks.as_ref().is_some_and(|sent| sent.includes(marks))
+        {
+            return Action::Write(Write::Marks(marks.clone()));
+        }
+        let Some(mut patch) = self.patch(plan, sizing) else {
             self.new_or_edited = false;
             self.failures = 0;
             self.patch_warning.clear();
             return Action::None;
         };
-
-        let function = &report.plan.function;
-        let stored = self.stored.max_scale.unwrap_or(0);
-        let wanted = if report.plan.policy.soft { stored } else { sizing.ceiling };
-        let urgency = Urgency::of(stored, wanted, report.replicas, self.new_or_edited);
-        let mut due = None;
         if urgency == Urgency::CutBelowReplicas {
-            self.cuts.observe(wanted, now);
-            if let Some((level, lasted)) = self.cuts.next(stored, pacing.yield_after, now) {
-                patch.stop_at(report.plan.policy.bound(function, level));
-                due = Some(lasted);
-            }
-        } else {
-            self.cuts.clear();
+            patch.marks = marks;
         }
-        if urgency == Urgency::Minor {
-            due = self
-                .last_minor
-                .map(|last| last + pacing.between_minor_writes(function.idle_seconds));
-        }
-        match due.max(self.not_before).filter(|due| *due > now) {
+        match self.earliest_write(urgency, pacing).filter(|due| *due > now) {
             Some(due) => Action::WaitUntil(due),
-            None => Action::Patch(urgency, patch),
+            None => Action::Write(Write::Patch(urgency, Box::new(patch))),
         }
+    }
+
+    fn change(&self, report: &Report, sizing: &Sizing) -> Change {
+        let stored = self.stored.max_scale.unwrap_or(0);
+        Change {
+            stored,
+            wanted: if report.plan.policy.soft { stored } else { sizing.due_ceiling },
+            running: report.replicas,
+            pending: report.pending,
+            new_or_edited: self.new_or_edited,
+            after_cut: self.after_cut || is_annotated_as_cut(&self.stored),
+        }
+    }
+
+    /// `None` if nothing is to be written.
+    fn patch(&self, plan: &Plan, sizing: &Sizing) -> Option<Patch> {
+        let mut patch = Patch::new(&self.stored, plan, sizing, &self.written_cuts);
+        if self.set_under_soft_gate && !plan.policy.soft {
+            patch.record_previous_max_scale();
+        }
+        // Annotations wait with a cut that is not due, so that a claim that passes costs no write.
+        let cut_is_waiting = sizing.due_ceiling > sizing.ceiling;
+        if cut_is_waiting && !patch.changes_scale() && !self.new_or_edited {
+            return None;
+        }
+        (!patch.is_applied_in(&self.stored)).then_some(patch)
+    }
+
+    fn earliest_write(&self, urgency: Urgency, pacing: Pacing) -> Option<Instant> {
+        let earliest =
+            self.last_attempt.map(|last| last + urgency.min_interval()).max(self.retry_at);
+        if urgency != Urgency::Minor {
+            return earliest;
+        }
+        let pause = pacing.between_minor_writes(self.stored.idle_seconds);
+        earliest.max(self.last_minor.map(|last| last + pause))
     }
 
     /// Takes up the ledger's Function, unless an own write has replaced that version.
@@ -143,38 +212,53 @@ impl FunctionState {
         self.set_under_soft_gate = unrecorded && (plan.policy.soft || self.set_under_soft_gate);
     }
 
-    /// While nothing may be written, no cut is known to last.
-    pub fn pause(&mut self) {
-        self.cuts.clear();
+    pub fn begin(&mut self, write: &Write) {
+        match write {
+            Write::Patch(urgency, patch) => {
+                if patch.marks.is_some() {
+                    self.sent_marks.clone_from(&patch.marks);
+                }
+                self.in_flight =
+                    Some(InFlight::Patch { urgency: *urgency, cuts: patch.cuts.clone() });
+            }
+            Write::Marks(marks) => {
+                self.sent_marks = Some(marks.clone());
+                self.in_flight = Some(InFlight::Marks);
+            }
+        }
     }
 
-    pub fn begin(&mut self, urgency: Urgency) {
-        self.in_flight = Some(urgency);
-    }
-
-    pub fn finish(&mut self, result: PatchResult, now: Instant) -> Option<FunctionEvent> {
-        let urgency = self.in_flight.take();
-        self.not_before = Some(now + MIN_WRITE_INTERVAL);
-        match result {
+    /// Marks alone have no result.
+    pub fn finish(&mut self, result: Option<PatchResult>, now: Instant) -> Option<FunctionEvent> {
+        let Some(InFlight::Patch { urgency, cuts }) = self.in_flight.take() else { return None };
+        self.last_attempt = Some(now);
+        match result? {
             PatchResult::Written { reply, replaced, event } => {
+                if reply.max_scale > self.stored.max_scale {
+                    self.after_cut = false;
+                }
+                match urgency {
+                    Urgency::CutBelowReplicas => self.after_cut = true,
+                    Urgency::Minor => self.last_minor = Some(now),
+                    _ => {}
+                }
+                self.written_cuts = cuts;
                 self.superseded.extend(replaced);
                 self.stored = reply;
                 self.new_or_edited = false;
                 self.failures = 0;
                 self.patch_warning.clear();
-                if urgency == Some(Urgency::Minor) {
-                    self.last_minor = Some(now);
-                }
                 event
             }
-            PatchResult::Gone | PatchResult::Conflict => None,
+            PatchResult::Gone | PatchResult::Conflict => {
+                self.retry_at = Some(now + MIN_WRITE_INTERVAL);
+                None
+            }
             PatchResult::Failed(cause) => {
-                self.not_before = Some(now + MIN_WRITE_INTERVAL * (1 << self.failures.min(3)));
+                self.retry_at = Some(now + MIN_WRITE_INTERVAL * (1 << self.failures.min(3)));
                 self.failures = self.failures.saturating_add(1);
-                if_new(
-                    &mut self.patch_warning,
-                    Some(FunctionEvent::patch_failed(&self.stored, cause)),
-                )
+                let event = FunctionEvent::patch_failed(&self.stored, &cause);
+                if_new(&mut self.patch_warning, Some(event))
             }
         }
     }
@@ -213,6 +297,12 @@ impl FunctionState {
     pub fn drift_due(&self, now: Instant) -> Option<Instant> {
         self.drift.map(|drift| drift.since + DRIFT_GRACE).filter(|due| *due > now)
     }
+}
+
+/// This tells of a cut that an earlier leader wrote.
+fn is_annotated_as_cut(function: &Function) -> bool {
+    let Some(limit) = function.annotation(annotation::LIMITED_BY) else { return false };
+    limit == Limit::Claim.to_string() || limit == Limit::Rollout.to_string()
 }
 
 /// Passes on an Event unless it repeats the last. `None` ends the condition.

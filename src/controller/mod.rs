@@ -1,10 +1,13 @@
 //! Writes ceilings: when, how, and who may.
 
+mod cuts;
 mod events;
 mod function_state;
 mod lease;
+mod marks;
 mod once;
 mod passes;
+mod patch;
 mod priority;
 mod reconciler;
 #[cfg(test)]
@@ -14,7 +17,7 @@ mod writer;
 
 pub use lease::{Elector, Leadership};
 pub use once::once;
-pub use passes::{Pass, Passes};
+pub use passes::{Pass, Passes, Schedule};
 pub use reconciler::Reconciler;
 pub use write_rules::Pacing;
 pub use writer::Writer;

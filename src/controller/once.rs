@@ -3,9 +3,12 @@
 use futures::{StreamExt, stream};
 
 use super::{
+    cuts::DueCuts,
     events::FunctionEvent,
+    marks::Marks,
+    patch::Patch,
     priority::priority_warning,
-    writer::{MAX_CONCURRENT_PATCHES, Patch, PatchResult, Writer},
+    writer::{MAX_CONCURRENT_PATCHES, PatchResult, Writer},
 };
 use autofission_core::capacity::{Evaluator, Report};
 
@@ -20,7 +23,7 @@ pub async fn once(evaluator: &Evaluator, writer: &Writer) -> bool {
         tracing::warn!("{warning}");
     }
     let each = stream::iter(&reports).map(|report| async {
-        let Some(event) = reconcile(report, writer).await else { return 0 };
+        let Some(event) = reconcile(evaluator, report, writer).await else { return 0 };
         event.log();
         writer.publish(event).await;
         1
@@ -32,10 +35,21 @@ pub async fn once(evaluator: &Evaluator, writer: &Writer) -> bool {
 }
 
 /// What went wrong, if anything did.
-async fn reconcile(report: &Report, writer: &Writer) -> Option<FunctionEvent> {
+async fn reconcile(
+    evaluator: &Evaluator,
+    report: &Report,
+    writer: &Writer,
+) -> Option<FunctionEvent> {
     let function = &report.plan.function;
     let Some(sizing) = report.verdict.sizing() else { return FunctionEvent::of_verdict(report) };
-    let cause = match writer.write(Patch::new(function, &report.plan, sizing)?, || true).await {
+    if let Some(marks) = Marks::new(evaluator, report) {
+        writer.mark(&marks, || true).await;
+    }
+    let patch = Patch::new(function, &report.plan, sizing, &DueCuts::default());
+    if patch.is_applied_in(function) {
+        return None;
+    }
+    let cause = match writer.write(patch, || true).await {
         PatchResult::Written { event: Some(change), .. } => {
             writer.publish(change).await;
             return None;
@@ -46,5 +60,5 @@ async fn reconcile(report: &Report, writer: &Writer) -> Option<FunctionEvent> {
         }
         PatchResult::Failed(cause) => cause,
     };
-    Some(FunctionEvent::patch_failed(function, cause))
+    Some(FunctionEvent::patch_failed(function, &cause))
 }

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 
 use crate::client::{Health, Store};
 use autofission_core::{
-    capacity::{Evaluator, Report, Settings},
+    capacity::{ClaimHistory, Evaluator, Report, Settings, UndoneCut},
     ledger::Staleness,
 };
 
@@ -24,31 +24,52 @@ pub struct Pass {
     pub evaluator: Evaluator,
     pub reports: Arc<[Report]>,
     pub health: Health,
+    /// How long the oldest claim that surplus room could serve has waited.
+    pub longest_claim_wait: Duration,
 }
 
 pub type Passes = watch::Receiver<Arc<Pass>>;
 
+#[derive(Debug, Clone, Copy)]
+pub struct Schedule {
+    /// The longest time between two passes.
+    pub interval: Duration,
+    /// How long a claim must last before its cut is due.
+    pub yield_after: Duration,
+}
+
 impl Pass {
-    /// `record_duration` is told how long each pass took. The thread ends with the last receiver.
+    /// `record_duration` is told how long each pass took, and `report_undone` of each cut that is
+    /// undone. The thread ends with the last receiver.
     pub fn follow(
         store: Arc<Store>,
         settings: Arc<Settings>,
-        interval: Duration,
+        schedule: Schedule,
         record_duration: impl Fn(Duration) + Send + 'static,
+        report_undone: impl Fn(UndoneCut) + Send + 'static,
     ) -> std::io::Result<Passes> {
-        let mut last = Arc::new(Self::new(&store, &settings, None));
+        let mut maker = PassMaker {
+            store: store.clone(),
+            settings,
+            history: ClaimHistory::new(schedule.yield_after),
+            epoch: Instant::now(),
+            report_undone,
+        };
+        let mut last = Arc::new(maker.next_pass(None));
         let (sender, receiver) = watch::channel(last.clone());
         thread::Builder::new().name("passes".to_owned()).spawn(move || {
             let mut started = Instant::now();
             let mut last_lull = started;
             while !sender.is_closed() {
                 let rested = Instant::now();
-                store.wait_for_change(last.health, started + interval);
+                let periodic = started + schedule.interval;
+                let deadline = maker.next_deadline().unwrap_or(periodic).min(periodic);
+                store.wait_for_change(last.health, deadline);
                 started = Instant::now();
                 if started - rested > LULL {
                     last_lull = started;
                 }
-                last = Arc::new(Self::new(&store, &settings, Some(&last)));
+                last = Arc::new(maker.next_pass(Some(&last)));
                 sender.send_replace(last.clone());
                 let cost = started.elapsed();
                 if last.is_synced() {
@@ -64,15 +85,44 @@ impl Pass {
     pub fn is_synced(&self) -> bool {
         !matches!(self.health.staleness, Some(Staleness::Unsynced(_)))
     }
+}
 
-    fn new(store: &Store, settings: &Arc<Settings>, last: Option<&Self>) -> Self {
-        let (snapshot, health) = store.snapshot();
+/// Carries the history of claims from pass to pass. Every replica keeps one, so a new leader goes on
+/// where the last stopped.
+struct PassMaker<F> {
+    store: Arc<Store>,
+    settings: Arc<Settings>,
+    history: ClaimHistory,
+    /// The history's times count from this.
+    epoch: Instant,
+    report_undone: F,
+}
+
+impl<F: Fn(UndoneCut)> PassMaker<F> {
+    fn next_pass(&mut self, last: Option<&Pass>) -> Pass {
+        let (snapshot, health) = self.store.snapshot();
+        for cut in self.history.advance(&snapshot, self.epoch.elapsed()) {
+            (self.report_undone)(cut);
+        }
+        let earlier = last.map(|last| &last.evaluator.plans);
         let mut evaluator =
-            Evaluator::new(snapshot, settings, last.map(|last| &last.evaluator.plans));
+            Evaluator::with_history(snapshot, &self.settings, earlier, &self.history);
         if let Some(last) = last {
             evaluator.inherit(&last.evaluator);
         }
-        Self { reports: evaluator.reports().into(), evaluator, health }
+        let reports = evaluator.reports();
+        if evaluator.unknown_reason().is_none() && !health.watch_down {
+            self.history.record(&evaluator, &reports);
+        } else {
+            self.history.pause();
+        }
+        let longest_claim_wait = self.history.longest_wait();
+        Pass { evaluator, reports: reports.into(), health, longest_claim_wait }
+    }
+
+    /// When a pass is needed although nothing changes.
+    fn next_deadline(&self) -> Option<Instant> {
+        self.epoch.checked_add(self.history.next_deadline()?)
     }
 }
 

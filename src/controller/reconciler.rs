@@ -6,20 +6,20 @@ use std::{
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use tokio::time::sleep_until;
+use tokio::{sync::mpsc, time::sleep_until};
 
 use super::{
     events::FunctionEvent,
-    function_state::{Action, FunctionState},
+    function_state::{Action, FunctionState, Write},
     lease::Leadership,
     passes::{Pass, Passes},
     priority::priority_warning,
-    write_rules::{Pacing, Urgency},
-    writer::{MAX_CONCURRENT_PATCHES, Patch, PatchResult, Writer},
+    write_rules::Pacing,
+    writer::{MAX_CONCURRENT_PATCHES, PatchResult, Writer},
 };
-use crate::telemetry::{LogOnce, Marker, Markers};
+use crate::telemetry::{LogOnce, Marker, Markers, Metrics};
 use autofission_core::{
-    capacity::Report,
+    capacity::{Evaluator, Report, UndoneCut},
     model::{HashMap, Key},
 };
 
@@ -30,10 +30,11 @@ pub struct Reconciler {
     pacing: Pacing,
     leadership: Leadership,
     markers: Markers,
+    metrics: Metrics,
     functions: HashMap<Key, FunctionState>,
     had_synced_pass: bool,
     /// The most urgent is last.
-    due: Vec<(Urgency, Patch)>,
+    due: Vec<Write>,
     wake_at: Option<Instant>,
     pending_events: VecDeque<FunctionEvent>,
     /// Whether the last pass had no error.
@@ -43,11 +44,12 @@ pub struct Reconciler {
 }
 
 impl Reconciler {
-    pub fn new(pacing: Pacing, leadership: Leadership, markers: Markers) -> Self {
+    pub fn new(pacing: Pacing, leadership: Leadership, markers: Markers, metrics: Metrics) -> Self {
         Self {
             pacing,
             leadership,
             markers,
+            metrics,
             functions: HashMap::default(),
             had_synced_pass: false,
             due: Vec::new(),
@@ -59,8 +61,13 @@ impl Reconciler {
         }
     }
 
-    /// Ends only if the passes do.
-    pub async fn run(mut self, mut passes: Passes, writer: &Writer) {
+    /// Ends only if the passes do. Undone cuts have a queue of their own, since it may skip passes.
+    pub async fn run(
+        mut self,
+        mut passes: Passes,
+        mut undone_cuts: mpsc::UnboundedReceiver<UndoneCut>,
+        writer: &Writer,
+    ) {
         let leadership = self.leadership.clone();
         let mut readiness_due = false;
         let permitted = || leadership.is_held();
@@ -78,7 +85,11 @@ impl Reconciler {
                     new_pass = true;
                     readiness_due = true;
                 }
-                Some((key, result)) = patches.next() => self.finish_patch(&key, result),
+                Some((key, result)) = patches.next() => self.finish_write(&key, result),
+                Some(cut) = undone_cuts.recv() => {
+                    let pass = passes.borrow().clone();
+                    self.announce_undone_cut(&cut, &pass);
+                }
                 Some(()) = events.next() => {}
                 () = self.leadership.changed() => {}
                 () = sleep_until(wake.into()) => {}
@@ -89,10 +100,9 @@ impl Reconciler {
                 self.plan_patches(&pass, Instant::now());
             }
             while patches.len() < MAX_CONCURRENT_PATCHES
-                && let Some(patch) = self.begin_patch()
+                && let Some(write) = self.begin_write()
             {
-                let key = patch.key().clone();
-                patches.push(async { (key, writer.write(patch, permitted).await) });
+                patches.push(send(write, writer, permitted));
             }
             if events.is_empty() {
                 events.extend(self.pending_events.pop_front().map(|event| writer.publish(event)));
@@ -106,18 +116,28 @@ impl Reconciler {
         }
     }
 
-    /// Takes the most urgent patch that is due.
-    fn begin_patch(&mut self) -> Option<Patch> {
-        while let Some((urgency, patch)) = self.due.pop() {
-            if let Some(state) = self.functions.get_mut(patch.key()) {
-                state.begin(urgency);
-                return Some(patch);
+    /// Every replica sees a cut undone, and the leader alone tells of it.
+    fn announce_undone_cut(&mut self, cut: &UndoneCut, pass: &Pass) {
+        if !self.leadership.is_held() {
+            return;
+        }
+        self.metrics.record_cut_undone();
+        let plans = cut.functions.iter().filter_map(|key| pass.evaluator.plans.get(key));
+        self.queue_events(plans.map(|plan| FunctionEvent::cut_undone(&plan.function, &cut.claim)));
+    }
+
+    /// Takes the most urgent write that is due.
+    fn begin_write(&mut self) -> Option<Write> {
+        while let Some(write) = self.due.pop() {
+            if let Some(state) = self.functions.get_mut(write.function()) {
+                state.begin(&write);
+                return Some(write);
             }
         }
         None
     }
 
-    fn finish_patch(&mut self, key: &Key, result: PatchResult) {
+    fn finish_write(&mut self, key: &Key, result: Option<PatchResult>) {
         if let Some(state) = self.functions.get_mut(key) {
             let event = state.finish(result, Instant::now());
             self.queue_events(event);
@@ -145,17 +165,23 @@ impl Reconciler {
 
         self.pass_is_clean = is_current;
         for report in pass.reports.iter() {
-            self.plan_function(report, may_write, now);
+            self.plan_function(&pass.evaluator, report, may_write, now);
         }
         if self.functions.len() > pass.reports.len() {
             self.functions.retain(|key, _| pass.evaluator.plans.get(key).is_some());
         }
         self.had_synced_pass = true;
-        self.due.sort_by_key(|(urgency, _)| *urgency);
+        self.due.sort_by_key(Write::urgency);
         self.due.reverse();
     }
 
-    fn plan_function(&mut self, report: &Report, may_write: bool, now: Instant) {
+    fn plan_function(
+        &mut self,
+        evaluator: &Evaluator,
+        report: &Report,
+        may_write: bool,
+        now: Instant,
+    ) {
         let function = &report.plan.function;
         let new_state = || FunctionState::new(function, self.had_synced_pass && may_write);
         let state = self.functions.entry(function.key.clone()).or_insert_with(new_state);
@@ -164,14 +190,13 @@ impl Reconciler {
         }
         self.pass_is_clean &= report.verdict.sizing().is_some();
         if !may_write {
-            state.pause();
             return;
         }
         let mut requeue_at = None;
-        match state.next_action(report, self.pacing, now) {
+        match state.next_action(evaluator, report, self.pacing, now) {
             Action::None => {}
             Action::WaitUntil(time) => requeue_at = Some(time),
-            Action::Patch(urgency, patch) => self.due.push((urgency, patch)),
+            Action::Write(write) => self.due.push(write),
         }
         let warnings = state.new_warnings(report, now);
         self.wake_at = [self.wake_at, requeue_at, state.drift_due(now)].into_iter().flatten().min();
@@ -199,6 +224,22 @@ impl Reconciler {
             if self.pending_events.len() < MAX_PENDING_EVENTS {
                 self.pending_events.push_back(event);
             }
+        }
+    }
+}
+
+/// Returns the Function's key, and how its patch went if it had one.
+async fn send(
+    write: Write,
+    writer: &Writer,
+    permitted: impl Fn() -> bool,
+) -> (Key, Option<PatchResult>) {
+    let key = write.function().clone();
+    match write {
+        Write::Patch(_, patch) => (key, Some(writer.write(*patch, permitted).await)),
+        Write::Marks(marks) => {
+            writer.mark(&marks, permitted).await;
+            (key, None)
         }
     }
 }

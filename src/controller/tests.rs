@@ -6,17 +6,21 @@ use std::{
 };
 
 use autofission_core::{
-    capacity::Report,
+    capacity::{ClaimHistory, Evaluator, Report, UndoneCut},
     fission::Function,
     ledger::Object,
-    testing::{Edit, Scene, function, node, object, pod, record, replicas},
+    model::{DELETION_COST, Name},
+    testing::{Edit, Scene, function, node, object, pod, record, replica, replicas},
 };
 use serde_json::{Value, json};
 
 use super::{
-    function_state::{Action, FunctionState},
-    write_rules::Pacing,
-    writer::{Patch, PatchResult},
+    events::FunctionEvent,
+    function_state::{Action, FunctionState, Write},
+    marks::Marks,
+    patch::Patch,
+    write_rules::{Pacing, Urgency},
+    writer::PatchResult,
 };
 
 #[derive(Debug, PartialEq)]
@@ -26,8 +30,10 @@ enum Step {
     WaitsUntil(u64),
     /// The `MaxScale` that is stored afterwards.
     Writes(u32),
+    /// This many Pods, with no patch of the Function.
+    MarksOnly(usize),
 }
-use Step::{NoWrite, WaitsUntil, Writes};
+use Step::{MarksOnly, NoWrite, WaitsUntil, Writes};
 
 /// Each replica requests one CPU, so the node's CPUs are the ceiling.
 struct Scenario {
@@ -35,6 +41,8 @@ struct Scenario {
     function: Value,
     resource_version: u32,
     state: FunctionState,
+    history: ClaimHistory,
+    undone: Vec<UndoneCut>,
     pacing: Pacing,
     start: Instant,
 }
@@ -48,12 +56,16 @@ impl Scenario {
     /// At second 0, the new Function gets its first ceiling.
     fn new(cpus: u32, running: usize) -> Self {
         let function = function("hello");
+        let pacing =
+            Pacing { yield_after: Duration::from_secs(15), settle: Duration::from_mins(5) };
         let mut scenario = Self {
             scene: Scene::of(replicas("hello", "a", running)),
             state: FunctionState::new(&decode(&function), true),
             function,
             resource_version: 0,
-            pacing: Pacing { yield_after: Duration::from_secs(15), settle: Duration::from_mins(5) },
+            history: ClaimHistory::new(pacing.yield_after),
+            undone: Vec::new(),
+            pacing,
             start: Instant::now(),
         };
         scenario.set_cpus(cpus);
@@ -69,8 +81,18 @@ impl Scenario {
         self.apply(node("a", &cpus.to_string()));
     }
 
-    fn set_waiting_pod(&mut self, cpus: &str) {
-        self.apply(pod("web", cpus).unschedulable());
+    fn set_waiting_pod(&mut self, name: &str, cpus: &str) {
+        self.apply(pod(name, cpus).unschedulable());
+    }
+
+    /// The ledger forgets a Pod that has finished.
+    fn end_pod(&mut self, name: &str) {
+        self.apply(pod(name, "1").status(json!({"phase": "Succeeded"})));
+    }
+
+    fn set_deletion_cost(&mut self, name: &str, cost: i32) {
+        let annotation = json!({"metadata": {"annotations": {DELETION_COST: cost.to_string()}}});
+        self.apply(replica("hello", name).on("a").with(annotation));
     }
 
     fn set_hpa_maximum(&mut self, maximum: u32) {
@@ -93,35 +115,65 @@ impl Scenario {
         self.scene.evaluator().reports().remove(0)
     }
 
-    fn begin(&mut self, second: u64) -> Result<Patch, Step> {
-        match self.state.next_action(&self.report(), self.pacing, self.time(second)) {
-            Action::None => Err(NoWrite),
-            Action::WaitUntil(time) => Err(WaitsUntil((time - self.start).as_secs())),
-            Action::Patch(urgency, patch) => {
-                self.state.begin(urgency);
-                Ok(patch)
+    fn action(&mut self, second: u64) -> Action {
+        let snapshot = self.scene.ledger.snapshot(None);
+        self.undone.extend(self.history.advance(&snapshot, Duration::from_secs(second)));
+        let settings = Arc::new(self.scene.settings.clone());
+        let evaluator = Evaluator::with_history(snapshot, &settings, None, &self.history);
+        let reports = evaluator.reports();
+        self.history.record(&evaluator, &reports);
+        self.state.next_action(&evaluator, &reports[0], self.pacing, self.time(second))
+    }
+
+    fn begin(&mut self, second: u64) -> Result<Box<Patch>, Step> {
+        let write = match self.action(second) {
+            Action::None => return Err(NoWrite),
+            Action::WaitUntil(time) => return Err(WaitsUntil((time - self.start).as_secs())),
+            Action::Write(write) => write,
+        };
+        self.state.begin(&write);
+        match write {
+            Write::Patch(_, patch) => Ok(patch),
+            Write::Marks(marks) => {
+                self.state.finish(None, self.time(second));
+                Err(MarksOnly(marks.pods.len()))
             }
         }
     }
 
-    /// One pass, whose patch the API server accepts.
-    fn step(&mut self, second: u64) -> Step {
-        let patch = match self.begin(second) {
-            Ok(patch) => patch,
-            Err(step) => return step,
-        };
+    /// Stores a patch, but not its marks, as if those were forbidden.
+    fn accept(&mut self, patch: &Patch, second: u64) -> u32 {
         let replaced = vec![decode(&self.function).resource_version.clone()];
         self.update_function(|function| function.with(patch.body()));
         let reply = decode(&self.function);
         let max_scale = reply.max_scale.unwrap();
-        self.state.finish(PatchResult::Written { reply, replaced, event: None }, self.time(second));
-        Writes(max_scale)
+        let result = PatchResult::Written { reply, replaced, event: None };
+        self.state.finish(Some(result), self.time(second));
+        max_scale
+    }
+
+    /// One pass, whose patch the API server accepts.
+    fn step(&mut self, second: u64) -> Step {
+        match self.begin(second) {
+            Ok(patch) => Writes(self.accept(&patch, second)),
+            Err(step) => step,
+        }
     }
 
     /// One pass, whose patch is not stored. Returns whether that makes an Event.
     fn fail(&mut self, second: u64, result: PatchResult) -> bool {
         self.begin(second).unwrap();
-        self.state.finish(result, self.time(second)).is_some()
+        self.state.finish(Some(result), self.time(second)).is_some()
+    }
+
+    fn annotation(&self, key: &str) -> &Value {
+        &self.function["metadata"]["annotations"][format!("autoscaling.fission.io/{key}")]
+    }
+
+    /// The marks of the cuts, were all of them due.
+    fn marks(&self) -> Option<Marks> {
+        let evaluator = self.scene.evaluator();
+        Marks::new(&evaluator, &evaluator.reports()[0])
     }
 
     fn warnings(&mut self, second: u64) -> usize {
@@ -144,34 +196,182 @@ fn no_change_is_never_written() {
     assert_eq!(scenario.step(10_000), NoWrite);
 }
 
+fn given_up(patch: &Patch) -> Vec<(String, u32)> {
+    patch.given_up().into_iter().map(|(claim, count)| (claim.describe(None), count)).collect()
+}
+
 #[test]
 fn a_cut_below_the_replicas_is_written_when_it_has_lasted() {
     let mut scenario = Scenario::new(10, 10);
-    scenario.set_waiting_pod("3");
-    assert_eq!(scenario.step(10), WaitsUntil(25));
-    assert_eq!(scenario.step(24), WaitsUntil(25));
+    scenario.set_waiting_pod("web", "3");
+    assert_eq!(scenario.step(10), NoWrite);
+    assert_eq!(scenario.history.next_deadline(), Some(Duration::from_secs(25)));
+    assert_eq!(scenario.step(24), NoWrite);
     assert_eq!(scenario.step(25), Writes(7));
+    assert_eq!(scenario.annotation("calculated-maxscale"), "7");
+    assert_eq!(scenario.annotation("limited-by"), "cpu");
 }
 
 #[test]
-fn a_cut_that_deepens_is_written_only_as_far_as_it_has_lasted() {
-    let mut scenario = Scenario::new(10, 10);
-    scenario.set_waiting_pod("2");
-    assert_eq!(scenario.step(10), WaitsUntil(25));
-    scenario.set_waiting_pod("6");
-    assert_eq!(scenario.step(20), WaitsUntil(25));
-    assert_eq!(scenario.step(25), Writes(8));
-    assert_eq!(scenario.step(30), WaitsUntil(35));
-    assert_eq!(scenario.step(35), Writes(4));
+fn until_a_cut_is_due_the_ceiling_falls_only_to_the_running_replicas() {
+    let mut scenario = Scenario::new(10, 8);
+    scenario.set_waiting_pod("web", "5");
+    assert_eq!(scenario.step(10), Writes(8));
+    assert_eq!(scenario.annotation("calculated-maxscale"), "8");
+    assert_eq!(scenario.annotation("limited-by"), "cpu");
+    assert_eq!(scenario.step(25), Writes(5));
 }
 
 #[test]
-fn a_cut_is_timed_afresh_after_writes_were_paused() {
+fn a_cut_that_deepens_is_written_and_counted_claim_by_claim() {
     let mut scenario = Scenario::new(10, 10);
-    scenario.set_waiting_pod("3");
-    assert_eq!(scenario.step(10), WaitsUntil(25));
-    scenario.state.pause();
-    assert_eq!(scenario.step(25), WaitsUntil(40));
+    scenario.set_waiting_pod("early", "2");
+    assert_eq!(scenario.step(10), NoWrite);
+    scenario.set_waiting_pod("late", "4");
+    assert_eq!(scenario.step(20), NoWrite);
+
+    let first = scenario.begin(25).unwrap();
+    assert_eq!(given_up(&first), [("Pod default/early".to_owned(), 2)]);
+    assert_eq!(scenario.accept(&first, 25), 8);
+    assert_eq!(scenario.step(30), NoWrite);
+
+    let second = scenario.begin(35).unwrap();
+    assert_eq!(given_up(&second), [("Pod default/late".to_owned(), 4)]);
+    assert_eq!(scenario.accept(&second, 35), 4);
+}
+
+#[test]
+fn a_cut_is_timed_afresh_after_a_watch_was_down() {
+    let mut scenario = Scenario::new(10, 10);
+    scenario.set_waiting_pod("web", "3");
+    assert_eq!(scenario.step(10), NoWrite);
+    scenario.history.pause();
+    assert_eq!(scenario.step(25), NoWrite);
+    assert_eq!(scenario.step(40), Writes(7));
+}
+
+#[test]
+fn a_cut_that_is_due_follows_another_write_within_a_second_but_not_a_failure() {
+    let mut scenario = Scenario::new(10, 10);
+    scenario.update_function(|function| function.annotated("max-scale", "6"));
+    assert!(matches!(scenario.action(0), Action::WaitUntil(_)));
+    let Action::Write(write) = scenario.action(1) else { panic!("the cut waits") };
+    assert_eq!(write.urgency(), Urgency::CutBelowReplicas);
+
+    scenario.fail(1, PatchResult::Failed("HTTP 500".to_owned()));
+    assert_eq!(scenario.step(2), WaitsUntil(3));
+}
+
+#[test]
+fn a_cut_names_a_few_claims_and_none_of_another_namespace() {
+    let mut scenario = Scenario::new(10, 10);
+    scenario.apply(pod("secret", "2").in_namespace("shop").unschedulable());
+    for name in ["w", "x", "y", "z"] {
+        scenario.set_waiting_pod(name, "1");
+    }
+    assert_eq!(scenario.step(10), NoWrite);
+    let patch = scenario.begin(25).unwrap();
+    assert_eq!(
+        patch.describe(Some(&Name::from("default"))),
+        "MaxScale from 10 to 4, limited by cpu. That is below its 10 running replicas, for a Pod \
+         in another namespace, Pod default/w, Pod default/x and 2 more"
+    );
+    assert!(patch.describe(None).contains("shop/secret"));
+}
+
+#[test]
+fn victims_are_marked_below_every_other_replica_and_only_once() {
+    let mut scenario = Scenario::new(4, 4);
+    scenario.set_waiting_pod("web", "2");
+    let marks = scenario.marks().unwrap();
+    assert_eq!((marks.pods.len(), marks.cost), (2, -1));
+
+    scenario.set_deletion_cost(&marks.pods[0].name, -1);
+    assert_eq!(scenario.marks().unwrap().pods, marks.pods[1..]);
+    scenario.set_deletion_cost(&marks.pods[1].name, -1);
+    assert_eq!(scenario.marks(), None);
+
+    for index in 0..4 {
+        scenario.set_deletion_cost(&format!("hello-a-{index}"), -7);
+    }
+    let marks = scenario.marks().unwrap();
+    assert_eq!((marks.pods.len(), marks.cost), (2, -8));
+}
+
+#[test]
+fn marks_go_with_their_cut_and_are_not_sent_again() {
+    let mut scenario = Scenario::new(10, 10);
+    scenario.set_waiting_pod("web", "3");
+    assert_eq!(scenario.step(10), NoWrite);
+    let patch = scenario.begin(25).unwrap();
+    assert_eq!(patch.marks.as_ref().unwrap().pods.len(), 3);
+    scenario.accept(&patch, 25);
+    assert_eq!(scenario.step(30), NoWrite);
+}
+
+#[test]
+fn victims_are_marked_although_their_level_is_stored_already() {
+    let mut scenario = Scenario::new(10, 10);
+    scenario.set_waiting_pod("web", "3");
+    assert_eq!(scenario.step(10), NoWrite);
+    assert_eq!(scenario.step(25), Writes(7));
+
+    scenario.state = FunctionState::new(&decode(&scenario.function), false);
+    assert_eq!(scenario.step(30), MarksOnly(3));
+    assert_eq!(scenario.step(30), NoWrite);
+}
+
+#[test]
+fn a_cut_that_did_not_help_is_raised_again() {
+    let mut scenario = Scenario::new(10, 10);
+    scenario.apply(pod("web", "2").in_namespace("shop").unschedulable());
+    assert_eq!(scenario.step(10), NoWrite);
+    let patch = scenario.begin(25).unwrap();
+    assert_eq!(scenario.accept(&patch, 25), 8);
+    for victim in &patch.marks.unwrap().pods {
+        scenario.end_pod(&victim.name);
+    }
+    scenario.step(30);
+    assert!(scenario.undone.is_empty());
+    assert_eq!(scenario.step(60), Writes(10));
+
+    let [undone] = &scenario.undone[..] else { panic!("not one cut is undone") };
+    let event = FunctionEvent::cut_undone(&decode(&scenario.function), &undone.claim);
+    assert!(event.note.contains("for a Pod in another namespace is undone"), "{}", event.note);
+}
+
+#[test]
+fn the_raise_after_a_cut_is_not_minor_although_the_load_has_gone() {
+    let mut scenario = Scenario::after_a_minor_write(20, 0);
+    scenario.scene = scenario.scene.and(replicas("hello", "a", 20));
+    scenario.set_waiting_pod("web", "1");
+    assert_eq!(scenario.step(20), NoWrite);
+    assert_eq!(scenario.step(35), Writes(19));
+
+    scenario.end_pod("web");
+    for index in 1..20 {
+        scenario.end_pod(&format!("hello-a-{index}"));
+    }
+    assert_eq!(scenario.step(40), Writes(20));
+    scenario.set_cpus(21);
+    assert_eq!(scenario.step(50), WaitsUntil(310));
+}
+
+#[test]
+fn a_ceiling_that_drops_only_pending_replicas_is_written_at_once() {
+    let mut scenario = Scenario::after_a_minor_write(20, 2);
+    scenario.set_cpus(19);
+    assert_eq!(scenario.step(20), WaitsUntil(310));
+    let pending = (0..18).map(|index| replica("hello", &format!("pending-{index}")));
+    scenario.scene = scenario.scene.and(pending);
+    assert_eq!(scenario.step(20), Writes(19));
+}
+
+#[test]
+fn the_event_of_a_forbidden_patch_does_not_name_the_service_account() {
+    let cause = "User 'system:serviceaccount:fission:autofission' cannot patch";
+    let event = FunctionEvent::patch_failed(&decode(&function("hello")), cause);
+    assert_eq!(event.note, "User Autofission cannot patch");
 }
 
 #[test]

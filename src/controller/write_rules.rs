@@ -3,13 +3,17 @@
 //! Each write resets Fission's idle timer and can make a user's update conflict. Below the running
 //! replicas it also kills Pods.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// The least time between two writes to one Function.
 pub const MIN_WRITE_INTERVAL: Duration = Duration::from_secs(2);
+/// The same before a cut, for which a request may be waiting. Fission needs a tenth of a second to
+/// follow the last write.
+const MIN_CUT_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Pacing {
+    /// How long a claim must last before its cut is due.
     pub yield_after: Duration,
     pub settle: Duration,
 }
@@ -19,6 +23,10 @@ pub struct Pacing {
 pub enum Urgency {
     /// A cut below the running replicas.
     CutBelowReplicas,
+    /// A cut that drops only Pending replicas.
+    DropsPending,
+    /// The first raise after a cut below the running replicas.
+    RaiseAfterCut,
     /// The replicas are at or near the limit.
     NearLimit,
     /// The Function is new, or its owner changed it.
@@ -27,24 +35,45 @@ pub enum Urgency {
     Minor,
 }
 
+/// A Function's `MaxScale` as it is and as it should be.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Change {
+    pub stored: u32,
+    pub wanted: u32,
+    pub running: u32,
+    pub pending: u32,
+    pub new_or_edited: bool,
+    /// Whether `stored` was written as a cut below the running replicas.
+    pub after_cut: bool,
+}
+
 impl Urgency {
-    pub fn of(stored: u32, wanted: u32, replicas: u32, new_or_edited: bool) -> Self {
-        let stored = u64::from(stored);
-        let wanted = u64::from(wanted);
-        let replicas = u64::from(replicas);
+    pub fn of(change: Change) -> Self {
+        let stored = u64::from(change.stored);
+        let wanted = u64::from(change.wanted);
+        let running = u64::from(change.running);
         let lower = stored.min(wanted);
         let step = stored.abs_diff(wanted);
-        if wanted < stored.min(replicas) {
+        if wanted < stored.min(running) {
             Self::CutBelowReplicas
-        } else if step > 0 && (replicas >= lower || (replicas >= 2 && replicas * 5 >= lower * 4)) {
+        } else if wanted < stored.min(running + u64::from(change.pending)) {
+            Self::DropsPending
+        } else if wanted > stored && change.after_cut {
+            Self::RaiseAfterCut
+        } else if step > 0 && (running >= lower || (running >= 2 && running * 5 >= lower * 4)) {
             Self::NearLimit
-        } else if new_or_edited {
+        } else if change.new_or_edited {
             Self::NewOrEdited
         } else if step >= 3 && step * 5 > stored {
             Self::Large
         } else {
             Self::Minor
         }
+    }
+
+    /// The least time since the last write to the same Function.
+    pub fn min_interval(self) -> Duration {
+        if self == Self::CutBelowReplicas { MIN_CUT_INTERVAL } else { MIN_WRITE_INTERVAL }
     }
 }
 
@@ -56,40 +85,13 @@ impl Pacing {
     }
 }
 
-/// For each level, since when the ceiling has been at most that. Levels fall along the list.
-///
-/// So a wavering ceiling cannot put a cut off for ever, and a short Job cannot deepen a long cut.
-#[derive(Debug, Default)]
-pub struct PendingCuts(Vec<(u32, Instant)>);
-
-impl PendingCuts {
-    pub fn observe(&mut self, ceiling: u32, now: Instant) {
-        let deeper = self.0.partition_point(|(level, _)| *level > ceiling);
-        let since = self.0.get(deeper).map_or(now, |(_, since)| *since);
-        self.0.truncate(deeper);
-        self.0.push((ceiling, since));
-    }
-
-    /// The deepest cut below `stored` that has lasted, or else the first that will have, and when.
-    pub fn next(&self, stored: u32, wait: Duration, now: Instant) -> Option<(u32, Instant)> {
-        let below_stored = self.0.iter().filter(|(level, _)| *level < stored);
-        let mut cuts = below_stored.map(|(level, since)| (*level, *since + wait));
-        let deepest_due = cuts.clone().rfind(|(_, due)| *due <= now);
-        deepest_due.or_else(|| cuts.next())
-    }
-
-    pub fn clear(&mut self) {
-        self.0.clear();
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn the_first_matching_row_decides() {
-        for (stored, wanted, replicas, new_or_edited, urgency) in [
+        for (stored, wanted, running, new_or_edited, urgency) in [
             (10, 7, 8, true, Urgency::CutBelowReplicas),
             (10, 8, 8, false, Urgency::NearLimit),
             (10, 11, 12, false, Urgency::NearLimit),
@@ -103,26 +105,19 @@ mod tests {
             (4, 2, 0, false, Urgency::Minor),
             (10, 10, 10, false, Urgency::Minor),
         ] {
-            assert_eq!(
-                Urgency::of(stored, wanted, replicas, new_or_edited),
-                urgency,
-                "{stored} to {wanted}"
-            );
+            let change = Change { stored, wanted, running, new_or_edited, ..Change::default() };
+            assert_eq!(Urgency::of(change), urgency, "{change:?}");
         }
     }
 
     #[test]
-    fn each_level_of_a_cut_must_last_on_its_own() {
-        let start = Instant::now();
-        let wait = Duration::from_secs(15);
-        let at = |seconds| start + Duration::from_secs(seconds);
-        let mut cuts = PendingCuts::default();
-        for (second, ceiling) in [(0, 7), (5, 8), (10, 3)] {
-            cuts.observe(ceiling, at(second));
+    fn only_a_cut_into_the_pending_replicas_drops_any() {
+        for (wanted, urgency) in
+            [(18, Urgency::DropsPending), (19, Urgency::Minor), (21, Urgency::Minor)]
+        {
+            let change =
+                Change { stored: 20, wanted, running: 2, pending: 17, ..Change::default() };
+            assert_eq!(Urgency::of(change), urgency, "{change:?}");
         }
-        assert_eq!(cuts.next(10, wait, at(10)), Some((8, at(15))));
-        assert_eq!(cuts.next(10, wait, at(16)), Some((8, at(15))));
-        assert_eq!(cuts.next(8, wait, at(16)), Some((3, at(25))));
-        assert_eq!(cuts.next(10, wait, at(25)), Some((3, at(25))));
     }
 }

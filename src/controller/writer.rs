@@ -1,33 +1,34 @@
-//! The patch of one Function.
+//! Sends patches and marks to the API server.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
-use autofission_core::admission::FIELD_MANAGER;
+use futures::{StreamExt, TryStreamExt, stream};
 use kube::core::params::{self, PatchParams};
-use serde_json::{Value, json};
+use parking_lot::Mutex;
+use serde::de::IgnoredAny;
+use serde_json::Value;
 
-use super::events::{Events, FunctionEvent};
+use super::{
+    events::{Events, FunctionEvent},
+    marks::Marks,
+    patch::Patch,
+};
 use crate::{
-    client::{Api, ApiError, Query, collection, list},
-    telemetry::Metrics,
+    client::{Api, ApiError, BuiltRequest, Query, collection, list},
+    telemetry::{LogOnce, Metrics},
 };
 use autofission_core::{
-    capacity::{Plan, Sizing},
-    fission::{Function, OptIn, annotation},
+    admission::FIELD_MANAGER,
+    fission::{Function, OptIn},
     ledger::{Kind, Object},
     model::Key,
 };
 
 pub const MAX_CONCURRENT_PATCHES: usize = 4;
+/// For each Function.
+const MAX_CONCURRENT_MARKS: usize = 8;
 /// Against a user who writes in a loop. Each try takes a few milliseconds.
 const MAX_ATTEMPTS: usize = 8;
-
-pub struct Patch {
-    base: Arc<Function>,
-    /// `None` leaves it to the user.
-    max_scale: Option<u32>,
-    annotations: BTreeMap<&'static str, String>,
-}
 
 pub enum PatchResult {
     Written {
@@ -44,87 +45,24 @@ pub enum PatchResult {
     Failed(String),
 }
 
-impl Patch {
-    /// `None` if nothing differs.
-    pub fn new(stored: &Arc<Function>, plan: &Plan, sizing: &Sizing) -> Option<Self> {
-        let patch = Self::of(stored, plan, sizing);
-        (!patch.is_applied_in(stored)).then_some(patch)
-    }
-
-    /// The first under a hard gate after a soft one. The stored value was the user's, even where it
-    /// equals the advice.
-    pub fn after_soft_gate(stored: &Arc<Function>, plan: &Plan, sizing: &Sizing) -> Option<Self> {
-        let mut patch = Self::of(stored, plan, sizing);
-        patch.annotations.insert(annotation::PREVIOUS, stored.max_scale?.to_string());
-        Some(patch)
-    }
-
-    fn of(stored: &Arc<Function>, plan: &Plan, sizing: &Sizing) -> Self {
-        Self {
-            base: stored.clone(),
-            max_scale: (!plan.policy.soft).then_some(sizing.ceiling),
-            annotations: sizing.annotations().into(),
-        }
-    }
-
-    pub fn key(&self) -> &Key {
-        &self.base.key
-    }
-
-    /// Cuts only as far as this, for now.
-    pub fn stop_at(&mut self, level: u32) {
-        self.max_scale = Some(level);
-        self.annotations.insert(annotation::CALCULATED, level.to_string());
-    }
-
-    fn is_applied_in(&self, function: &Function) -> bool {
-        self.max_scale.is_none_or(|value| function.max_scale == Some(value))
-            && self.annotations.iter().all(|(key, value)| function.annotation(key) == Some(value))
-    }
-
-    /// The version makes it fail rather than undo or precede another's write.
-    pub fn body(&self) -> Value {
-        let base = &self.base;
-        let mut metadata =
-            json!({"resourceVersion": base.resource_version, "annotations": self.annotations});
-        let Some(value) = self.max_scale else { return json!({"metadata": metadata}) };
-        if let (None, Some(users)) = (base.annotation(annotation::PREVIOUS), base.users_max_scale())
-        {
-            metadata["annotations"][annotation::PREVIOUS] = users.to_string().into();
-        }
-        json!({"metadata": metadata, "spec": {"InvokeStrategy": {"ExecutionStrategy": {"MaxScale": value}}}})
-    }
-
-    fn changes_scale(&self) -> bool {
-        self.max_scale.is_some() && self.max_scale != self.base.max_scale
-    }
-
-    /// What it does, to follow "set" or "would set".
-    fn describe(&self) -> String {
-        let of = |key| self.annotations.get(key).map_or("", String::as_str);
-        let ceiling = of(annotation::CALCULATED);
-        let limit = of(annotation::LIMITED_BY);
-        match self.base.max_scale {
-            _ if !self.changes_scale() => {
-                format!("the annotations to a ceiling of {ceiling}, limited by {limit}")
-            }
-            Some(stored) => format!("MaxScale from {stored} to {ceiling}, limited by {limit}"),
-            None => format!("MaxScale to {ceiling}, limited by {limit}"),
-        }
-    }
-}
-
 pub struct Writer {
     api: Api,
     opt_in: OptIn,
     metrics: Metrics,
     /// `None` in a dry run.
     events: Option<Events>,
+    mark_trouble: Mutex<LogOnce>,
 }
 
 impl Writer {
     pub fn new(api: Api, opt_in: OptIn, metrics: Metrics, dry_run: bool) -> Self {
-        Self { events: (!dry_run).then(|| Events::new(api.clone())), api, opt_in, metrics }
+        Self {
+            events: (!dry_run).then(|| Events::new(api.clone())),
+            api,
+            opt_in,
+            metrics,
+            mark_trouble: Mutex::default(),
+        }
     }
 
     pub async fn publish(&self, event: FunctionEvent) {
@@ -133,19 +71,59 @@ impl Writer {
         }
     }
 
+    /// A failure only warns: without the marks a cut may end other replicas, but without the cut
+    /// its claim would never start.
+    pub async fn mark(&self, marks: &Marks, permitted: impl Fn() -> bool) {
+        let Marks { function, pods, cost } = marks;
+        let description = format!("pod-deletion-cost {cost} on {} of its replicas", pods.len());
+        if self.events.is_none() {
+            tracing::info!(%function, "would set {description}");
+            return;
+        }
+        let body = marks.body();
+        let each =
+            stream::iter(pods).map(Ok).try_for_each_concurrent(MAX_CONCURRENT_MARKS, |pod| async {
+                if permitted() { self.mark_pod(pod, &body).await } else { Ok(()) }
+            });
+        match each.await {
+            Ok(()) => {
+                self.mark_trouble.lock().clear();
+                tracing::debug!(%function, "set {description}");
+            }
+            Err(error) => {
+                if self.mark_trouble.lock().set(&format!("{:?}", error.code())) {
+                    let failure = self.api.failure("patch", "pods", error);
+                    tracing::warn!(
+                        "{failure}. Cuts are still made, but the ReplicaSet chooses which replicas end"
+                    );
+                }
+            }
+        }
+    }
+
+    async fn mark_pod(&self, pod: &Key, body: &Value) -> Result<(), ApiError> {
+        let send = || self.api.execute::<IgnoredAny>(merge_patch(Kind::Pod, pod, body));
+        match self.api.retrying(send).await {
+            Err(error) if error.code() != Some(404) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     pub async fn write(&self, mut patch: Patch, permitted: impl Fn() -> bool) -> PatchResult {
+        // The ReplicaSet controller reads the marks from its cache. That order is enough, because a
+        // cut reaches it only through Fission, the HPA and the Deployment, each with its own watch.
+        if let Some(marks) = &patch.marks {
+            self.mark(marks, &permitted).await;
+        }
         let key = patch.key().clone();
         if self.events.is_none() {
-            tracing::info!(function = %key, "would set {}", patch.describe());
-            return dry_run(patch);
+            tracing::info!(function = %key, "would set {}", patch.describe(None));
+            return dry_run(&patch);
         }
-        let functions = collection(Kind::Function, &key.namespace);
-        let options =
-            PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
         let mut replaced = Vec::new();
         for _ in (0..MAX_ATTEMPTS).take_while(|_| permitted()) {
             replaced.push(patch.base.resource_version.clone());
-            let request = functions.patch(&key.name, &options, &params::Patch::Merge(patch.body()));
+            let request = merge_patch(Kind::Function, &key, &patch.body());
             let error = match self.api.execute(request).await {
                 Ok(reply) => return self.check_reply(&patch, reply, replaced),
                 Err(error) => error,
@@ -188,11 +166,12 @@ impl Writer {
             );
         }
         self.metrics.record_write("written");
-        let description = patch.describe();
-        tracing::info!(function = %patch.key(), "set {description}");
-        let event = patch
-            .changes_scale()
-            .then(|| FunctionEvent::changed(&reply, format!("Set {description}")));
+        for (claim, replicas) in patch.given_up() {
+            self.metrics.record_replicas_given_up(claim, replicas);
+        }
+        tracing::info!(function = %patch.key(), "set {}", patch.describe(None));
+        let note = format!("Set {}", patch.describe(Some(&patch.key().namespace)));
+        let event = patch.changes_scale().then(|| FunctionEvent::changed(&reply, note));
         PatchResult::Written { reply, replaced, event }
     }
 
@@ -209,16 +188,17 @@ impl Writer {
     }
 }
 
+fn merge_patch(kind: Kind, key: &Key, body: &Value) -> BuiltRequest {
+    let options =
+        PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
+    collection(kind, &key.namespace).patch(&key.name, &options, &params::Patch::Merge(body))
+}
+
 /// A dry run goes on as if it had written, so that it logs what a real one would, and as often.
-fn dry_run(patch: Patch) -> PatchResult {
-    let mut reply = Function::clone(&patch.base);
-    reply.max_scale = patch.max_scale.or(reply.max_scale);
-    reply
-        .annotations
-        .extend(patch.annotations.into_iter().map(|(key, value)| (key.to_owned(), value)));
+fn dry_run(patch: &Patch) -> PatchResult {
     PatchResult::Written {
-        replaced: vec![reply.resource_version.clone()],
-        reply: Arc::new(reply),
+        replaced: vec![patch.base.resource_version.clone()],
+        reply: Arc::new(patch.applied()),
         event: None,
     }
 }

@@ -4,16 +4,19 @@ use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::Router;
 use futures::future::{OptionFuture, try_join_all};
-use tokio::sync::{Notify, oneshot, watch};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
 
 use super::{config::Config, error::Error, signals::StopSignals};
 use crate::{
     client::{Api, Store, Watcher, list_all},
-    controller::{self, Elector, Leadership, Pass, Passes, Reconciler, Writer},
+    controller::{self, Elector, Leadership, Pass, Passes, Reconciler, Schedule, Writer},
     server::{Certificate, Phase, Phases, PodWebhook, Server, Webhook, listen},
     telemetry::{FATAL, Gauges, Marker, Markers, Metrics, Readiness, health_routes},
 };
-use autofission_core::{capacity::Evaluator, model::Key};
+use autofission_core::{
+    capacity::{Evaluator, UndoneCut},
+    model::Key,
+};
 
 const WEBHOOK_CONNECTIONS: usize = 512;
 /// Fewer, since each may hold a whole page of metrics.
@@ -64,10 +67,7 @@ async fn serve(
     mut stop: StopSignals,
 ) -> Result<(), Error> {
     let store = Arc::new(Store::new(config.max_age));
-    let recorder = metrics.clone();
-    let record_duration = move |duration| recorder.record_pass(duration);
-    let passes =
-        Pass::follow(store.clone(), config.settings.clone(), config.interval, record_duration)?;
+    let (passes, undone_cuts) = start_passes(config, &store, &metrics)?;
     let mut elector = elector(config, api);
     let leadership = elector.as_ref().map(Elector::leadership).unwrap_or_default();
 
@@ -103,11 +103,12 @@ async fn serve(
     let mut background =
         std::pin::pin!(keep_current(config, api, &store, admission.as_ref(), &metrics));
     let election = elector.as_mut().map(|elector| elector.run(passes.clone()));
+    let reconciler = Reconciler::new(config.pacing, leadership, markers, metrics.clone());
     let result = tokio::select! {
         () = stop.next() => Ok(()),
         error = &mut background => Err(error),
         _ = &mut served => Err(Error::Died("a server")),
-        () = Reconciler::new(config.pacing, leadership, markers).run(passes, writer) => Err(Error::Died("the passes")),
+        () = reconciler.run(passes, undone_cuts, writer) => Err(Error::Died("the passes")),
         Some(never) = OptionFuture::from(election) => match never {},
     };
     phase.send_replace(Phase::Terminating);
@@ -126,6 +127,29 @@ async fn serve(
         () = stop.next() => Ok(()),
         error = background => Err(error),
     }
+}
+
+fn start_passes(
+    config: &Config,
+    store: &Arc<Store>,
+    metrics: &Metrics,
+) -> io::Result<(Passes, mpsc::UnboundedReceiver<UndoneCut>)> {
+    let schedule = Schedule { interval: config.interval, yield_after: config.pacing.yield_after };
+    let metrics = metrics.clone();
+    let record_duration = move |duration| metrics.record_pass(duration);
+    let (sender, undone_cuts) = mpsc::unbounded_channel();
+    let report_undone = move |cut| {
+        // Passes go on for the webhook after the reconciler has stopped.
+        let _ = sender.send(cut);
+    };
+    let passes = Pass::follow(
+        store.clone(),
+        config.settings.clone(),
+        schedule,
+        record_duration,
+        report_undone,
+    )?;
+    Ok((passes, undone_cuts))
 }
 
 struct Admission {
@@ -192,6 +216,8 @@ fn gauges(passes: Passes, store: Arc<Store>, leadership: Leadership) -> impl Fn(
             leader: leadership.is_held(),
             reports: pass.reports.clone(),
             room: pass.evaluator.room(),
+            claim_states: pass.evaluator.claims().map(|claim| claim.state).collect(),
+            longest_claim_wait: pass.longest_claim_wait,
             preempted_surplus_replicas: store.preempted_surplus_replicas(),
         }
     }

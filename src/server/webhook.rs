@@ -128,7 +128,9 @@ impl Webhook {
         let plans = &pass.evaluator.plans;
         let function = &review.new;
         let known = plans.environment_of(function);
-        let answer = review.judge(route, &pass.evaluator, known.clone());
+        let judge =
+            |environment| review.judge(route, &pass.evaluator, environment, pass.health.watch_down);
+        let answer = judge(known.clone());
         // `spec apply` writes an Environment milliseconds before its Functions.
         let doubtful = known.is_none() || answer.denial.is_some();
         if !doubtful || !plans.settings.opt_in.includes(function) || !review.is_by_user() {
@@ -136,9 +138,7 @@ impl Webhook {
         }
         let Ok(_permit) = LIVE_READS.try_acquire() else { return answer };
         match self.read_environment(&function.environment_key()).await {
-            Ok(live) if Some(&live) != known.as_ref() => {
-                review.judge(route, &pass.evaluator, Some(live))
-            }
+            Ok(live) if Some(&live) != known.as_ref() => judge(Some(live)),
             _ => answer,
         }
     }

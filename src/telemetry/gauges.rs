@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use autofission_core::{
-    capacity::{ClusterRoom, Report, State},
+    capacity::{ClaimState, ClusterRoom, Report, State},
     model::{CPU, MEMORY},
 };
 use prometheus_client::{
@@ -19,6 +19,9 @@ pub struct Gauges {
     pub leader: bool,
     pub reports: Arc<[Report]>,
     pub room: ClusterRoom,
+    /// One for each claim.
+    pub claim_states: Vec<ClaimState>,
+    pub longest_claim_wait: Duration,
     pub preempted_surplus_replicas: u64,
 }
 
@@ -49,6 +52,7 @@ impl Collector for GaugeCollector {
         encode_controller(&gauges, &mut encoder)?;
         encode_functions(&gauges.reports, &mut encoder)?;
         encode_tiers(&gauges, &mut encoder)?;
+        encode_claims(&gauges, &mut encoder)?;
         encode_room(&gauges.room, &mut encoder)?;
         encode_states(&gauges.reports, &mut encoder)
     }
@@ -102,6 +106,22 @@ fn encode_tiers(gauges: &Gauges, encoder: &mut DescriptorEncoder) -> fmt::Result
             let labels = [namespace, name, ("tier", tier)];
             family.encode_family(&labels)?.encode_gauge(&i64::from(replicas))?;
         }
+    }
+    Ok(())
+}
+
+fn encode_claims(gauges: &Gauges, encoder: &mut DescriptorEncoder) -> fmt::Result {
+    let help = "How long the oldest claim that surplus room could serve has waited";
+    let mut wait =
+        encoder.encode_descriptor("claim_wait_seconds", help, None, MetricType::Gauge)?;
+    wait.encode_gauge(&gauges.longest_claim_wait.as_secs_f64())?;
+
+    let help = "Claims on the room of surplus replicas, by state";
+    let mut family = encoder.encode_descriptor("claims", help, None, MetricType::Gauge)?;
+    for state in ClaimState::ALL {
+        let count = gauges.claim_states.iter().filter(|other| **other == state).count();
+        let count = i64::try_from(count).unwrap_or(i64::MAX);
+        family.encode_family(&[("state", state.name())])?.encode_gauge(&count)?;
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use autofission_core::capacity::ClaimId;
 use axum::{Router, http::header, routing::get};
 use prometheus_client::{
     encoding::text,
@@ -25,6 +26,8 @@ pub struct Metrics {
     reviews: Family<Labels<2>, Counter>,
     review_duration: Family<Labels<1>, Histogram, fn() -> Histogram>,
     writes: Family<Labels<1>, Counter>,
+    replicas_given_up: Family<Labels<1>, Counter>,
+    cuts_undone: Counter,
     pass_duration: Histogram,
     pub certificate_expiry: Gauge,
 }
@@ -40,12 +43,17 @@ impl Metrics {
             reviews: Family::default(),
             review_duration: Family::new_with_constructor(duration_histogram),
             writes: Family::default(),
+            replicas_given_up: Family::default(),
+            cuts_undone: Counter::default(),
             pass_duration: duration_histogram(),
             certificate_expiry: Gauge::default(),
         };
         // A counter that starts at 1 shows no rate.
         for outcome in ["written", "conflict", "failed"] {
             metrics.writes.get_or_create(&[("outcome", outcome)]).inc_by(0);
+        }
+        for kind in ClaimId::KINDS {
+            metrics.replicas_given_up.get_or_create(&[("claim", kind)]).inc_by(0);
         }
         for route in ["mutate", "mutate-pods", "validate"] {
             for outcome in ["allowed", "patched", "refused", "malformed"] {
@@ -62,6 +70,14 @@ impl Metrics {
 
     pub fn record_write(&self, outcome: &'static str) {
         self.writes.get_or_create(&[("outcome", outcome)]).inc();
+    }
+
+    pub fn record_replicas_given_up(&self, claim: &ClaimId, replicas: u32) {
+        self.replicas_given_up.get_or_create(&[("claim", claim.kind())]).inc_by(replicas.into());
+    }
+
+    pub fn record_cut_undone(&self) {
+        self.cuts_undone.inc();
     }
 
     pub fn record_pass(&self, duration: Duration) {
@@ -82,6 +98,16 @@ impl Metrics {
             self.review_duration,
         );
         registry.register("writes", "Patches of Functions", self.writes);
+        registry.register(
+            "replicas_given_up",
+            "Running replicas that cuts have ended, by the kind of claim",
+            self.replicas_given_up,
+        );
+        registry.register(
+            "cuts_undone",
+            "Cuts that did not let their claim start",
+            self.cuts_undone,
+        );
         registry.register(
             "pass_duration_seconds",
             "Time to make every verdict",

@@ -13,6 +13,7 @@ mod chart;
 mod chart_tiers;
 mod closed_loop;
 mod command_line;
+mod cuts;
 mod differential;
 mod faults;
 mod forwarder;

@@ -6,11 +6,12 @@ use super::overview::Scope;
 use crate::{
     cli::{error::Error, input::ClusterInput, output::Format, summary::Summary},
     client::{Store, Watcher},
-    controller::Pass,
+    controller::{Pass, Schedule},
 };
 
 /// The controller's defaults.
 const INTERVAL: Duration = Duration::from_secs(15);
+const SCHEDULE: Schedule = Schedule { interval: INTERVAL, yield_after: Duration::from_secs(15) };
 const MAX_AGE: Duration = Duration::from_mins(1);
 
 /// The first list has shown that the cluster can be read, which a watch would only retry.
@@ -18,7 +19,7 @@ pub async fn follow(input: ClusterInput, scope: &Scope, out: &mut impl Write) ->
     let ClusterInput { api: Some(api), settings, ledger, .. } = input else { return Ok(()) };
     drop(ledger);
     let store = Arc::new(Store::new(MAX_AGE));
-    let mut passes = Pass::follow(store.clone(), settings.clone(), INTERVAL, |_| {})?;
+    let mut passes = Pass::follow(store.clone(), settings.clone(), SCHEDULE, |_| {}, |_| {})?;
     let print = async {
         let mut shown: Option<Vec<Summary>> = None;
         while passes.changed().await.is_ok() {

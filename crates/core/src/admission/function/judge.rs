@@ -17,12 +17,13 @@ pub enum Route {
 }
 
 impl FunctionReview {
-    /// `environment` is that of the new Function.
+    /// `environment` is that of the new Function. With `watch_down`, the ledger may be behind.
     pub fn judge(
         &self,
         route: Route,
         evaluator: &Evaluator,
         environment: Option<Arc<Environment>>,
+        watch_down: bool,
     ) -> Answer {
         let plans = &evaluator.plans;
         let opt_in = &plans.settings.opt_in;
@@ -64,7 +65,8 @@ impl FunctionReview {
         let needs_verdict = by_user || self.new.max_scale.is_none();
         let verdict = needs_verdict.then(|| evaluator.verdict(&plan));
         let sizing = verdict.as_ref().and_then(Verdict::sizing);
-        let stored = max_scale::to_store(&plan, old_plan, sizing);
+        let lowest = max_scale::lowest(self, old_plan, sizing, watch_down);
+        let stored = max_scale::to_store(&plan, old_plan, sizing, lowest);
         if self.new.max_scale != Some(stored) {
             answer.max_scale = Some(stored);
         }

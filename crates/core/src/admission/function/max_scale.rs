@@ -4,8 +4,9 @@
 
 use std::collections::BTreeMap;
 
+use super::review::FunctionReview;
 use crate::{
-    capacity::{Plan, Sizing},
+    capacity::{Limit, Plan, Sizing},
     fission::annotation,
 };
 
@@ -15,7 +16,36 @@ pub(super) fn is_managed(old_plan: &Plan) -> bool {
     !old_plan.policy.soft && (old_plan.refusals.is_empty() || calculated)
 }
 
-pub(super) fn to_store(plan: &Plan, old_plan: Option<&Plan>, sizing: Option<&Sizing>) -> u32 {
+/// How far capacity may lower `MaxScale` in a review. A cut below the running replicas is left to the
+/// reconciler, which waits for its claim to last and marks its victims.
+pub(super) fn lowest(
+    review: &FunctionReview,
+    old_plan: Option<&Plan>,
+    sizing: Option<&Sizing>,
+    watch_down: bool,
+) -> u32 {
+    let (Some(old), Some(sizing)) = (&review.old, sizing) else { return 0 };
+    let submitted = review.new.max_scale;
+    let unlowered = if old_plan.is_some_and(is_managed) {
+        old.max_scale.or(submitted)
+    } else {
+        submitted.or(old.max_scale)
+    };
+    match unlowered {
+        // Neither the capacity nor the count of replicas can be trusted.
+        Some(value) if watch_down => value,
+        Some(value) => value.min(sizing.running),
+        None => sizing.running,
+    }
+}
+
+/// Only the policy's own bounds take it below `lowest`.
+pub(super) fn to_store(
+    plan: &Plan,
+    old_plan: Option<&Plan>,
+    sizing: Option<&Sizing>,
+    lowest: u32,
+) -> u32 {
     let function = &plan.function;
     let submitted = function.max_scale;
     let ceiling = sizing.map(|sizing| sizing.ceiling);
@@ -34,7 +64,22 @@ pub(super) fn to_store(plan: &Plan, old_plan: Option<&Plan>, sizing: Option<&Siz
     } else {
         submitted.or(ceiling).or(old_value)
     };
-    plan.policy.bound(function, value.unwrap_or(0))
+    plan.policy.bound(function, value.unwrap_or(0).max(lowest))
+}
+
+/// What limits `stored`, if that is the ceiling or a value that the review has put above it.
+pub(super) fn limit_of(plan: &Plan, sizing: &Sizing, stored: u32) -> Option<Limit> {
+    if stored == sizing.ceiling {
+        Some(sizing.limited_by.clone())
+    } else if stored < sizing.ceiling {
+        None
+    } else if plan.policy.max_scale == Some(stored) {
+        Some(Limit::MaxScale)
+    } else if stored == sizing.running {
+        Some(sizing.capacity_limit.clone())
+    } else {
+        None
+    }
 }
 
 /// The changes that leave Autofission's annotations as they were, or as this review calculated them.
@@ -65,9 +110,14 @@ pub(super) fn annotation_changes(
     // Below the ceiling they are left to the reconciler, which knows a new Function by their absence.
     if let Some(sizing) = sizing
         && recalculated
-        && (sizing.ceiling == stored || plan.policy.soft)
     {
-        wanted.extend(sizing.annotations());
+        if plan.policy.soft {
+            wanted.extend(sizing.annotations());
+        } else if let Some(limit) = limit_of(plan, sizing, stored) {
+            wanted.extend(sizing.annotations());
+            wanted.insert(annotation::CALCULATED, stored.to_string());
+            wanted.insert(annotation::LIMITED_BY, limit.to_string());
+        }
     }
 
     let mut changes = Vec::new();

@@ -8,7 +8,7 @@ use super::{FunctionReview, Route};
 use crate::{
     admission::wire::Request,
     fission::annotation,
-    testing::{Edit, Scene, deployment, function, node, object},
+    testing::{Edit, Scene, deployment, function, node, object, pod, replicas},
 };
 
 #[derive(Debug)]
@@ -44,7 +44,15 @@ fn managed_at_6() -> Value {
     hello(6).annotated("calculated-maxscale", "6").annotated("previous-maxscale", "500")
 }
 
-fn admit(scene: &Scene, mut request: Value) -> Result<Admitted, String> {
+fn admit(scene: &Scene, request: Value) -> Result<Admitted, String> {
+    admit_with_watches(scene, request, false)
+}
+
+fn admit_with_watches(
+    scene: &Scene,
+    mut request: Value,
+    watch_down: bool,
+) -> Result<Admitted, String> {
     let evaluator = scene.evaluator();
     let mut warnings = Vec::new();
     request["uid"] = "uid".into();
@@ -53,7 +61,8 @@ fn admit(scene: &Scene, mut request: Value) -> Result<Admitted, String> {
         let parsed = Request::parse(body.as_bytes())?;
         let Some(review) = FunctionReview::of(&parsed, Some("itself"))? else { break };
         let environment = evaluator.plans.environment_of(&review.new);
-        let response = review.judge(route, &evaluator, environment).into_response(&review.new);
+        let response =
+            review.judge(route, &evaluator, environment, watch_down).into_response(&review.new);
         if let Some(denial) = response.denial {
             return Err(denial);
         }
@@ -128,6 +137,69 @@ fn new_resources_are_given_a_new_ceiling() {
     let admitted = update(&managed_at_6(), &larger).unwrap();
     assert_eq!(admitted.max_scale(), 4);
     assert_eq!(admitted.annotation(annotation::PREVIOUS), "500");
+}
+
+/// 20 replicas run, and a waiting Pod claims the room of 18.
+fn with_a_passing_pod() -> Scene {
+    Scene::of([node("a", "20"), pod("job", "18").unschedulable()]).and(replicas("hello", "a", 20))
+}
+
+fn managed_at(max_scale: u32) -> Value {
+    let calculated = hello(max_scale).annotated("calculated-maxscale", &max_scale.to_string());
+    calculated.annotated("limited-by", "memory")
+}
+
+#[test]
+fn an_edit_ends_running_replicas_only_by_the_policys_own_bounds() {
+    assert_eq!(with_a_passing_pod().sizing().ceiling, 2);
+    for (old, key, value, stored, limit) in [
+        (20, "weight", "2", 20, "cpu"),
+        (30, "weight", "2", 20, "cpu"),
+        (30, "min-free-cpu", "50%", 20, "cpu"),
+        (30, "max-scale", "25", 20, "cpu"),
+        (30, "max-scale", "12", 12, "max-scale"),
+        // A cut is under way, and the edit neither deepens nor undoes it.
+        (15, "weight", "2", 15, "memory"),
+    ] {
+        let request = update_request(&managed_at(old), &managed_at(old).annotated(key, value));
+        let admitted = admit(&with_a_passing_pod(), request).unwrap();
+        assert_eq!(admitted.max_scale(), stored, "{old} with {key}={value}");
+        assert_eq!(admitted.annotation(annotation::CALCULATED), &json!(stored.to_string()));
+        assert_eq!(admitted.annotation(annotation::LIMITED_BY), limit);
+        let warning = format!("is lowered to {stored}, limited by {limit}");
+        assert_eq!(admitted.warns_of(&warning), stored < old, "{admitted:?}");
+    }
+}
+
+#[test]
+fn opting_in_keeps_the_running_replicas_unless_the_user_asks_for_fewer() {
+    let scene = with_a_passing_pod().and([hello(500).annotated("cluster-capacity", "false")]);
+    let unmanaged = hello(500).annotated("cluster-capacity", "false");
+    let opt_in = |new: &Value| admit(&scene, update_request(&unmanaged, new)).unwrap();
+
+    let clamped = opt_in(&hello(500));
+    assert_eq!(clamped.max_scale(), 20);
+    assert_eq!(clamped.annotation(annotation::CALCULATED), "20");
+    assert_eq!(clamped.annotation(annotation::PREVIOUS), "500");
+    assert_eq!(opt_in(&hello(Value::Null)).max_scale(), 20);
+    assert_eq!(opt_in(&hello(7)).object, hello(7));
+}
+
+#[test]
+fn with_a_watch_down_an_edit_lowers_max_scale_only_by_the_policys_own_bounds() {
+    let update = |old: &Value, new: &Value| {
+        admit_with_watches(&room_for_8(), update_request(old, new), true).unwrap()
+    };
+    let edited = managed_at(30).annotated("weight", "2");
+    assert_eq!(update(&managed_at(30), &edited).object, edited);
+
+    let capped = update(&managed_at(30), &managed_at(30).annotated("max-scale", "12"));
+    assert_eq!(capped.max_scale(), 12);
+    assert_eq!(capped.annotation(annotation::CALCULATED), "12");
+    assert_eq!(capped.annotation(annotation::LIMITED_BY), "max-scale");
+
+    let unmanaged = hello(500).annotated("cluster-capacity", "false");
+    assert_eq!(update(&unmanaged, &hello(500)).object, hello(500));
 }
 
 #[test]

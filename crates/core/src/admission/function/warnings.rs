@@ -1,6 +1,9 @@
 //! Which findings the webhook warns of, and how it tells of its own changes.
 
-use super::{max_scale::is_managed, review::FunctionReview};
+use super::{
+    max_scale::{is_managed, limit_of},
+    review::FunctionReview,
+};
 use crate::{
     capacity::{Limit, Plan, Plans, Sizing, Verdict},
     diagnostics::{Finding, environment, metadata, room, spec, tiers, update, workload},
@@ -89,10 +92,8 @@ pub(super) fn about_replaced_value(
 
     let raised = stored > submitted;
     let bound = if raised { Limit::MinScale } else { Limit::MaxScale };
-    let limit = match sizing {
-        Some(sizing) if sizing.ceiling == stored => room::limit_name(plan, &sizing.limited_by),
-        _ => bound.to_string(),
-    };
+    let limit = sizing.and_then(|sizing| limit_of(plan, sizing, stored)).unwrap_or(bound);
+    let limit = room::limit_name(plan, &limit);
     let moved = if raised { "raised" } else { "lowered" };
     let warning = format!("MaxScale {submitted} is {moved} to {stored}, limited by {limit}");
     if managed.is_some() && plan.policy.max_scale.is_none() {

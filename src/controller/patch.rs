@@ -1,0 +1,126 @@
+//! What is written to one Function.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde_json::{Value, json};
+
+use super::{cuts::DueCuts, marks::Marks};
+use autofission_core::{
+    capacity::{ClaimId, Limit, Plan, Sizing},
+    diagnostics::room,
+    fission::{Function, annotation},
+    model::{Key, Name},
+};
+
+pub struct Patch {
+    /// The version that it applies to.
+    pub base: Arc<Function>,
+    /// `None` leaves it to the user.
+    max_scale: Option<u32>,
+    annotations: BTreeMap<&'static str, String>,
+    /// As the Function's namespace may be told it.
+    limit_name: String,
+    pub cuts: DueCuts,
+    /// To send first.
+    pub marks: Option<Marks>,
+}
+
+impl Patch {
+    /// `written` are the cuts of the last write.
+    pub fn new(stored: &Arc<Function>, plan: &Plan, sizing: &Sizing, written: &DueCuts) -> Self {
+        let limit = due_limit(plan, sizing);
+        let mut annotations = BTreeMap::from(sizing.annotations());
+        annotations.insert(annotation::CALCULATED, sizing.due_ceiling.to_string());
+        annotations.insert(annotation::LIMITED_BY, limit.to_string());
+        Self {
+            base: stored.clone(),
+            max_scale: (!plan.policy.soft).then_some(sizing.due_ceiling),
+            annotations,
+            limit_name: room::limit_name(plan, limit),
+            cuts: DueCuts::new(sizing, written),
+            marks: None,
+        }
+    }
+
+    /// For the first patch under a hard gate after a soft one. The stored value was the user's,
+    /// even where it equals the advice.
+    pub fn record_previous_max_scale(&mut self) {
+        if let Some(stored) = self.base.max_scale {
+            self.annotations.insert(annotation::PREVIOUS, stored.to_string());
+        }
+    }
+
+    pub fn key(&self) -> &Key {
+        &self.base.key
+    }
+
+    pub fn is_applied_in(&self, function: &Function) -> bool {
+        self.max_scale.is_none_or(|value| function.max_scale == Some(value))
+            && self.annotations.iter().all(|(key, value)| function.annotation(key) == Some(value))
+    }
+
+    /// The Function as this patch would leave it.
+    pub fn applied(&self) -> Function {
+        let mut function = Function::clone(&self.base);
+        function.max_scale = self.max_scale.or(function.max_scale);
+        for (key, value) in &self.annotations {
+            function.annotations.insert((*key).to_owned(), value.clone());
+        }
+        function
+    }
+
+    /// The version makes it fail rather than undo or precede another's write.
+    pub fn body(&self) -> Value {
+        let base = &self.base;
+        let mut metadata =
+            json!({"resourceVersion": base.resource_version, "annotations": self.annotations});
+        let Some(value) = self.max_scale else { return json!({"metadata": metadata}) };
+        if let (None, Some(users)) = (base.annotation(annotation::PREVIOUS), base.users_max_scale())
+        {
+            metadata["annotations"][annotation::PREVIOUS] = users.to_string().into();
+        }
+        json!({"metadata": metadata, "spec": {"InvokeStrategy": {"ExecutionStrategy": {"MaxScale": value}}}})
+    }
+
+    pub fn changes_scale(&self) -> bool {
+        self.max_scale.is_some() && self.max_scale != self.base.max_scale
+    }
+
+    /// The replicas that it ends, by claim.
+    pub fn given_up(&self) -> Vec<(&ClaimId, u32)> {
+        let Some(level) = self.max_scale else { return Vec::new() };
+        self.cuts.given_up(self.base.max_scale, level)
+    }
+
+    /// What it does, to follow "set" or "would set". With a `reader`, it names no object of another
+    /// namespace.
+    pub fn describe(&self, reader: Option<&Name>) -> String {
+        let of = |key| self.annotations.get(key).map_or("", String::as_str);
+        let ceiling = of(annotation::CALCULATED);
+        let limit = if reader.is_some() { &self.limit_name } else { of(annotation::LIMITED_BY) };
+        if !self.changes_scale() {
+            return format!("the annotations to a ceiling of {ceiling}, limited by {limit}");
+        }
+        let change = match self.base.max_scale {
+            Some(stored) => format!("MaxScale from {stored} to {ceiling}, limited by {limit}"),
+            None => format!("MaxScale to {ceiling}, limited by {limit}"),
+        };
+        match self.max_scale.and_then(|level| self.cuts.describe(level, reader)) {
+            Some(served) => format!("{change}. {served}"),
+            None => change,
+        }
+    }
+}
+
+/// A cut that is not due yet does not limit what is written.
+fn due_limit<'a>(plan: &Plan, sizing: &'a Sizing) -> &'a Limit {
+    if sizing.due_ceiling == sizing.ceiling {
+        &sizing.limited_by
+    } else if plan.policy.max_scale == Some(sizing.due_ceiling) {
+        &Limit::MaxScale
+    } else if sizing.due_ceiling >= sizing.running {
+        &sizing.capacity_limit
+    } else {
+        &sizing.limited_by
+    }
+}
