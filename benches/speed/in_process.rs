@@ -11,24 +11,27 @@ use crate::{
     world::{Mould, Workload, World, stored},
 };
 use autofission_core::{
-    capacity::{Evaluator, Settings, Sharing},
+    capacity::{ClaimState, Evaluator, Settings, Sharing},
     ledger::{Kind, Ledger, Object, WatchEvent},
+    model::{CPU, MEMORY, Node},
 };
 use test_support::{Object as _, run};
 
 const CHILD: &str = "AUTOFISSION_BENCH_WORLD";
 const PASSES: usize = 9;
 const EVENTS: usize = 2000;
+const CLAIMS: usize = 200;
 
 /// Each kind of cluster gets a process, so that none reuses the memory that another has freed.
 pub fn measure(world: World, sheet: &mut Sheet) {
-    for (name, waiting, anti_affinity) in [
-        ("Plain", false, false),
-        ("Waiting", true, false),
-        ("Anti-affinity", false, true),
-        ("Both", true, true),
+    for (name, world) in [
+        ("Plain", world),
+        ("Waiting", World { waiting: true, ..world }),
+        ("Anti-affinity", World { anti_affinity: true, ..world }),
+        ("Both", World { waiting: true, anti_affinity: true, ..world }),
+        ("Full", World { borrowed: true, anti_affinity: true, ..world }),
     ] {
-        let world = serde_json::to_string(&World { waiting, anti_affinity, ..world }).unwrap();
+        let world = serde_json::to_string(&world).unwrap();
         let output = run(Command::new(env::current_exe().unwrap()).env(CHILD, world)).succeeds();
         for (label, value) in serde_json::from_str::<Vec<(String, f64)>>(&output.stdout).unwrap() {
             sheet.put(format!("{name}: {label}"), value);
@@ -59,6 +62,11 @@ pub fn serve_as_child() -> bool {
         ledger.apply(object);
     }
     let size = resident() - before;
+    if world.borrowed {
+        let figures = [("planning for 200 claims, ms", claims(world, ledger))];
+        println!("{}", serde_json::to_string(&figures).unwrap());
+        return true;
+    }
     let [skipping, decoding, applying] = event(world, &mut ledger);
     let figures = [
         ("the ledger, MiB", size),
@@ -118,4 +126,32 @@ fn pass(ledger: &Ledger, sharing: Sharing) -> f64 {
         assert!(reports.iter().all(|r| r.verdict.sizing().is_some_and(|s| s.capacity > 5)));
         took
     }))
+}
+
+/// What the claims add to the start of a pass, on nodes that have nothing free.
+fn claims(world: World, mut ledger: Ledger) -> f64 {
+    for entry in ledger.snapshot(None).nodes {
+        let mut node = Node::clone(&entry.node);
+        for resource in [&*CPU, &*MEMORY] {
+            node.allocatable.set(resource, entry.pods.requested.of(resource));
+        }
+        ledger.apply(Object::Node(Arc::new(node)));
+    }
+    let settings = Arc::default();
+    let plans = Evaluator::new(ledger.snapshot(None), &settings, None).plans;
+    let start_of_pass = |ledger: &Ledger, expected: usize| {
+        median((0..PASSES).map(|_| {
+            let started = Instant::now();
+            let evaluator = Evaluator::new(ledger.snapshot(None), &settings, Some(&plans));
+            let took = milliseconds(started.elapsed());
+            let served = evaluator.claims().filter(|claim| claim.state == ClaimState::Served);
+            assert_eq!(served.filter(|claim| claim.victims().next().is_some()).count(), expected);
+            took
+        }))
+    };
+    let without_claims = start_of_pass(&ledger, 0);
+    for pod in world.claims(CLAIMS) {
+        ledger.apply(decode(Kind::Pod, &pod.to_string()));
+    }
+    start_of_pass(&ledger, CLAIMS) - without_claims
 }

@@ -23,6 +23,8 @@ pub struct World {
     pub waiting: bool,
     /// Every Function and every second service allows one of its Pods on a node.
     pub anti_affinity: bool,
+    /// Each node has twenty replicas, and eight Pods of services.
+    pub borrowed: bool,
 }
 
 /// Pods that differ only in name and node.
@@ -40,7 +42,7 @@ impl Workload {
 
 impl World {
     pub fn new(nodes: usize) -> Self {
-        Self { nodes, waiting: false, anti_affinity: false }
+        Self { nodes, waiting: false, anti_affinity: false, borrowed: false }
     }
 
     pub fn functions(self) -> impl Iterator<Item = Value> {
@@ -72,7 +74,7 @@ impl World {
 
     /// The Deployment and the HPA of a stored Function.
     pub fn companions(self, function: &Value) -> [Value; 2] {
-        objects::companions(function, &self.replica(function), REPLICAS)
+        objects::companions(function, &self.replica(function), self.replicas())
     }
 
     /// Every Pod. `finish` adds what the API server would, where there is none.
@@ -84,17 +86,40 @@ impl World {
             all.push(workload(objects::daemon(name, port), spread(0, self.nodes)));
         }
         for (number, function) in functions.iter().enumerate() {
-            all.push(workload(self.replica(function), spread(number * REPLICAS, REPLICAS)));
+            all.push(workload(
+                self.replica(function),
+                spread(number * self.replicas(), self.replicas()),
+            ));
         }
+        let service_pods = if self.borrowed { 8 } else { SERVICE_PODS };
         for number in 0..self.nodes {
             let pod = self.service(&format!("service-{number}"), number);
-            all.push(workload(pod, spread(number * SERVICE_PODS, SERVICE_PODS.min(self.nodes))));
+            all.push(workload(pod, spread(number * service_pods, service_pods.min(self.nodes))));
         }
         for number in (0..self.nodes / 25).filter(|_| self.waiting) {
             let pod = self.service(&format!("waiting-{number}"), number);
             all.push(workload(objects::unbound(pod, number % 4 >= 2), vec![String::new(); 25]));
         }
         all
+    }
+
+    /// Unschedulable Pods that never preempt, each of a size and a service of its own.
+    pub fn claims(self, count: usize) -> impl Iterator<Item = Value> {
+        (0..count).map(move |number| {
+            let name = format!("claim-{number}");
+            let requests = json!({"cpu": format!("{}m", 500 + number * 15), "memory": "2Gi"});
+            let failed =
+                json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
+            self.service(&name, number).with(json!({
+                "metadata": {"name": name},
+                "spec": {
+                    "nodeName": null,
+                    "preemptionPolicy": "Never",
+                    "containers": [{"name": "app", "resources": {"requests": requests}}],
+                },
+                "status": {"phase": "Pending", "conditions": [failed]},
+            }))
+        })
     }
 
     /// A Pod of a service that is not among the workloads, to come and go.
@@ -104,6 +129,10 @@ impl World {
 
     pub fn node(self, number: usize) -> String {
         format!("worker-{:04}.compute.example.test", number % self.nodes)
+    }
+
+    fn replicas(self) -> usize {
+        if self.borrowed { REPLICAS * 10 } else { REPLICAS }
     }
 
     fn namespaces(self) -> usize {

@@ -15,6 +15,7 @@ use super::{
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(from = "Wire")]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts of the API object")]
 pub struct Pod {
     pub key: Key,
     pub node: Option<Name>,

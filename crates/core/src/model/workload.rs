@@ -18,6 +18,7 @@ pub struct Template {
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(from = "DeploymentWire")]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts of the API object")]
 pub struct Deployment {
     pub key: Key,
     pub owner: Option<Name>,

@@ -50,7 +50,7 @@ struct Unexplained;
 struct Replica<'a> {
     plan: Arc<Plan>,
     deployment: &'a Deployment,
-    replica_set: &'a Name,
+    set_uid: &'a Name,
 }
 
 impl PodReview {
@@ -96,11 +96,7 @@ impl PodReview {
         }
         match tier {
             Tier::Base => {
-                patch.make_base(self.admit_as_base(
-                    replica.replica_set,
-                    view.admissions,
-                    patience.now,
-                ));
+                patch.make_base(self.admit_as_base(replica.set_uid, view.admissions, patience.now));
             }
             Tier::Surplus => {
                 let Plan { function, policy, .. } = &*replica.plan;
@@ -138,7 +134,7 @@ impl PodReview {
         if !deployment.owns_replica_set(&replica_set.name) {
             return Ok(None);
         }
-        Ok(Some(Replica { plan, deployment, replica_set: &replica_set.uid }))
+        Ok(Some(Replica { plan, deployment, set_uid: &replica_set.uid }))
     }
 
     fn choose_tier(
@@ -147,7 +143,7 @@ impl PodReview {
         view: &mut LedgerView,
         patience: Patience,
     ) -> Result<Tier, Unexplained> {
-        let Replica { plan, deployment, replica_set } = replica;
+        let Replica { plan, deployment, set_uid: replica_set } = replica;
         let mut live = 0;
         // A Pod without a tier is as safe as a base replica, and was there first.
         let mut not_surplus = 0;

@@ -5,6 +5,8 @@
 mod affinity;
 mod cases;
 mod ceiling;
+mod claim_history;
+mod claims;
 mod defaults;
 mod new_rule;
 mod nodes;
