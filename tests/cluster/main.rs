@@ -10,6 +10,7 @@ mod bad_input;
 mod capacity;
 mod certificates;
 mod chart;
+mod chart_confinement;
 mod chart_tiers;
 mod closed_loop;
 mod command_line;

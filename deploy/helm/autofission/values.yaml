@@ -42,7 +42,7 @@ controller:
   includeTaintedNodes: false
   # Skip, as an error, a Function that has a Pod with no tier outside the runtime PriorityClass.
   requireRuntimePriorityClass: false
-  # How long a cut below the running replicas must last before it is written.
+  # How long a claim must last before replicas end for it. A cold start does not wait.
   yieldSeconds: 15
   # The least time between writes of small changes to one Function. 0 writes everything at once.
   settleSeconds: 300
@@ -137,6 +137,12 @@ serviceAccount:
 
 rbac:
   create: true
+  # Where the API has ValidatingAdmissionPolicy, install one that lets the ServiceAccount change only
+  # the fields that Autofission writes. Turn it off if another program uses the same account.
+  confine: true
+  # Grant patch on Pods, by which Autofission chooses the replicas that a cut ends. Empty grants it
+  # only where that policy is installed. Without the policy, true lets the account change any Pod.
+  patchPods: ""
 
 # Kubernetes cannot change the value of a PriorityClass: for another value, set another name too.
 priorityClasses:

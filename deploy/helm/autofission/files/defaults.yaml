@@ -31,6 +31,8 @@ tiers:
 metrics:
   port: 8080
   bindAddress: "::"
+rbac:
+  confine: true
 priorityClasses:
   base:
     value: -1

@@ -9,6 +9,11 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods, namespaces, limitranges, resourcequotas]
     verbs: [list, watch]
+  {{- if include "autofission.patchesPods" . }}
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  {{- end }}
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [runtime-podspec-patch]

@@ -1,0 +1,76 @@
+{{- /* RBAC cannot limit a patch to fields. */}}
+{{- if include "autofission.isConfined" . }}
+{{- $written := list }}
+{{- range list "calculated-maxscale" "ready-nodes" "limited-by" "previous-maxscale" }}
+{{- $written = append $written (print "autoscaling.fission.io/" .) }}
+{{- end }}
+{{- $remedy := "If a mutating webhook made the change, or the ServiceAccount is shared, see the chart's value rbac.confine." }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ include "autofission.fullname" . | quote }}
+  labels:
+    {{- include "autofission.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    # A request to another version, such as autoscaling/v1, is converted and checked too.
+    matchPolicy: Equivalent
+    resourceRules:
+      - apiGroups: [fission.io]
+        apiVersions: [v1]
+        resources: [functions]
+        operations: [UPDATE]
+      - apiGroups: [autoscaling]
+        apiVersions: [v2]
+        resources: [horizontalpodautoscalers]
+        operations: [UPDATE]
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [UPDATE]
+  matchConditions:
+    - name: is-autofission
+      expression: >-
+        request.userInfo.?username.orValue("") ==
+        {{ printf "system:serviceaccount:%s:%s" .Release.Namespace (include "autofission.serviceAccountName" .) | quote }}
+  variables:
+    # As dyn, an object is a map whose keys can be walked.
+    - name: before
+      expression: dyn(oldObject)
+    - name: after
+      expression: dyn(object)
+    - name: resource
+      expression: request.resource.resource
+  validations:
+    - expression: >-
+        variables.resource == "functions" || "executorType" in variables.before.metadata.?labels.orValue({})
+      reason: Forbidden
+      message: Autofission may change only Fission's Pods and HPAs, which have the label executorType. {{ $remedy }}
+    # The API server itself changes generation and managedFields.
+    - expression: |-
+        {{- include "autofission.changesOnly" (list "" (list "metadata" "spec")) | nindent 8 }} &&
+        {{- include "autofission.changesOnly" (list ".?metadata" (list "annotations" "generation" "managedFields")) | nindent 8 }}
+      reason: Forbidden
+      message: Autofission may change no metadata but annotations. {{ $remedy }}
+    - expression: |-
+        variables.resource != "functions" ||
+        {{- include "autofission.changesOnly" (list ".?metadata.?annotations" $written) | nindent 8 }} &&
+        {{- include "autofission.changesOnly" (list ".?spec" (list "InvokeStrategy")) | nindent 8 }} &&
+        {{- include "autofission.changesOnly" (list ".?spec.?InvokeStrategy" (list "ExecutionStrategy")) | nindent 8 }} &&
+        {{- include "autofission.changesOnly" (list ".?spec.?InvokeStrategy.?ExecutionStrategy" (list "MaxScale")) | nindent 8 }}
+      reason: Forbidden
+      message: On a Function, Autofission may change only MaxScale and its own annotations. {{ $remedy }}
+    - expression: |-
+        variables.resource != "horizontalpodautoscalers" ||
+        {{- include "autofission.changesOnly" (list ".?metadata.?annotations" $written) | nindent 8 }} &&
+        {{- include "autofission.changesOnly" (list ".?spec" (list "maxReplicas")) | nindent 8 }}
+      reason: Forbidden
+      message: On an HPA, Autofission may change only maxReplicas and its own annotations. {{ $remedy }}
+    - expression: |-
+        variables.resource != "pods" ||
+        {{- include "autofission.changesOnly" (list ".?metadata.?annotations" (list "controller.kubernetes.io/pod-deletion-cost")) | nindent 8 }} &&
+        variables.before.spec == variables.after.spec
+      reason: Forbidden
+      message: On a Pod, Autofission may change only the annotation pod-deletion-cost. {{ $remedy }}
+{{- end }}
