@@ -56,6 +56,25 @@ tests:
               summary: No replica of Function shop/report fits in the cluster.
               description: Run autofission explain to see why each node is ruled out.
 
+  - name: a claim alerts until it is served, and one that waits out the longest grace does not
+    interval: 1m
+    input_series:
+      - series: autofission_claim_wait_seconds{job="autofission", pod="a"}
+        values: 45+60x6 0x2 0+60x11 0x5
+      - series: autofission_claim_wait_seconds{job="autofission", pod="b"}
+        values: 0x30
+    alert_rule_test:
+      - {alertname: AutofissionClaimUnserved, eval_time: 6m, exp_alerts: []}
+      - {alertname: AutofissionClaimUnserved, eval_time: 18m, exp_alerts: []}
+      - alertname: AutofissionClaimUnserved
+        eval_time: 19m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: autofission}
+            exp_annotations:
+              summary: A Pod, a Deployment or a fair share keeps waiting for room that surplus replicas could give.
+              description: Look for CutUndone and PatchFailed Events, and run autofission doctor.
+      - {alertname: AutofissionClaimUnserved, eval_time: 22m, exp_alerts: []}
+
   - name: an HPA that stays apart alerts, and one that catches up does not
     interval: 1m
     input_series:

@@ -25,6 +25,14 @@ groups:
         annotations:
           summary: No replica of Function {{ $labels.function_namespace }}/{{ $labels.function_name }} fits in the cluster.
           description: Run autofission explain to see why each node is ruled out.
+      # Above 15 s of yield, Fission's 360 s of grace for a replica without a tier, and 30 s to start.
+      - alert: AutofissionClaimUnserved
+        expr: max by (namespace, job) (autofission_claim_wait_seconds{job="autofission"}) > 420
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: A Pod, a Deployment or a fair share keeps waiting for room that surplus replicas could give.
+          description: Look for CutUndone and PatchFailed Events, and run autofission doctor.
       - alert: AutofissionHpaDrift
         expr: max by (namespace, job, function_namespace, function_name) (autofission_function_hpa_drift{job="autofission"} != 0)
         for: 15m

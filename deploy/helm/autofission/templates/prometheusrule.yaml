@@ -2,9 +2,14 @@
 {{- if $rule.create }}
 {{- $selector := $rule.selector | default (printf "job=%q, namespace=%q" (include "autofission.metricsName" .) .Release.Namespace) }}
 {{- $rules := .Files.Get "files/alerts.yaml" | fromYaml }}
+{{- $values := include "autofission.values" . | fromJson }}
+{{- $longestWait := add (ceil $values.controller.yieldSeconds) (max 360 $values.tiers.maxSurplusGraceSeconds) 45 }}
 {{- range $rules.groups }}
 {{- range .rules }}
 {{- $_ := set . "expr" (replace `job="autofission"` $selector .expr) }}
+{{- if eq .alert "AutofissionClaimUnserved" }}
+{{- $_ := set . "expr" (replace "> 420" (printf "> %d" $longestWait) .expr) }}
+{{- end }}
 {{- end }}
 {{- end }}
 apiVersion: monitoring.coreos.com/v1
