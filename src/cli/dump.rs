@@ -52,6 +52,10 @@ impl Dump {
 /// Dumps often leave the classes out, but each Pod shows the value of its own.
 fn infer_priority_classes(ledger: &mut Ledger) {
     let snapshot = ledger.snapshot(None);
+    // Every cluster has this one. A dump with it has them all, and any other was deleted.
+    if snapshot.catalog.priority_classes.get(&Key::new("", "system-node-critical")).is_some() {
+        return;
+    }
     let mut values_by_class = BTreeMap::new();
     for pod in snapshot.pods() {
         if let Some(name) = pod.info.usage.priority_class.non_empty() {

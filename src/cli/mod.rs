@@ -2,6 +2,7 @@
 
 mod certs;
 mod check;
+mod claims;
 mod container;
 mod container_flags;
 mod controller;
@@ -10,6 +11,7 @@ mod dump;
 mod error;
 mod explain;
 mod flags;
+mod hold;
 mod input;
 mod installed;
 mod output;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::hold::Hold;
 use autofission_core::{
     capacity::{Evaluator, Report, Verdict},
     diagnostics::{Audience, metadata, room},
@@ -25,6 +26,9 @@ pub struct Summary {
     pub state: &'static str,
     /// Why there is no ceiling, or why the opt-in does not count.
     pub cause: Option<String>,
+    /// Why the API server would accept no new replica.
+    pub rejection: Option<String>,
+    pub hold: Option<Hold>,
     pub replicas: u32,
     pub base_replicas: u32,
     pub surplus_replicas: u32,
@@ -82,6 +86,8 @@ impl Summary {
         let causes: Vec<_> =
             near_miss.into_iter().chain(no_ceiling).map(|finding| finding.message).collect();
         let opted_in = opt_in.includes(function);
+        let sizing = report.verdict.sizing();
+        let rejection = sizing.and_then(|sizing| room::rejected(&report.plan, sizing));
         Self {
             namespace: function.key.namespace.to_string(),
             name: function.key.name.to_string(),
@@ -90,6 +96,8 @@ impl Summary {
             opted_in,
             state: if opted_in { report.state().name() } else { "unmanaged" },
             cause: (!causes.is_empty()).then(|| causes.join("; ")),
+            rejection: rejection.map(|finding| finding.message),
+            hold: sizing.and_then(|sizing| Hold::of(&report.plan, sizing)),
             replicas: report.replicas,
             base_replicas: report.base_replicas,
             surplus_replicas: report.surplus_replicas,

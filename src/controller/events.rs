@@ -66,6 +66,10 @@ impl FunctionEvent {
     }
 
     pub fn of_verdict(report: &Report) -> Option<Self> {
+        if let Some(sizing) = report.verdict.sizing() {
+            let note = room::rejected(&report.plan, sizing)?.message;
+            return Some(Self::new(&report.plan.function, "Rejected", note));
+        }
         let refused = matches!(report.verdict, Verdict::Refused(_));
         let finding = room::no_ceiling(&report.plan, &report.verdict, Audience::Anyone)?;
         let note = format!("MaxScale is left as it is: {}", finding.message);

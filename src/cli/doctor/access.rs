@@ -34,6 +34,7 @@ fn needed(installed: Option<&Installed>, evaluator: &Evaluator) -> Vec<Permissio
     let mut all = vec![
         anywhere("patch", "fission.io", "functions", true),
         anywhere("get", "fission.io", "environments", false),
+        anywhere("patch", "", "pods", false),
         anywhere("create", "events.k8s.io", "events", false),
     ];
     for kind in Kind::ALL.iter().filter(|kind| **kind != Kind::Executor) {
@@ -120,14 +121,23 @@ pub async fn examine(
     };
     let mut missing = Vec::new();
     let mut lacks_essential = false;
+    if !answers.contains(&false) {
+        return findings.ok("permissions", format!("{who} may do all that the controller needs"));
+    }
     for (permission, allowed) in needed.iter().zip(answers) {
-        if !allowed {
+        if allowed {
+            continue;
+        }
+        // The chart withholds this one on purpose, so it has a remedy of its own.
+        if permission.verb == "patch" && permission.resource == "pods" {
+            warn_of_unmarked_victims(&who, installed, findings);
+        } else {
             missing.push(format!("{} {}", permission.verb, permission.resource));
             lacks_essential |= permission.essential;
         }
     }
     if missing.is_empty() {
-        return findings.ok("permissions", format!("{who} may do all that the controller needs"));
+        return;
     }
     // A user who only looks needs none of them.
     let status =
@@ -138,4 +148,17 @@ pub async fn examine(
     };
     let message = format!("{who} may not {}, as the controller would", missing.join(", "));
     findings.add(status, "permissions", message, [remedy]);
+}
+
+fn warn_of_unmarked_victims(who: &str, installed: Option<&Installed>, findings: &mut Findings) {
+    let message = format!(
+        "{who} may not patch pods, so the ReplicaSet chooses which replicas a cut ends. A Pod that \
+         needs room on one node may then not start, and its cut is undone. Where no \
+         ValidatingAdmissionPolicy confines the account, that right lets it change any Pod"
+    );
+    let remedy = match installed {
+        Some(installed) => installed.upgrade("--set rbac.create=true --set rbac.patchPods=true"),
+        None => "kubectl auth can-i patch pods -A".to_owned(),
+    };
+    findings.add(Status::Warning, "permissions", message, [remedy]);
 }

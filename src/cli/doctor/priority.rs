@@ -37,8 +37,9 @@ pub async fn examine(api: &Api, subject: &Subject<'_>, has_webhook: bool, findin
         _ if !tiers_are_on => examine_without_tiers(subject, has_webhook, findings),
         Probe::Unchanged(cause) => {
             let message = format!(
-                "{cause}, so new replicas get no tier. /mutate-pods must be registered, and the API \
-                 server must reach it and trust its certificate"
+                "{cause}, so new replicas get no tier, and give way only when MaxScale is cut. \
+                 /mutate-pods must be registered, and the API server must reach it and trust its \
+                 certificate"
             );
             let mut remedy = vec![subject.turn_tiers_on()];
             if let Some(installed) = subject.installed {
@@ -67,8 +68,8 @@ fn judge_class(subject: &Subject, class: &str, priority: i64, findings: &mut Fin
         return findings.ok("priority", format!("Functions give way: {outcome}"));
     }
     let message = format!(
-        "{outcome}, so ordinary Pods cannot preempt it. The value of a class is immutable: delete \
-         it, and let the chart create it with a negative one"
+        "{outcome}, so ordinary Pods can neither preempt it nor claim its room. The value of a \
+         class is immutable: delete it, and let the chart create it with a negative one"
     );
     let delete = subject.tiers().surplus_class.iter();
     let delete = delete.map(|name| format!("kubectl delete priorityclass {name}"));

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::{nodes::NodeRoom, replica::Makeup, tiers::Tiers, ways::Way};
-use crate::cli::summary::Summary;
+use super::{cuts::Cut, nodes::NodeRoom, replica::Makeup, tiers::Tiers, ways::Way};
+use crate::cli::{claims::ClaimSummary, summary::Summary};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -12,6 +12,14 @@ pub struct Explanation {
     pub summary: Summary,
     pub order_dependent: bool,
     pub burst: u32,
+    /// `replicas`, without those by which a rollout surges.
+    pub running: u32,
+    pub cuts: Vec<Cut>,
+    /// How the cuts give the ceiling.
+    #[serde(skip)]
+    pub arithmetic: Option<String>,
+    /// Its own.
+    pub claims: Vec<ClaimSummary>,
     pub replica: Option<Makeup>,
     pub tiers: Option<Tiers>,
     pub nodes: Vec<NodeRoom>,

@@ -1,5 +1,6 @@
 //! `autofission explain`.
 
+mod cuts;
 mod explanation;
 mod nodes;
 mod replica;
@@ -12,6 +13,7 @@ use std::{io::Write, sync::Arc};
 use clap::Args;
 
 use self::{
+    cuts::Cut,
     explanation::{Competitor, Explanation, Quota, Sharing},
     nodes::NodeRoom,
     replica::Makeup,
@@ -127,6 +129,10 @@ impl Explanation {
         Self {
             order_dependent: sizing.is_some_and(|sizing| sizing.order_dependent),
             burst: sizing.map_or(0, |sizing| sizing.burst),
+            running: sizing.map_or(report.replicas, |sizing| sizing.running),
+            cuts: sizing.iter().flat_map(|sizing| &sizing.cuts).map(Cut::of).collect(),
+            arithmetic: sizing.and_then(cuts::arithmetic),
+            claims: cuts::own_claims(evaluator, plan),
             replica: Makeup::of(plan, detail.as_ref()),
             tiers: Tiers::of(plan, &evaluator.plans, sizing),
             quotas: quotas.collect(),

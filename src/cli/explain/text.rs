@@ -1,8 +1,12 @@
 //! An explanation for a reader.
 
-use std::io::{self, Write};
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+};
 
 use super::{
+    cuts::Cut,
     explanation::{Explanation, Sharing},
     nodes,
     replica::Makeup,
@@ -12,7 +16,10 @@ use crate::cli::{
     output::{BAD, BOLD, DIM, GOOD, OWN, Table, or_dash, paragraph, plural, styled},
     summary::Summary,
 };
-use autofission_core::model::Tier;
+use autofission_core::{capacity::Limit, model::Tier};
+
+/// Of one cut, unless the output is wide.
+const MAX_NAMED_VICTIMS: usize = 5;
 
 fn heading(out: &mut impl Write, title: &str, rest: &str) -> io::Result<()> {
     writeln!(out)?;
@@ -20,8 +27,10 @@ fn heading(out: &mut impl Write, title: &str, rest: &str) -> io::Result<()> {
 }
 
 impl Explanation {
-    pub fn write(&self, out: &mut impl Write, every_node: bool) -> io::Result<()> {
+    pub fn write(&self, out: &mut impl Write, wide: bool) -> io::Result<()> {
         self.write_head(out)?;
+        self.write_cuts(out, wide)?;
+        self.write_claims(out)?;
         if let Some(replica) = &self.replica {
             replica.write(out)?;
         }
@@ -35,7 +44,7 @@ impl Explanation {
                 "Nodes",
                 &format!("({})", legend.map(|(style, text)| styled(style, text)).join(", ")),
             )?;
-            nodes::table(&self.nodes, every_node).write(out, "  ")?;
+            nodes::table(&self.nodes, wide).write(out, "  ")?;
         }
         if !self.quotas.is_empty() {
             heading(out, "Quotas", "")?;
@@ -60,7 +69,13 @@ impl Explanation {
             sharing.write(out)?;
         }
         if !self.ways_to_raise.is_empty() {
-            heading(out, "To raise it", "")?;
+            // More capacity need not raise a ceiling that follows the running replicas.
+            let follows_replicas = self.summary.hold.is_some() || self.is_limited_by_a_claim();
+            heading(
+                out,
+                if follows_replicas { "To give it more room" } else { "To raise it" },
+                "",
+            )?;
         }
         for way in &self.ways_to_raise {
             paragraph(out, "  - ", &way.action)?;
@@ -90,13 +105,19 @@ impl Explanation {
         if summary.numbers.ceiling.is_some() || summary.before.is_some() {
             let ceiling = styled(BOLD, summary.show(|numbers| or_dash(numbers.ceiling)));
             let limit = summary.show(|numbers| or_dash(numbers.limited_by.as_ref()));
-            let burst = if self.burst > 0 {
+            let burst = if self.burst > 0 && self.arithmetic.is_none() && summary.hold.is_none() {
                 format!(", with a burst of {}", self.burst)
             } else {
                 String::new()
             };
             paragraph(out, "  Ceiling   ", &format!("{ceiling}, limited by {limit}{burst}"))?;
             paragraph(out, "  Capacity  ", &summary.show(|numbers| or_dash(numbers.capacity)))?;
+        }
+        if let Some(hold) = &summary.hold {
+            paragraph(out, "  Held      ", &hold.message)?;
+        }
+        if let Some(rejection) = &summary.rejection {
+            paragraph(out, &format!("  {}  ", styled(BAD, "Rejected")), rejection)?;
         }
         if let Some(cause) = &summary.cause {
             let label = match summary.state {
@@ -116,6 +137,52 @@ impl Explanation {
         }
         paragraph(out, "  Now       ", &now.join(", "))
     }
+
+    fn is_limited_by_a_claim(&self) -> bool {
+        self.summary.numbers.limited_by == Some(Limit::Claim.to_string())
+    }
+
+    fn write_cuts(&self, out: &mut impl Write, wide: bool) -> io::Result<()> {
+        let Some(arithmetic) = &self.arithmetic else { return Ok(()) };
+        heading(out, if self.cuts.is_empty() { "Kept at" } else { "Cuts end" }, arithmetic)?;
+        for cut in &self.cuts {
+            let text = format!("{} for {}: {}", cut.count, cut.claimant, victims(cut, wide));
+            paragraph(out, "  - ", &text)?;
+        }
+        Ok(())
+    }
+
+    fn write_claims(&self, out: &mut impl Write) -> io::Result<()> {
+        if !self.claims.is_empty() {
+            heading(out, "Its claims", "")?;
+        }
+        for claim in &self.claims {
+            let first = if claim.first_replica { ", its first replica" } else { "" };
+            let text =
+                format!("For {}{first}: {}, as {}.", claim.claimant, claim.state, claim.message);
+            paragraph(out, "  - ", &text)?;
+        }
+        Ok(())
+    }
+}
+
+fn victims(cut: &Cut, wide: bool) -> String {
+    if cut.victims.is_empty() {
+        return "the ReplicaSet chooses which".to_owned();
+    }
+    let named = if wide { cut.victims.len() } else { cut.victims.len().min(MAX_NAMED_VICTIMS) };
+    let mut by_node = BTreeMap::<&str, Vec<&str>>::new();
+    for victim in &cut.victims[..named] {
+        by_node.entry(&victim.node).or_default().push(&victim.pod);
+    }
+    let mut parts = Vec::new();
+    for (node, pods) in by_node {
+        parts.push(format!("{} on node {node}", pods.join(", ")));
+    }
+    if named < cut.victims.len() {
+        parts.push(format!("and {} more, which -o wide lists", cut.victims.len() - named));
+    }
+    parts.join("; ")
 }
 
 fn replicas_by_tier(summary: &Summary) -> String {
@@ -147,7 +214,7 @@ impl Tiers {
         table.write(out, "  ")?;
         if self.base_needs_preemption {
             let text =
-                "Its base replicas fit only by preempting other Functions' surplus replicas.";
+                "Its base replicas fit only once other Functions' surplus replicas give way.";
             paragraph(out, "  ", text)?;
         }
         Ok(())

@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::spare::Spare;
 use crate::cli::{
+    claims::{self, ClaimSummary},
     output::{BAD, BOLD, Format, Table, WARN, or_dash, paragraph, plural, styled},
     summary::{self, Summary},
 };
@@ -33,6 +34,8 @@ pub struct Overview {
     spare_before: Option<Spare>,
     /// Waiting Pods that no node has room for.
     stranded_pods: usize,
+    /// Of every namespace, as the room is.
+    claims: Vec<ClaimSummary>,
     not_modelled: BTreeSet<String>,
     /// Functions that have not opted in, and are not listed.
     #[serde(skip)]
@@ -65,6 +68,7 @@ impl Scope {
             spare: Spare::of(evaluator),
             spare_before: before.map(Spare::of),
             stranded_pods: evaluator.stranded(),
+            claims: evaluator.claims().map(ClaimSummary::of).collect(),
             not_modelled,
             not_opted_in,
         }
@@ -93,12 +97,15 @@ impl Scope {
 
     fn cells(&self, row: &Summary) -> Vec<String> {
         let hpa = or_dash(row.hpa_max_replicas);
-        let limit = match row.state {
+        let mut limit = match row.state {
             "refused" => styled(BAD, "(refused)"),
             "unknown" | "unmanaged" => styled(WARN, format!("({})", row.state)),
             "advising" => row.show(|numbers| or_dash(numbers.limited_by.as_ref())) + " (soft)",
             _ => row.show(|numbers| or_dash(numbers.limited_by.as_ref())),
         };
+        if row.opted_in && row.hold.is_some() {
+            limit.push_str(" (held)");
+        }
         let mut cells = Vec::new();
         if self.namespace.is_none() {
             cells.push(row.namespace.clone());
@@ -138,16 +145,12 @@ impl Scope {
             writeln!(out, "Not opted in: {count}, which --unmanaged previews.")?;
         }
         write_untiered(&overview.functions, out)?;
-        if overview.functions.iter().any(|row| row.cause.is_some()) {
-            writeln!(out)?;
-        }
-        for row in &overview.functions {
-            let Some(cause) = &row.cause else { continue };
-            writeln!(out, "{}", styled(BOLD, format!("{}/{}", row.namespace, row.name)))?;
-            paragraph(out, "  ", cause)?;
-        }
+        write_problems(&overview.functions, out)?;
         writeln!(out)?;
         overview.spare.write(overview.spare_before.as_ref(), self.tiers, out)?;
+        if !overview.claims.is_empty() {
+            paragraph(out, "Claims: ", &claims::count_by_state(&overview.claims))?;
+        }
         if overview.stranded_pods > 0 {
             let pods = plural(overview.stranded_pods, "waiting Pod");
             writeln!(out, "{}", styled(WARN, format!("No node has room for {pods}.")))?;
@@ -158,6 +161,21 @@ impl Scope {
         }
         Ok(())
     }
+}
+
+fn write_problems(functions: &[Summary], out: &mut impl Write) -> io::Result<()> {
+    let has_problem = |row: &&Summary| row.cause.is_some() || row.rejection.is_some();
+    let rows: Vec<_> = functions.iter().filter(has_problem).collect();
+    if !rows.is_empty() {
+        writeln!(out)?;
+    }
+    for row in rows {
+        writeln!(out, "{}", styled(BOLD, format!("{}/{}", row.namespace, row.name)))?;
+        for problem in row.cause.iter().chain(&row.rejection) {
+            paragraph(out, "  ", problem)?;
+        }
+    }
+    Ok(())
 }
 
 fn write_untiered(functions: &[Summary], out: &mut impl Write) -> io::Result<()> {

@@ -74,13 +74,19 @@ fn a_sound_release_passes_and_each_fault_of_its_own_is_found() {
     fission(&plane, "v1.27.0");
     deploy(&plane, &function("hello", "python"), Some(8));
     run_remedy(&plane, &findings_of(plane.autofission(), "environment")[0]);
-    let values = json!({"webhook": {"shutdownDelaySeconds": 0}, "tiers": {"enabled": false}});
+    let values = json!({
+        "webhook": {"shutdownDelaySeconds": 0},
+        "tiers": {"enabled": false},
+        "rbac": {"patchPods": false},
+    });
     let release = Release::new(&plane, "autofission").with(values);
     release.deploy("install", &[]).succeeds();
     assert_finds(
         &complaints(plane.autofission()),
         &["failed certificate", "caBundle", "cmctl renew"],
     );
+
+    run_remedy(&plane, &findings_of(plane.autofission(), "permissions")[0]);
 
     // With a webhook, the one remedy for a priority of 0 is to turn tiers on.
     let priority = &findings_of(plane.autofission(), "priority")[0];
@@ -117,13 +123,14 @@ fn a_sound_release_passes_and_each_fault_of_its_own_is_found() {
     pod.terminate();
     plane.api.set_status(&release.get("Deployment"), &json!({"readyReplicas": 0}));
     plane.api.delete(&release.get("ClusterRoleBinding"));
-    eventually("the binding to go", || complaints(plane.autofission()).len() == 5);
+    eventually("the binding to go", || complaints(plane.autofission()).len() == 6);
     let found = complaints(plane.autofission());
     assert_finds(&found, &["failed controller", "kubectl describe"]);
     assert_finds(&found, &["failed leader", "nobody holds"]);
     assert_finds(&found, &["failed webhook", "/mutate", "firewall"]);
     assert_finds(&found, &["failed priority", "came back unchanged", "tiers.enabled=true"]);
     assert_finds(&found, &["failed permissions", "patch functions", "helm upgrade autofission"]);
+    assert_finds(&found, &["warning permissions", "patch pods", "cut is undone", "rbac.patchPods"]);
 }
 
 #[test]

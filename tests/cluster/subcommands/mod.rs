@@ -1,6 +1,7 @@
 //! `status`, `explain`, `check` and `doctor`.
 
 mod check;
+mod claims;
 mod doctor;
 mod live;
 mod offline;

@@ -8,7 +8,7 @@ use super::{
     tiers,
 };
 use crate::{
-    capacity::{Evaluator, Plan, Report},
+    capacity::{ClaimId, Evaluator, Plan, Report},
     model::{Key, Name, Pod, Tier},
 };
 
@@ -33,26 +33,47 @@ pub fn pending(
     // The one that the scheduler tries first.
     let pod = waiting.min_by_key(|pod| (Reverse(pod.info.priority), pod.created))?;
 
-    let is_stuck = pod.is_unschedulable() && pod.nominated.is_none();
+    let victims = victims_of_cut(evaluator, pod);
+    let is_stuck = pod.is_unschedulable() && pod.nominated.is_none() && victims == 0;
     let cause = if pod.nominated.is_some() {
         Some(waits_for_victims(pod))
     } else {
         not_base(evaluator, plan, pod)
             .or_else(|| never_preempts(evaluator, plan, pod, turn_tiers_on))
             .or_else(|| behind_untiered_replicas(evaluator, managed, pod))
+            .or_else(|| waits_for_cut(pod, victims))
             .or_else(|| no_room(evaluator, report))
     };
     let Cause { clause, steps } = cause.unwrap_or_else(|| unknown(pod));
     let severity = if is_stuck { Severity::Failure } else { Severity::Warning };
-    let message = format!("its first replica {} is Pending{clause}", pod.key.name);
+    let until = match victims {
+        0 => String::new(),
+        1 => " until a cut has ended 1 replica for it".to_owned(),
+        count => format!(" until a cut has ended {count} replicas for it"),
+    };
+    let message = format!("its first replica {} is Pending{until}{clause}", pod.key.name);
     Some(Finding::new(severity, "spec", message).with_steps(steps))
 }
 
+/// How many replicas the controller is to end for the Pod's claim.
+fn victims_of_cut(evaluator: &Evaluator, pod: &Pod) -> usize {
+    let id = ClaimId::Pod(pod.key.clone());
+    let claim = evaluator.claims().find(|claim| claim.id == id);
+    claim.map_or(0, |claim| claim.victims().count())
+}
+
+fn waits_for_cut(pod: &Pod, victims: usize) -> Option<Cause> {
+    (victims > 0).then(|| Cause { clause: String::new(), steps: vec![wait_for_node(pod)] })
+}
+
+fn wait_for_node(pod: &Pod) -> String {
+    format!("kubectl wait --for=condition=PodScheduled --timeout=2m {}", commands::pod_target(pod))
+}
+
 fn waits_for_victims(pod: &Pod) -> Cause {
-    let target = commands::pod_target(pod);
     Cause {
         clause: " until the Pods that it preempted have ended".to_owned(),
-        steps: vec![format!("kubectl wait --for=condition=PodScheduled --timeout=2m {target}")],
+        steps: vec![wait_for_node(pod)],
     }
 }
 

@@ -66,5 +66,7 @@ fn unyielding_priority(evaluator: &Evaluator, report: &Report) -> Option<i32> {
 }
 
 fn sentence(subject: &str, priority: &str, replicas: &str) -> String {
-    format!("{subject} is {priority}, so ordinary Pods cannot preempt {replicas}")
+    format!(
+        "{subject} is {priority}, so ordinary Pods cannot preempt {replicas}, and at best wait for a cut of MaxScale"
+    )
 }

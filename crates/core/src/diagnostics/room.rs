@@ -26,13 +26,27 @@ pub fn unknown_capacity(function: &Function, unknown: &Unknown) -> Finding {
 
 /// Why it cannot have max(1, `MinScale`) replicas, the gravest cause first.
 pub fn shortages(plan: &Plan, sizing: &Sizing) -> Vec<Finding> {
-    if let Some(cause) = &sizing.rejection {
-        return vec![spec::rejected_replica(&plan.function, cause)];
+    if let Some(finding) = rejected(plan, sizing) {
+        return vec![finding];
     }
     if sizing.base_replicas_fit {
         return Vec::new();
     }
     no_room(plan, sizing).into_iter().chain(min_scale_above_capacity(plan, sizing)).collect()
+}
+
+/// The API server would accept no new replica, so the ceiling holds at those that run.
+pub fn rejected(plan: &Plan, sizing: &Sizing) -> Option<Finding> {
+    let mut finding = spec::rejected_replica(&plan.function, sizing.rejection.as_ref()?);
+    let staying =
+        if plan.is_enforced() { sizing.running.min(sizing.ceiling) } else { sizing.running };
+    let consequence = match staying {
+        0 => return Some(finding),
+        1 => "1 running replica stays, but it cannot be replaced".to_owned(),
+        count => format!("{count} running replicas stay, but none can be replaced"),
+    };
+    finding.message = format!("{}. {consequence}", finding.message);
+    Some(finding)
 }
 
 fn no_room(plan: &Plan, sizing: &Sizing) -> Option<Finding> {

@@ -99,6 +99,19 @@ fn a_shortage_is_a_rejection_no_room_or_too_little() {
 }
 
 #[test]
+fn a_rejection_says_how_many_replicas_stay() {
+    let message = |function: Value, running: usize| {
+        let rejected = function.spec(json!({"resources": {"limits": {"cpu": "100m"}}}));
+        let report = report(replicas("hello", "a", running).into_iter().chain([rejected]));
+        room::rejected(&report.plan, report.verdict.sizing().unwrap()).unwrap().message
+    };
+    assert!(!message(hello(), 0).contains("stay"));
+    assert!(message(hello(), 1).ends_with("1 running replica stays, but it cannot be replaced"));
+    assert!(message(hello(), 4).ends_with("4 running replicas stay, but none can be replaced"));
+    assert!(message(hello().annotated("max-scale", "2"), 4).contains("2 running replicas stay"));
+}
+
+#[test]
 fn a_later_label_freezes_code_and_only_autofissions_can_become_an_annotation() {
     let frozen = |function| workload::frozen_label(&report([live_deployment(), function]).plan);
     assert_eq!(frozen(hello()), None);

@@ -114,6 +114,9 @@ fn a_pending_first_replica_is_given_its_cause() {
 
     let behind_old = scene(other(4, untiered)).and([first()]);
     assert_says(pending_finding(&behind_old), "replicas that have no tier", "functionUid=other");
+    let served = pending_finding(&behind_old).unwrap();
+    assert!(served.message.contains("until a cut has ended 1 replica for it"), "{served:?}");
+    assert_eq!(served.severity, Severity::Warning);
     assert_says(pending_finding(&scene([first()])), "Its Events", "kubectl describe");
     let without_tiers = Scene::of([node("a", "4"), released]);
     assert_says(pending_finding(&without_tiers), "Turn tiers on", "helm upgrade");

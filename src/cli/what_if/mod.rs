@@ -1,5 +1,7 @@
 //! `--with` and `--without-node`: the cluster as it would be.
 
+mod pods;
+
 use std::{io::Write, path::PathBuf, sync::Arc};
 
 use clap::Args;
@@ -8,6 +10,7 @@ use serde_json::{Value, json};
 use super::{
     dump::{LARGEST_DUMP_MIB, fail_on_problems},
     error::{Error, did_you_mean},
+    output::plural,
 };
 use crate::manifests::{self, Manifest, Problem};
 use autofission_core::{
@@ -62,7 +65,7 @@ impl WhatIf {
         let snapshot = ledger.snapshot(None);
         let plans = Plans::new(snapshot.catalog, settings.clone(), None);
         for manifest in &workloads {
-            problems.extend(add_workload(&mut ledger, &plans, manifest, namespace).err());
+            problems.extend(add_workload(&mut ledger, current, &plans, manifest, namespace).err());
         }
         fail_on_problems(&problems)?;
         Ok(ledger)
@@ -78,7 +81,7 @@ fn remove_node(ledger: &mut Ledger, current: &Evaluator, name: &str) -> Result<(
     ledger.remove(Kind::Node, Key::new("", name));
     for pod in nodes[node_index].pods.iter() {
         if pod.movable && !pod.terminating {
-            ledger.apply(Object::Pod(Arc::new(pod.unplaced())));
+            ledger.apply(Object::Pod(Arc::new(pods::waiting(pod, current))));
         } else {
             ledger.remove(Kind::Pod, pod.key.clone());
         }
@@ -94,12 +97,18 @@ fn add_object(
 ) -> Result<(), Problem> {
     let Some(kind) = manifest.kind else {
         if matches!(&*manifest.kind_name, "DaemonSet" | "Job" | "CronJob" | "ReplicaSet") {
-            let note = manifest.problem("kind", "not counted: give its Pods, or a Deployment");
-            let _ = writeln!(std::io::stderr(), "warning: {note}");
+            warn(&manifest.problem("kind", "not counted: give its Pods, or a Deployment"));
         }
         return Ok(());
     };
-    let json = manifest.json(namespace);
+    let mut json = manifest.json(namespace);
+    // An exported quota still has the old limits there, which would beat an edited spec.
+    if kind == Kind::Quota
+        && json.pointer("/spec/hard").is_some()
+        && let Some(enforced) = json.pointer_mut("/status/hard")
+    {
+        *enforced = json!({});
+    }
     let mut object = manifest.decode(kind, &json)?;
     match &mut object {
         Object::Node(node) if node.allocatable.is_empty() => {
@@ -131,6 +140,7 @@ fn add_object(
 
 fn add_workload(
     ledger: &mut Ledger,
+    current: &Evaluator,
     plans: &Plans,
     manifest: &Manifest,
     namespace: &str,
@@ -166,20 +176,44 @@ fn add_workload(
             manifest.problem("spec", &format!("the API server would reject its Pod: {cause}"))
         );
     }
-    let queued =
-        if pod.node.is_some() || pod.is_gated() { Pod::clone(&pod) } else { pod.unplaced() };
-    let pod = Pod { key: key.clone(), info: Shared::new(replica.info), ..queued };
-    if is_pod {
-        ledger.apply(Object::Pod(Arc::new(pod)));
-    } else {
-        scale(ledger, &workload, &pod);
-        ledger.apply(Object::Deployment(workload));
+    let preempts = replica.spec.preemption_policy != "Never";
+    let info = Shared::new(replica.info);
+    let mut pod = Pod { key: key.clone(), info, preempts, ..Pod::clone(&pod) };
+    if pod.node.is_none() && !pod.is_gated() {
+        pod = pods::waiting(&pod, current);
+    }
+    let refused = if is_pod { create(ledger, pod) } else { scale(ledger, &workload, &pod) };
+    if manifest.kind == Some(Kind::Deployment) {
+        let workload = Deployment { exceeded_quota: refused > 0, ..Deployment::clone(&workload) };
+        ledger.apply(Object::Deployment(Arc::new(workload)));
+    } else if refused > 0 {
+        let message = format!(
+            "not counted: a ResourceQuota would refuse {}, and replicas give way on a quota only \
+             to a Deployment",
+            plural(refused, "Pod")
+        );
+        warn(&manifest.problem("spec", &message));
     }
     Ok(())
 }
 
-/// Keeps the workload's Pods that are of the right size, and makes up the rest.
-fn scale(ledger: &mut Ledger, workload: &Deployment, new_pod: &Pod) {
+fn warn(problem: &Problem) {
+    let _ = writeln!(std::io::stderr(), "warning: {problem}");
+}
+
+/// Returns how many Pods a quota refuses.
+fn create(ledger: &mut Ledger, pod: Pod) -> u32 {
+    ledger.remove(Kind::Pod, pod.key.clone());
+    if pods::admitted_by_quotas(&ledger.snapshot(None), &pod) == 0 {
+        return 1;
+    }
+    ledger.apply(Object::Pod(Arc::new(pod)));
+    0
+}
+
+/// Keeps the workload's Pods that are of the right size, and makes up the rest. Returns how many of
+/// those a quota refuses.
+fn scale(ledger: &mut Ledger, workload: &Deployment, new_pod: &Pod) -> u32 {
     let snapshot = ledger.snapshot(None);
     let mut missing = workload.replicas;
     let selects = |pod: &&Arc<Pod>| {
@@ -194,8 +228,10 @@ fn scale(ledger: &mut Ledger, workload: &Deployment, new_pod: &Pod) {
             ledger.remove(Kind::Pod, pod.key.clone());
         }
     }
-    for number in 0..missing {
+    let admitted = missing.min(pods::admitted_by_quotas(&ledger.snapshot(None), new_pod));
+    for number in 0..admitted {
         let key = Key::new(&workload.key.namespace, &format!("{}/{number}", workload.key.name));
         ledger.apply(Object::Pod(Arc::new(Pod { key, ..new_pod.clone() })));
     }
+    missing - admitted
 }
