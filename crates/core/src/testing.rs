@@ -2,6 +2,9 @@
 
 #![allow(clippy::panic, clippy::unwrap_used, reason = "test helpers")]
 
+pub mod cluster_model;
+pub mod scenario;
+
 use std::sync::Arc;
 
 use serde_json::{Value, json};

@@ -14,5 +14,6 @@ mod own;
 mod properties;
 mod quota;
 mod shortcuts;
+mod simulation;
 mod tiers;
 mod waiting;
