@@ -28,7 +28,9 @@ pub struct Room {
 
 pub fn level(state: &ClusterState, claims: &[&Claims], plan: &Plan, room: Room) -> Level {
     let running = replicas::running(&state.cluster, plan);
+    let stored = plan.function.max_scale.unwrap_or(0);
     let mut held_at = u32::MAX;
+    let mut still_to_end = 0;
     let mut cuts = Vec::new();
     let mut for_claims = Vec::new();
     for (claim, donation) in claims.iter().flat_map(|claims| claims.donations_of(&plan.owner)) {
@@ -39,6 +41,7 @@ pub fn level(state: &ClusterState, claims: &[&Claims], plan: &Plan, room: Room) 
             Some(level) => {
                 held_at = held_at.min(level);
                 if count > 0 && running > level {
+                    still_to_end += count.min(running - level);
                     cuts.push(cut);
                 }
             }
@@ -46,22 +49,28 @@ pub fn level(state: &ClusterState, claims: &[&Claims], plan: &Plan, room: Room) 
         }
     }
 
-    let kept = running.min(held_at);
+    let kept = running.saturating_sub(still_to_end).min(held_at);
     let after_claims = kept.saturating_sub(total(&for_claims, |_| true));
     let for_nodes = room_that_is_gone(state, plan, after_claims.saturating_sub(room.with_burst));
+    // Other Pods have ended for a nominated replica already.
+    let mut with_nominated = room.with_burst;
+    let nominated = replicas::nominated(&state.cluster, plan);
+    if nominated > 0 && for_nodes.is_empty() {
+        with_nominated = with_nominated.max(stored.min(running + nominated));
+    }
     let after = |counts: fn(&Cut) -> bool| {
         let victims = total(&for_claims, counts);
         let remaining = kept.saturating_sub(victims);
         // Room elsewhere does not help: only a lower ceiling ends the victims.
-        let most = if victims > 0 { remaining } else { held_at };
-        room.with_burst.min(most).max(remaining.saturating_sub(total(&for_nodes, counts)))
+        let most = if victims + still_to_end > 0 { remaining } else { held_at };
+        with_nominated.min(most).max(remaining.saturating_sub(total(&for_nodes, counts)))
     };
     let with_all_cuts = after(|_| true);
-    let stored = plan.function.max_scale.unwrap_or(0);
     let mut with_due_cuts = after(|cut| cut.due);
     if for_claims.iter().chain(&for_nodes).any(|cut| !cut.due) {
-        // Nothing is raised only to be cut again.
-        with_due_cuts = with_due_cuts.min(stored.max(with_all_cuts));
+        // Nothing is raised only to be cut again, unless it would end a replica too early.
+        let staying = kept.saturating_sub(total(&for_claims, |cut| cut.due));
+        with_due_cuts = with_due_cuts.min(stored.max(with_all_cuts).max(staying));
     }
     cuts.extend(for_claims.into_iter().chain(for_nodes));
 

@@ -1,10 +1,15 @@
 //! A Function's running replicas.
 
+use std::sync::Arc;
+
 use super::plan::Plan;
 use crate::{
-    model::Tier,
+    model::{Pod, Tier},
     scheduling::{BoundPod, ClusterIndex, saturating_count},
 };
+
+/// Fission's rollouts surge by 20%.
+const SURGE_DIVISOR: usize = 5;
 
 /// The bound, non-terminating ones, without those by which a rollout surges.
 pub fn running(cluster: &ClusterIndex, plan: &Plan) -> u32 {
@@ -14,6 +19,27 @@ pub fn running(cluster: &ClusterIndex, plan: &Plan) -> u32 {
         Some(deployment) if deployment.rolling_out => running.min(deployment.replicas),
         _ => running,
     }
+}
+
+/// The Pending Pods that a lower ceiling would remove. None takes a Function below its base
+/// replicas, and a rollout would only surge again.
+pub fn droppable<'a>(cluster: &'a ClusterIndex, plan: &Plan) -> Vec<&'a Arc<Pod>> {
+    let live = cluster.pods_of(&plan.owner).iter().filter(|pod| !pod.terminating);
+    let (mut pending, bound): (Vec<_>, Vec<_>) = live.partition(|pod| pod.node.is_none());
+    let mut staying = bound.len().max(plan.function.floor() as usize);
+    if plan.is_rolling_out() {
+        staying += staying.div_ceil(SURGE_DIVISOR);
+    }
+    let beyond = (bound.len() + pending.len()).saturating_sub(staying);
+    pending.retain(|pod| plan.tier_of(pod) != Some(Tier::Base));
+    pending.truncate(beyond);
+    pending
+}
+
+/// The Pending Pods for which the scheduler has preempted others.
+pub fn nominated(cluster: &ClusterIndex, plan: &Plan) -> u32 {
+    let unplaced = cluster.pods_of(&plan.owner).unplaced.iter();
+    saturating_count(unplaced.filter(|pod| pod.nominated.is_some() && !pod.terminating).count())
 }
 
 /// Of those without a tier, the oldest stand in for missing base replicas.

@@ -7,7 +7,7 @@ use crate::{
     capacity::{plan::Plans, replicas},
     fission::Owner,
     model::{HashSet, Key, Pod},
-    scheduling::ClusterIndex,
+    scheduling::{ClusterIndex, saturating_count},
 };
 
 #[derive(Debug, Clone)]
@@ -47,6 +47,15 @@ impl Attempt {
         })
     }
 
+    /// Whether its victims are marked and still run, because other replicas went first: they were
+    /// preempted, say, or not Ready. A new cut would end the victims.
+    pub fn was_overtaken(&self, cluster: &ClusterIndex, plans: &Plans) -> bool {
+        let mut spared = self.running_victims(cluster).peekable();
+        spared.peek().is_some()
+            && spared.all(|victim| victim.deletion_cost < 0)
+            && self.has_finished(cluster, plans)
+    }
+
     pub fn running_victims<'a>(
         &'a self,
         cluster: &'a ClusterIndex,
@@ -54,17 +63,25 @@ impl Attempt {
         self.donors.iter().flat_map(|donor| donor.running_victims(cluster))
     }
 
-    pub fn donations(&self, cluster: &ClusterIndex) -> Vec<Donation> {
+    pub fn donations(&self, cluster: &ClusterIndex, plans: &Plans) -> Vec<Donation> {
         let donation = |donor: &DonorCut| Donation {
             owner: donor.owner.clone(),
             victims: donor.running_victims(cluster).cloned().collect(),
-            held_at: Some(donor.level),
+            held_at: Some(donor.own_level(cluster, plans)),
         };
         self.donors.iter().map(donation).collect()
     }
 }
 
 impl DonorCut {
+    /// `level` also counts the victims of other claims. Those that still run are theirs to ask for.
+    fn own_level(&self, cluster: &ClusterIndex, plans: &Plans) -> u32 {
+        let as_decided = self.running.saturating_sub(saturating_count(self.victims.len()));
+        let still_to_end = saturating_count(self.running_victims(cluster).count());
+        let from_now = self.running_now(cluster, plans).saturating_sub(still_to_end);
+        as_decided.min(from_now).max(self.level)
+    }
+
     fn running_now(&self, cluster: &ClusterIndex, plans: &Plans) -> u32 {
         plans.get(&self.function).map_or(0, |plan| replicas::running(cluster, plan))
     }

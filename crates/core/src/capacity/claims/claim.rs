@@ -101,6 +101,9 @@ pub struct Claim {
     pub(super) progress: u32,
     /// Whether `--yield-seconds` must pass before its cut is written.
     pub(super) waits: bool,
+    /// Whether replicas have ended for it already. A further cut waits anew, since the scheduler
+    /// may yet give it their room.
+    pub(super) follows_a_cut: bool,
     pub(super) donations: Vec<Donation>,
 }
 
@@ -114,6 +117,7 @@ impl Claim {
             pod,
             progress: 0,
             waits: true,
+            follows_a_cut: false,
             donations: Vec::new(),
         }
     }

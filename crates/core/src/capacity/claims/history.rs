@@ -16,6 +16,8 @@ use crate::{
 
 /// From the end of the last victim until a cut is undone.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// The longest that the ReplicaSet controller waits before it tries again.
+const MAX_BACKOFF: Duration = Duration::from_secs(1000);
 const SUSPENSION: Duration = Duration::from_mins(10);
 /// The cuts for one claim, where others keep taking the room that is freed.
 const MAX_ATTEMPTS: u32 = 5;
@@ -28,11 +30,15 @@ pub struct ClaimHistory {
     entries: HashMap<ClaimId, Entry>,
     /// As they were when a claim was last suspended.
     nodes: Arc<[Arc<Node>]>,
+    /// Since when a quota has been seen to refuse each Deployment's Pods.
+    refused_since: HashMap<Key, Duration>,
 }
 
 #[derive(Debug, Clone)]
 struct Entry {
     since: Duration,
+    /// Since when it has needed its latest cut.
+    planned: Duration,
     attempts: u32,
     phase: Phase,
 }
@@ -46,6 +52,9 @@ enum Phase {
         attempt: Arc<Attempt>,
         pod: Arc<Pod>,
         undo_at: Option<Duration>,
+        /// Whether the planner sees what now bars the claim. Then it needs no suspension to keep
+        /// from cutting again.
+        is_barred: bool,
     },
     Suspended {
         pod: Arc<Pod>,
@@ -70,9 +79,11 @@ impl ClaimHistory {
     pub fn advance(&mut self, snapshot: &Snapshot, now: Duration) -> Vec<UndoneCut> {
         self.now = now;
         self.lift_suspensions(snapshot);
+        self.note_refusals(snapshot);
         let mut undone = Vec::new();
         for (id, entry) in &mut self.entries {
-            let Phase::Begun { attempt, pod, undo_at: Some(undo_at) } = &entry.phase else {
+            let Phase::Begun { attempt, pod, undo_at: Some(undo_at), is_barred } = &entry.phase
+            else {
                 continue;
             };
             let has_started =
@@ -82,13 +93,25 @@ impl ClaimHistory {
             }
             let functions = attempt.donors.iter().map(|donor| donor.function.clone()).collect();
             undone.push(UndoneCut { claim: id.clone(), functions });
-            entry.phase = Phase::Suspended { pod: pod.clone(), until: now + SUSPENSION };
+            entry.phase = if *is_barred {
+                Phase::Waiting
+            } else {
+                Phase::Suspended { pod: pod.clone(), until: now + SUSPENSION }
+            };
             entry.attempts = 0;
         }
         if !undone.is_empty() {
             self.nodes = snapshot.nodes.iter().map(|entry| entry.node.clone()).collect();
         }
         undone
+    }
+
+    fn note_refusals(&mut self, snapshot: &Snapshot) {
+        let earlier = std::mem::take(&mut self.refused_since);
+        for deployment in snapshot.catalog.deployments.iter().filter(|each| each.exceeded_quota) {
+            let since = earlier.get(&deployment.key).copied().unwrap_or(self.now);
+            self.refused_since.insert(deployment.key.clone(), since);
+        }
     }
 
     fn lift_suspensions(&mut self, snapshot: &Snapshot) {
@@ -120,7 +143,7 @@ impl ClaimHistory {
     /// When a pass is needed although nothing changes.
     pub fn next_deadline(&self) -> Option<Duration> {
         let deadlines = self.entries.values().filter_map(|entry| match entry.phase {
-            Phase::Waiting => Some(entry.since + self.yield_after),
+            Phase::Waiting => Some(entry.planned + self.yield_after),
             Phase::Decided(_) => None,
             Phase::Begun { undo_at, .. } => undo_at,
             Phase::Suspended { until, .. } => Some(until),
@@ -134,14 +157,17 @@ impl ClaimHistory {
         claims.map(|(_, entry)| self.now.saturating_sub(entry.since)).max().unwrap_or_default()
     }
 
-    /// Whether `--yield-seconds` have passed since it first needed a cut.
+    /// Whether `--yield-seconds` have passed since it needed this cut.
     pub(crate) fn has_lasted(&self, id: &ClaimId) -> bool {
-        let since = self.entries.get(id).map_or(self.now, |entry| entry.since);
-        self.now >= since + self.yield_after
+        let planned = self.entries.get(id).map_or(self.now, |entry| entry.planned);
+        self.now >= planned + self.yield_after
     }
 
     pub(crate) fn is_due(&self, claim: &Claim) -> bool {
-        !claim.waits || self.has_lasted(&claim.id)
+        if !claim.waits || self.yield_after.is_zero() {
+            return true;
+        }
+        !claim.follows_a_cut && self.has_lasted(&claim.id)
     }
 
     pub(crate) fn is_suspended(&self, id: &ClaimId, pod: &Pod) -> bool {
@@ -205,7 +231,8 @@ impl ClaimHistory {
     }
 
     fn entry_or_new(&self, id: &ClaimId) -> Entry {
-        let new = || Entry { since: self.now, attempts: 0, phase: Phase::Waiting };
+        let new =
+            || Entry { since: self.now, planned: self.now, attempts: 0, phase: Phase::Waiting };
         self.entries.get(id).cloned().unwrap_or_else(new)
     }
 
@@ -220,19 +247,24 @@ impl ClaimHistory {
             && attempt.has_begun(pass.cluster, pass.plans)
         {
             let attempt = attempt.clone();
-            entry.phase = Phase::Begun { attempt, pod: claim.pod.clone(), undo_at: None };
+            let pod = claim.pod.clone();
+            entry.phase = Phase::Begun { attempt, pod, undo_at: None, is_barred: false };
             entry.attempts += 1;
         }
-        if let Phase::Begun { attempt, undo_at, .. } = &mut entry.phase {
+        if let Phase::Begun { attempt, undo_at, is_barred, .. } = &mut entry.phase {
+            *is_barred = claim.state == ClaimState::Unservable
+                && entry.attempts < MAX_ATTEMPTS
+                && claim.victims().next().is_none();
             let has_finished = attempt.has_finished(pass.cluster, pass.plans);
             if has_finished && claim.progress > attempt.progress {
                 entry.attempts = 0;
             } else if !claim.has_new_victims() {
                 if has_finished && undo_at.is_none() {
-                    *undo_at = Some(self.now + self.patience(&claim.id, entry.since));
+                    *undo_at = Some(self.now + self.patience(pass.plans, &claim.id));
                 }
                 return Some(entry);
             }
+            entry.planned = self.now;
         }
 
         entry.phase = Phase::Waiting;
@@ -246,12 +278,19 @@ impl ClaimHistory {
         (is_known && may_need_a_cut).then_some(entry)
     }
 
-    fn patience(&self, id: &ClaimId, since: Duration) -> Duration {
-        match id {
-            // The ReplicaSet controller doubles its pause after each refusal, so its next try can
-            // be as far off as its first is past.
-            ClaimId::Quota(_) => PATIENCE + self.now.saturating_sub(since),
-            _ => PATIENCE,
+    /// The ReplicaSet controller doubles its pause after each refusal by a quota, so its next try can
+    /// be as far off as its first is past.
+    fn patience(&self, plans: &Plans, id: &ClaimId) -> Duration {
+        let deployment = match id {
+            ClaimId::Quota(deployment) => Some(deployment),
+            ClaimId::FairShare(function) => {
+                plans.get(function).and_then(|plan| Some(&plan.deployment.as_ref()?.key))
+            }
+            _ => None,
+        };
+        match deployment.and_then(|key| self.refused_since.get(key)) {
+            Some(since) => PATIENCE + self.now.saturating_sub(*since).min(MAX_BACKOFF),
+            None => PATIENCE,
         }
     }
 }

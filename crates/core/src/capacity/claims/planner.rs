@@ -15,7 +15,7 @@ use crate::{
         plan::{Plan, Plans},
         replicas,
     },
-    model::{HashMap, Pod, Tier},
+    model::{HashMap, HashSet, Pod},
     scheduling::{BoundPod, ClusterIndex, FreeResources, Simulation, filter::Context},
 };
 
@@ -62,7 +62,7 @@ impl<'a> Planner<'a> {
         with_quotas: bool,
     ) -> Self {
         let mut recorded: Vec<_> = Vec::new();
-        for attempt in begun {
+        for attempt in begun.filter(|attempt| !attempt.was_overtaken(cluster, plans)) {
             recorded.extend(attempt.running_victims(cluster).map(|victim| victim.address()));
         }
         recorded.sort_unstable();
@@ -80,11 +80,11 @@ impl<'a> Planner<'a> {
         let mut quota_room = QuotaRoom::default();
         if with_quotas {
             // Pending surplus replicas go with the ceiling that the claim's reservation lowers.
-            let is_pending_surplus = |pod: &Pod| {
-                pod.node.is_none() && pod.info.tier != Some(Tier::Base) && plans.managed.owns(pod)
-            };
+            let enforced = plans.all.iter().filter(|plan| plan.is_enforced());
+            let pending = enforced.flat_map(|plan| replicas::droppable(cluster, plan));
+            let droppable: HashSet<_> = pending.map(|pod| pod.address()).collect();
             quota_room = QuotaRoom::new(&cluster.snapshot, |pod| {
-                pod.terminating || simulation.is_released(pod) || is_pending_surplus(pod)
+                pod.terminating || simulation.is_released(pod) || droppable.contains(&pod.address())
             });
         }
         let donors = Donors::new(cluster, plans, &simulation);
@@ -222,10 +222,17 @@ impl<'a> Planner<'a> {
 
     /// Takes up a cut that has begun. Returns whether the claim may be given further victims.
     pub fn resume(&self, claim: &mut Claim, attempt: &Attempt) -> bool {
+        claim.follows_a_cut = true;
         if claim.progress > attempt.progress && attempt.has_finished(self.cluster, self.plans) {
             return true;
         }
-        claim.donations = attempt.donations(self.cluster);
+        claim.donations = attempt.donations(self.cluster, self.plans);
+        if attempt.was_overtaken(self.cluster, self.plans) {
+            for donation in &mut claim.donations {
+                donation.victims.clear();
+            }
+            return true;
+        }
         // If they still run, the ReplicaSet may have ended others. It would do so again.
         attempt.running_victims(self.cluster).next().is_none()
     }

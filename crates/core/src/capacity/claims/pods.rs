@@ -1,5 +1,7 @@
 //! Serves Unschedulable Pods, and Deployments whose Pods a quota refuses.
 
+use std::cmp::Reverse;
+
 use super::{
     claim::{Claim, ClaimId, ClaimState, Claims},
     donors::Candidate,
@@ -37,6 +39,11 @@ pub fn plan_pods(
     }
     let open: HashSet<_> = requests.iter().map(|(claim, _)| claim.id.clone()).collect();
     begun.retain(|id, _| open.contains(id) || matches!(id, ClaimId::FairShare(_)));
+
+    // Among equals, the room of a cut that has begun is its own claim's.
+    requests.sort_by_key(|(claim, _)| {
+        (Reverse(claim.pod.info.priority), !begun.contains_key(&claim.id))
+    });
 
     let with_quotas = open.iter().any(|id| matches!(id, ClaimId::Quota(_)));
     let mut planner = Planner::new(cluster, plans, start, begun.values().copied(), with_quotas);
@@ -141,16 +148,22 @@ fn serve_deployment(
         }
         // Once the quota has room the Pod will be created, and can then ask for a node itself.
         let fits_quotas = planner.fits_quotas(&pod);
+        let yields = |candidate: &Candidate| candidate.yields_to(&pod);
         let claimant = Claimant {
             pod: &pod,
             needs_quota: true,
-            may_take: &|candidate: &Candidate| may_cut && !fits_quotas && candidate.yields_to(&pod),
+            may_take: &|candidate: &Candidate| may_cut && !fits_quotas && yields(candidate),
             surplus_of: None,
             siblings: None,
         };
         match planner.search(&claimant) {
             Some(choice) => planner.commit(claim, &claimant, &choice),
-            None if fits_quotas => planner.reserve_quota(&pod),
+            // No replica ends to keep room in the quota for a Pod that no node would take.
+            None if fits_quotas => {
+                if planner.search(&Claimant { may_take: &yields, ..claimant }).is_some() {
+                    planner.reserve_quota(&pod);
+                }
+            }
             None => break,
         }
         claims.reserved.entry(pod.key.namespace.clone()).or_default().push(pod.clone());

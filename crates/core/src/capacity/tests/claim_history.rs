@@ -9,10 +9,10 @@ use super::{
     quota::quota,
 };
 use crate::{
-    capacity::{ClaimHistory, Evaluator, UndoneCut},
+    capacity::{ClaimHistory, Evaluator, Sharing, UndoneCut},
     ledger::Kind,
-    model::Key,
-    testing::{Edit, HOSTNAME, Scene, function, node, pod, replica, replicas},
+    model::{DELETION_COST, Key},
+    testing::{Edit, HOSTNAME, Scene, deployment, function, node, pod, replica, replicas},
 };
 
 struct Passes {
@@ -58,6 +58,10 @@ impl Passes {
     fn delete_pod(&mut self, name: &str) {
         assert!(self.scene.ledger.remove(Kind::Pod, Key::new("default", name)));
     }
+}
+
+fn marked(pod: Value) -> Value {
+    pod.with(json!({"metadata": {"annotations": {DELETION_COST: "-1"}}}))
 }
 
 #[test]
@@ -136,7 +140,73 @@ fn if_another_pod_takes_the_room_the_claim_gets_new_victims() {
     let mut passes = Passes::decided();
     passes.delete_pod("hello-a-1");
     passes.apply(pod("quicker", "1").on("a"));
-    assert_eq!([20, 21].map(|second| passes.ceiling_at(second)), [2, 2]);
+    assert_eq!([20, 34, 35].map(|second| passes.ceiling_at(second)), [3, 3, 2]);
+}
+
+#[test]
+fn a_claim_that_another_pod_has_barred_is_served_as_soon_as_that_pod_is_gone() {
+    let mut passes = Passes::decided();
+    passes.delete_pod("hello-a-1");
+    passes.delete_pod("hello-a-0");
+    passes.apply(pod("urgent", "2").on("a"));
+    assert_eq!([20, 50].map(|second| passes.ceiling_at(second)), [2, 2]);
+    assert_eq!(passes.undone.len(), 1);
+    passes.delete_pod("urgent");
+    passes.scene = passes.scene.and(replicas("hello", "a", 2));
+    assert_eq!([60, 75].map(|second| passes.ceiling_at(second)), [4, 3]);
+}
+
+#[test]
+fn a_marked_victim_that_outlives_a_preempted_replica_is_asked_for_again() {
+    let mut passes = Passes::decided();
+    passes.apply(marked(replica("hello", "hello-a-1").on("a")));
+    passes.delete_pod("hello-b-0");
+    passes.apply(pod("urgent", "1").on("b"));
+    assert_eq!([20, 35, 60].map(|second| passes.ceiling_at(second)), [3, 2, 2]);
+    assert_eq!(passes.undone, []);
+}
+
+#[test]
+fn a_cut_that_is_written_is_taken_back_if_only_a_younger_claim_needs_it() {
+    let mut passes = Passes::decided();
+    passes.apply(function("hello").strategy(json!({"MaxScale": 3})));
+    passes.delete_pod("web");
+    passes.apply(patient("younger", "1"));
+    assert_eq!([16, 31].map(|second| passes.ceiling_at(second)), [4, 3]);
+}
+
+#[test]
+fn two_claims_on_one_function_are_not_counted_twice_when_one_has_begun() {
+    let on = |node| json!({"nodeSelector": {HOSTNAME: node}});
+    let mut passes = Passes::new([
+        node("a", "4"),
+        function("other"),
+        patient("first", "1").spec(on("b")),
+        patient("second", "3").spec(on("a")),
+    ]);
+    passes.apply(replica("other", "other-0").on("c"));
+    passes.apply(replica("other", "other-1").on("a"));
+    passes.apply(replica("other", "other-2").on("a"));
+    passes.apply(node("c", "1"));
+    assert_eq!([0, 15].map(|second| passes.ceiling_at(second)), [4, 1]);
+    passes.delete_pod("other-2");
+    assert_eq!(passes.ceiling_at(16), 1);
+    passes.delete_pod("first");
+    assert_eq!(passes.ceiling_at(17), 2);
+}
+
+#[test]
+fn a_fair_share_outlasts_the_replica_sets_pause() {
+    let owed = [function("owed"), refused_by_quota(deployment("owed", 1))];
+    let mut passes = Passes::new([quota("pods", "4", "4"), deployment("hello", 4)]);
+    passes.scene = passes.scene.and(owed).and([replica("owed", "first").on("c"), node("c", "1")]);
+    passes.scene = passes.scene.and([quota("pods", "5", "5"), node("c", "2")]);
+    passes.scene.settings.sharing = Sharing::Fair;
+    assert_eq!([0, 200].map(|second| passes.ceiling_at(second)), [4, 3]);
+    passes.delete_pod("hello-b-1");
+    passes.apply(quota("pods", "5", "4"));
+    assert_eq!([200, 429].map(|second| passes.ceiling_at(second)), [3, 3]);
+    assert_eq!(passes.undone, []);
 }
 
 #[test]

@@ -321,3 +321,33 @@ fn a_reader_is_told_of_no_object_in_another_namespace() {
         assert!(!text.contains("payments") && !text.contains("ledger"), "{text}");
     }
 }
+
+#[test]
+fn a_pending_base_replica_keeps_its_room_in_the_quota() {
+    let stuck = replica("stuck", "first").spec(json!({"nodeSelector": {HOSTNAME: "gone"}}));
+    let scene = full().and([node("b", "1"), function("stuck"), stuck.unschedulable()]);
+    let scene = scene.and([quota("pods", "5", "5"), refused_by_quota(service(1, "1"))]);
+    assert_eq!(victims(&scene).len(), 1);
+}
+
+#[test]
+fn no_replica_ends_to_keep_room_in_a_quota_for_a_pod_that_fits_no_node() {
+    let mut huge = refused_by_quota(service(1, "9")).with(json!({"metadata": {"name": "huge"}}));
+    huge["spec"]["selector"]["matchLabels"]["app"] = "huge".into();
+    let scene = full().and([node("b", "1"), quota("pods", "5", "4")]);
+    assert_eq!(victims(&scene.and([huge, refused_by_quota(service(1, "1"))])), [""; 0]);
+}
+
+#[test]
+fn a_replica_that_has_preempted_a_pod_is_not_dropped() {
+    let nominated =
+        replica("hello", "new").unschedulable().status(json!({"nominatedNodeName": "a"}));
+    let scene = Scene::of([
+        node("a", "2"),
+        function("hello").strategy(json!({"MaxScale": 2})),
+        replica("hello", "old").on("a"),
+        pod("batch", "1").priority(-20).on("a").terminating(),
+        nominated,
+    ]);
+    assert_eq!((scene.capacity(), scene.sizing().ceiling), (1, 2));
+}
