@@ -11,7 +11,7 @@ use crate::{
     world::{Mould, Workload, World, stored},
 };
 use autofission_core::{
-    capacity::{ClaimState, Evaluator, Settings, Sharing},
+    capacity::{Claim, ClaimState, Evaluator, Settings, Sharing},
     ledger::{Kind, Ledger, Object, WatchEvent},
     model::{CPU, MEMORY, Node},
 };
@@ -145,7 +145,8 @@ fn claims(world: World, mut ledger: Ledger) -> f64 {
             let evaluator = Evaluator::new(ledger.snapshot(None), &settings, Some(&plans));
             let took = milliseconds(started.elapsed());
             let served = evaluator.claims().filter(|claim| claim.state == ClaimState::Served);
-            assert_eq!(served.filter(|claim| claim.victims().next().is_some()).count(), expected);
+            assert_eq!(served.count(), expected);
+            assert!(evaluator.claims().flat_map(Claim::victims).count() >= expected);
             took
         }))
     };

@@ -89,7 +89,7 @@ impl Level {
 
     /// For a reason that need not last, and leaves the choice of victims to the ReplicaSet.
     pub fn lower(&mut self, most: u32, running: u32, claim: ClaimId, limit: Limit) {
-        let count = running.min(self.with_all_cuts).saturating_sub(most);
+        let count = running.min(self.with_due_cuts).saturating_sub(most);
         if count > 0 {
             self.cuts.push(Cut { claim, count, victims: Vec::new(), due: true });
         }

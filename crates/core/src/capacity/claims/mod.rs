@@ -16,6 +16,7 @@ mod planner;
 mod pods;
 mod queue;
 mod quota_room;
+mod victims;
 
 pub use claim::{Claim, ClaimId, ClaimState, Claims, Cut};
 pub use fair_share::{Due, plan_fair_shares};

@@ -1,6 +1,6 @@
 //! The node on which a Pod fits with the fewest victims.
 
-use std::cmp::Reverse;
+use std::{cell::Cell, cmp::Reverse, collections::BinaryHeap};
 
 use fixedbitset::FixedBitSet;
 
@@ -18,6 +18,9 @@ use crate::{
     },
 };
 
+/// Of the nodes that need equally many victims, this many are compared: those with the highest ranks.
+const MAX_TIED_NODES: usize = 64;
+
 #[derive(Clone)]
 pub struct NodeChoice {
     pub node_index: usize,
@@ -30,6 +33,8 @@ pub struct Reclaimable {
     columns: usize,
     largest: Vec<i128>,
     total: Vec<i128>,
+    /// By node, at least the highest rank of a candidate there. Ranks only fall.
+    top_ranks: Vec<Cell<Option<Rank>>>,
 }
 
 impl Reclaimable {
@@ -45,7 +50,8 @@ impl Reclaimable {
                 total[cell] += amount;
             }
         }
-        Self { columns, largest, total }
+        let top_ranks = (0..donors.by_node.len()).map(|node| Cell::new(donors.top_rank(node)));
+        Self { columns, largest, total, top_ranks: top_ranks.collect() }
     }
 
     fn may_cover(&self, node_index: usize, column: usize, short: i128, victims: usize) -> bool {
@@ -134,26 +140,37 @@ impl Progress<'_> {
         }
     }
 
-    /// Tries the nodes of the candidates that rank above the best choice's victims.
+    /// Tries the nodes that could do with as many victims, and have a candidate of a higher rank.
     fn break_ties(&mut self) {
-        let donors = self.search.donors;
-        for donor in donors.ranking.iter().map(|donor| &donors.all[*donor]) {
-            for candidate in donor.candidates.clone() {
-                let Some((best, _)) = self.best else { return };
-                if best.victims == 0 || donor.spare() == 0 {
-                    break;
-                }
-                if Reverse(Some(donors.rank(candidate))) >= best.rank {
-                    break;
-                }
-                let node_index = donors.candidates[candidate].replica.node_index;
-                if !self.tried.contains(node_index)
-                    && self.search.siblings_on(node_index) <= best.siblings
-                    && self.may_fit(node_index, best.victims)
-                    && (self.search.may_take)(candidate)
-                {
-                    self.try_node(node_index);
-                }
+        let NodeSearch { context, donors, reclaimable, .. } = self.search;
+        let Some((best, _)) = self.best else { return };
+        if best.victims == 0 {
+            return;
+        }
+        let mut tied = Vec::new();
+        for node_index in self.filters.candidates(context.cluster) {
+            let top_rank = reclaimable.top_ranks[node_index].get();
+            if top_rank > best.rank.0
+                && !self.tried.contains(node_index)
+                && self.search.siblings_on(node_index) <= best.siblings
+                && self.may_fit(node_index, best.victims)
+            {
+                tied.push((top_rank, Reverse(node_index)));
+            }
+        }
+        let mut tied = BinaryHeap::from(tied);
+        let mut compared = 0;
+        while compared < MAX_TIED_NODES
+            && let Some((known, Reverse(node_index))) = tied.pop()
+            && self.best.as_ref().is_some_and(|(best, _)| known > best.rank.0)
+        {
+            let top_rank = donors.top_rank(node_index);
+            if top_rank < known {
+                reclaimable.top_ranks[node_index].set(top_rank);
+                tied.push((top_rank, Reverse(node_index)));
+            } else if self.filters.filter_node(context, &context.node(node_index)).is_ok() {
+                self.try_node(node_index);
+                compared += 1;
             }
         }
     }

@@ -220,3 +220,15 @@ fn a_quota_claim_outlasts_the_replica_sets_pause() {
     passes.apply(quota("pods", "4", "3"));
     assert_eq!((passes.ceiling_at(190), passes.undone.len()), (4, 1));
 }
+
+#[test]
+fn the_policy_cuts_at_once_and_by_name_while_a_deeper_cut_waits() {
+    let capped = function("hello").strategy(json!({"MaxScale": 4})).annotated("max-scale", "3");
+    let passes = Passes::new([capped, patient("web", "2")]);
+    let snapshot = passes.scene.ledger.snapshot(None);
+    let reports =
+        Evaluator::with_history(snapshot, &Arc::default(), None, &passes.history).reports();
+    let sizing = reports[0].verdict.sizing().unwrap();
+    let due = sizing.cuts.iter().filter(|cut| cut.due).map(|cut| (cut.claim.kind(), cut.count));
+    assert_eq!((sizing.due_ceiling, due.collect::<Vec<_>>()), (3, vec![("policy", 1)]));
+}

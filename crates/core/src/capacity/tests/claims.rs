@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{affinity::rule, quota::quota};
 use crate::{
-    capacity::{ClaimId, ClaimState, MAX_CLAIMS, Sharing},
+    capacity::{Claim, ClaimId, ClaimState, MAX_CLAIMS, Sharing},
     model::Key,
     testing::{
         Edit, HOSTNAME, Scene, deployment, function, global, node, object, pod, replica, replicas,
@@ -37,7 +37,7 @@ fn created(pod: Value, day: u32) -> Value {
 
 fn victims(scene: &Scene) -> Vec<String> {
     let evaluator = scene.evaluator();
-    let victims = evaluator.claims().flat_map(|claim| claim.victims());
+    let victims = evaluator.claims().flat_map(Claim::victims);
     let mut names: Vec<_> = victims.map(|victim| victim.key.name.to_string()).collect();
     names.sort();
     names

@@ -84,6 +84,10 @@ impl Filter for NodeResourcesFit {
             if available < request.amount {
                 return Some(NodeFit::none(limited_by(position)));
             }
+            // Spares a division, which is most of the cost of counting a node.
+            if available >= request.amount * i128::from(fewest) {
+                continue;
+            }
             let count = request.times_within(available);
             if count < fewest {
                 fewest = count;

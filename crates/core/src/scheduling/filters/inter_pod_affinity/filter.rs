@@ -24,12 +24,18 @@ pub struct InterPodAffinity {
     required: Vec<DomainSet>,
     /// No Pod satisfies the affinity, but this one would. So it may go anywhere, and the rest follow.
     is_first_of_group: bool,
-    /// For each topology key, the domains that anti-affinity rules out, in either direction.
-    forbidden: Vec<DomainSet>,
-    /// A node of each forbidden domain.
-    forbidden_nodes: Vec<usize>,
+    forbidden: Forbidden,
     /// The keys along which two such Pods exclude each other.
     self_anti_affinity: Vec<Arc<Topology>>,
+}
+
+/// What anti-affinity rules out, in either direction.
+#[derive(Clone, Default)]
+struct Forbidden {
+    /// One set for each topology key.
+    domains: Vec<DomainSet>,
+    /// A node of each domain.
+    nodes: Vec<usize>,
 }
 
 impl Filter for InterPodAffinity {
@@ -47,15 +53,14 @@ impl Filter for InterPodAffinity {
             pod: pod.clone(),
             required: Vec::new(),
             is_first_of_group: false,
-            forbidden: Vec::new(),
-            forbidden_nodes: Vec::new(),
+            forbidden: Forbidden::default(),
             self_anti_affinity: Vec::new(),
         };
         for existing in terms_that_repel(context, pod) {
-            filter.forbid_around(context, &existing.term, existing.owners.iter());
+            filter.forbidden.insert_around(context, &existing.term, existing.owners.iter());
         }
         for term in &pod.placement.anti_affinity {
-            filter.forbid_around(context, term, pods_matching(context, term));
+            filter.forbidden.insert_around(context, term, pods_matching(context, term));
             let is_known = filter.self_anti_affinity.iter().any(|t| t.key == term.topology_key);
             if !is_known && context.cluster.term_matches(term, pod) {
                 filter.self_anti_affinity.push(context.cluster.topology(&term.topology_key));
@@ -76,22 +81,21 @@ impl Filter for InterPodAffinity {
                 return Err(FitLimit::Rejected(&AFFINITY_NOT_MET));
             }
         }
-        if self.forbidden.iter().any(|domains| domains.contains(node.index)) {
+        if self.forbidden.domains.iter().any(|domains| domains.contains(node.index)) {
             return Err(FitLimit::Rejected(&ANTI_AFFINITY));
         }
         Ok(())
     }
 
     fn add_pod(&mut self, cluster: &ClusterIndex, pod: &PodInfo, node_index: usize) -> Effect {
-        let placement = self.pod.placement.clone();
-        for term in &placement.anti_affinity {
+        for term in &self.pod.placement.anti_affinity {
             if cluster.term_matches(term, pod) {
-                self.forbid(cluster, &term.topology_key, node_index);
+                self.forbidden.insert(cluster, &term.topology_key, node_index);
             }
         }
         for term in &pod.placement.anti_affinity {
             if cluster.term_matches(term, &self.pod) {
-                self.forbid(cluster, &term.topology_key, node_index);
+                self.forbidden.insert(cluster, &term.topology_key, node_index);
             }
         }
         if self.is_attracted_by(cluster, pod) && self.require(node_index) {
@@ -114,9 +118,9 @@ impl Filter for InterPodAffinity {
     fn locality(&self) -> Locality<'_> {
         let is_local = self.required.is_empty()
             && self.self_anti_affinity.len() <= 1
-            && self.forbidden.iter().all(|domains| domains.topology.one_node_per_domain);
+            && self.forbidden.domains.iter().all(|domains| domains.topology.one_node_per_domain);
         if is_local {
-            Locality::Node { rejected: Some(&self.forbidden_nodes) }
+            Locality::Node { rejected: Some(&self.forbidden.nodes) }
         } else {
             Locality::Cluster
         }
@@ -220,36 +224,38 @@ impl InterPodAffinity {
         }
         is_new
     }
+}
 
-    fn forbid_around<'a>(
+impl Forbidden {
+    fn insert_around<'a>(
         &mut self,
         context: &Context,
         term: &PodTerm,
         pods: impl Iterator<Item = &'a BoundPod>,
     ) {
-        let position = self.forbidden_position(context.cluster, &term.topology_key);
-        let domains = &mut self.forbidden[position];
+        let position = self.position(context.cluster, &term.topology_key);
+        let domains = &mut self.domains[position];
         for BoundPod { node_index, pod } in pods {
             let matters = !domains.contains(*node_index) && !(context.is_excluded)(pod);
             if matters && domains.insert(*node_index) {
-                self.forbidden_nodes.push(*node_index);
+                self.nodes.push(*node_index);
             }
         }
     }
 
-    fn forbid(&mut self, cluster: &ClusterIndex, key: &Name, node_index: usize) {
-        let position = self.forbidden_position(cluster, key);
-        if self.forbidden[position].insert(node_index) {
-            self.forbidden_nodes.push(node_index);
+    fn insert(&mut self, cluster: &ClusterIndex, key: &Name, node_index: usize) {
+        let position = self.position(cluster, key);
+        if self.domains[position].insert(node_index) {
+            self.nodes.push(node_index);
         }
     }
 
-    fn forbidden_position(&mut self, cluster: &ClusterIndex, key: &Name) -> usize {
-        if let Some(position) = self.forbidden.iter().position(|set| set.topology.key == *key) {
+    fn position(&mut self, cluster: &ClusterIndex, key: &Name) -> usize {
+        if let Some(position) = self.domains.iter().position(|set| set.topology.key == *key) {
             return position;
         }
-        self.forbidden.push(DomainSet::new(cluster.topology(key)));
-        self.forbidden.len() - 1
+        self.domains.push(DomainSet::new(cluster.topology(key)));
+        self.domains.len() - 1
     }
 }
 
