@@ -26,6 +26,7 @@ impl FairSharing {
             &state.plans,
             &state.history,
             &state.simulations.all[0],
+            &state.claims,
             &shares.due(state),
         );
         Self { shares, claims }
@@ -91,6 +92,10 @@ pub fn size(
         // More would only stay Pending.
         if let Some(reachable) = sharing.claims.reachable.get(&plan.function.key) {
             share.count = share.count.min(sizing.capacity.max(*reachable));
+        }
+        // A rollout surges into room that is there, not room that is owed.
+        if plan.is_rolling_out() {
+            share.count = share.count.min(sizing.capacity);
         }
         allowed = share.count;
         sizing.limited_by = share.limit.clone();

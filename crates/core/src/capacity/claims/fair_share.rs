@@ -26,14 +26,17 @@ pub struct Due<'a> {
     pub plan: &'a Plan,
     pub replica: &'a PodInfo,
     pub count: u32,
+    /// Whether it is at its ceiling, and so is taken to want all it can get.
+    pub is_busy: bool,
 }
 
-/// `simulation` has the claims of Pods served already, which come first.
+/// The claims of Pods come first: `served` are those, and `simulation` has them.
 pub fn plan_fair_shares(
     cluster: &ClusterIndex,
     plans: &Plans,
     history: &ClaimHistory,
     simulation: &Simulation,
+    served: &Claims,
     shares: &[Due],
 ) -> Claims {
     let mut claims = Claims::default();
@@ -47,13 +50,15 @@ pub fn plan_fair_shares(
     }
 
     let mut planner = Planner::new(cluster, plans, simulation, begun.values().copied(), true);
+    for pod in served.reserved.values().flatten() {
+        planner.reserve_quota(pod);
+    }
     let counts: HashMap<_, _> =
         shares.iter().map(|share| (&share.plan.owner, share.count)).collect();
     for donor in &mut planner.donors.all {
         donor.keeps = donor.keeps.max(counts.get(&donor.plan.owner).copied().unwrap_or(u32::MAX));
     }
-    // Without a Deployment, nothing would take the room.
-    for share in shares.iter().filter(|share| share.plan.deployment.is_some()) {
+    for share in shares.iter().filter(|share| can_take_room(cluster, share.plan)) {
         let plan = share.plan;
         let id = ClaimId::FairShare(plan.function.key.clone());
         let is_suspended = history.has_suspended(&id);
@@ -76,7 +81,9 @@ pub fn plan_fair_shares(
             }
             None => true,
         };
-        if let Some(reachable) = serve(&mut planner, &mut claim, share, may_cut) {
+        let reachable = serve(&mut planner, &mut claim, share, may_cut);
+        // A ceiling below its demand would make a Function seem busy, and so raise its share again.
+        if let Some(reachable) = reachable.filter(|_| share.is_busy) {
             claims.reachable.insert(plan.function.key.clone(), reachable);
         }
         if claim.state != ClaimState::Served || !claim.donations.is_empty() {
@@ -84,6 +91,14 @@ pub fn plan_fair_shares(
         }
     }
     claims
+}
+
+/// Its rollout, and base replicas that a quota refuses, are claims of their own, and come first.
+fn can_take_room(cluster: &ClusterIndex, plan: &Plan) -> bool {
+    let Some(deployment) = &plan.deployment else { return false };
+    let lacks_base = replicas::running(cluster, plan) < plan.function.floor();
+    let waits_for_quota = deployment.exceeded_quota && lacks_base;
+    !deployment.rolling_out && !waits_for_quota
 }
 
 /// Returns how many replicas the Function can reach, if that is less than it is due.
@@ -103,7 +118,7 @@ fn serve(planner: &mut Planner, claim: &mut Claim, share: &Due, may_cut: bool) -
     }
     let claimant = Claimant {
         pod: &pod,
-        needs_quota: true,
+        to_create: 1,
         may_take: &|_| may_cut,
         surplus_of: Some(share.plan),
         siblings: None,
@@ -119,8 +134,9 @@ fn serve(planner: &mut Planner, claim: &mut Claim, share: &Due, may_cut: bool) -
 
     claim.state = ClaimState::Served;
     while count < share.count && planner.begin_search() {
-        let Some(choice) = planner.search(&Claimant { siblings: Some(&siblings), ..claimant })
-        else {
+        let next =
+            Claimant { siblings: Some(&siblings), to_create: share.count - count, ..claimant };
+        let Some(choice) = planner.search(&next) else {
             if claim.donations.is_empty() {
                 claim.state = ClaimState::Unservable;
             }

@@ -7,6 +7,8 @@ use fixedbitset::FixedBitSet;
 use super::{
     blockers::Blockers,
     donors::{Donors, Rank},
+    fewest::subtract,
+    quota_room::QuotaRoom,
 };
 use crate::{
     fission::Headroom,
@@ -68,6 +70,8 @@ pub struct NodeSearch<'a> {
     pub may_take: &'a dyn Fn(usize) -> bool,
     /// By node, the claimant's own replicas. They are spread, as the scheduler would.
     pub siblings: Option<&'a [u32]>,
+    /// If the victims on the node are to make what room they can in the Pod's quotas too.
+    pub quota_room: Option<&'a QuotaRoom<'a>>,
 }
 
 struct Need<'a> {
@@ -202,8 +206,24 @@ impl Progress<'_> {
         }
     }
 
+    /// As much of it as the node's own replicas could make up.
+    fn quota_shortage_on(&self, node_index: usize, quota_room: &QuotaRoom) -> Vec<i128> {
+        let NodeSearch { donors, may_take, pod, .. } = self.search;
+        let shortage = quota_room.shortage(pod);
+        let mut left = shortage.clone();
+        let mut offered = donors.by_node[node_index].clone();
+        offered.retain(|candidate| may_take(*candidate));
+        let donor_of = |candidate: &usize| donors.candidates[*candidate].donor;
+        for of_donor in offered.chunk_by(|a, b| donor_of(a) == donor_of(b)) {
+            for candidate in of_donor.iter().take(donors.all[donor_of(&of_donor[0])].spare()) {
+                subtract(&mut left, &quota_room.frees(pod, donors.pod(*candidate)), 1);
+            }
+        }
+        shortage.iter().zip(left).map(|(short, left)| short - left.max(0)).collect()
+    }
+
     fn victims_on(&self, node_index: usize) -> Option<Vec<usize>> {
-        let NodeSearch { context, donors, may_take, .. } = self.search;
+        let NodeSearch { context, donors, may_take, quota_room, .. } = self.search;
         let node = context.node(node_index);
         self.filters.filter_node(context, &node).ok()?;
         let blockers = self.blockers.of_node(node_index)?;
@@ -212,9 +232,17 @@ impl Progress<'_> {
         let frees = |pod: &Pod| {
             let freed =
                 |need: &Need| if is_here(pod) { pod.amounts().of(need.resource) } else { 0 };
-            self.needs.iter().map(freed).collect()
+            let mut frees: Vec<_> = self.needs.iter().map(freed).collect();
+            if let Some(quota_room) = quota_room {
+                frees.extend(quota_room.frees(self.search.pod, pod));
+            }
+            frees
         };
-        let shortage = self.needs.iter().map(|need| Self::shortage(&node, need)).collect();
+        let mut shortage: Vec<_> =
+            self.needs.iter().map(|need| Self::shortage(&node, need)).collect();
+        if let Some(quota_room) = quota_room {
+            shortage.extend(self.quota_shortage_on(node_index, quota_room));
+        }
         let offered = donors.by_node[node_index].iter().copied().filter(|each| may_take(*each));
         let victims = donors.cover(shortage, offered, frees, blockers)?;
 

@@ -6,7 +6,6 @@ use super::{
     attempt::Attempt,
     claim::{Claim, Donation},
     donors::{Candidate, Donors},
-    fewest::is_covered,
     node_search::{NodeChoice, NodeSearch, Reclaimable},
     quota_room::QuotaRoom,
 };
@@ -26,8 +25,9 @@ pub const MAX_CLAIMS: usize = 1000;
 #[derive(Clone, Copy)]
 pub struct Claimant<'c> {
     pub pod: &'c Arc<Pod>,
-    /// Whether it is still to be created, and so needs room in its quotas too.
-    pub needs_quota: bool,
+    /// The Pods like it that its claim has yet to create, itself included. They need room in their
+    /// quotas too. 0 if it exists.
+    pub to_create: u32,
     pub may_take: &'c dyn Fn(&Candidate) -> bool,
     /// For a surplus replica, which goes only where its Function's capacity counts.
     pub surplus_of: Option<&'c Plan>,
@@ -110,7 +110,7 @@ impl<'a> Planner<'a> {
     }
 
     pub fn fits_quotas(&self, pod: &Pod) -> bool {
-        is_covered(&self.quota_room.shortage(pod))
+        self.quota_room.admits(pod, 1)
     }
 
     pub fn context<'s>(
@@ -136,8 +136,8 @@ impl<'a> Planner<'a> {
                 && (claimant.may_take)(replica)
                 && !self.donors.all[replica.donor].plan.owner.owns(pod)
         };
-        if !claimant.needs_quota || self.fits_quotas(pod) {
-            return self.search_nodes(claimant, &may_take);
+        if claimant.to_create == 0 || self.quota_room.admits(pod, claimant.to_create) {
+            return self.search_nodes(claimant, &may_take, None);
         }
 
         let is_neighbour = |candidate: usize| {
@@ -156,10 +156,11 @@ impl<'a> Planner<'a> {
             Some(NodeChoice { victims, ..choice })
         };
         // A victim from the Pod's own namespace frees room on the node and in the quota at once.
-        let anywhere = self.search_nodes(claimant, &may_take)?;
+        let anywhere = self.search_nodes(claimant, &may_take, None)?;
         let mut choices = vec![anywhere.clone()];
         if !anywhere.victims.iter().all(|victim| is_neighbour(*victim)) {
-            choices.splice(..0, self.search_nodes(claimant, &is_neighbour));
+            choices.splice(..0, self.search_nodes(claimant, &is_neighbour, None));
+            choices.extend(self.search_nodes(claimant, &may_take, Some(&self.quota_room)));
         }
         choices.into_iter().filter_map(with_quota).min_by_key(|choice| choice.victims.len())
     }
@@ -168,6 +169,7 @@ impl<'a> Planner<'a> {
         &self,
         claimant: &Claimant,
         may_take: &dyn Fn(usize) -> bool,
+        quota_room: Option<&QuotaRoom>,
     ) -> Option<NodeChoice> {
         let is_excluded = |pod: &Pod| self.simulation.is_released(pod);
         let search = NodeSearch {
@@ -177,6 +179,7 @@ impl<'a> Planner<'a> {
             pod: claimant.pod,
             may_take,
             siblings: claimant.siblings,
+            quota_room,
         };
         search.run()
     }
@@ -194,7 +197,7 @@ impl<'a> Planner<'a> {
             self.released.push(replica);
             add_victim(claim, self.donors.all[donor].plan, &replica.pod);
         }
-        if claimant.needs_quota {
+        if claimant.to_create > 0 {
             self.reserve_quota(pod);
         }
         self.simulation.assume(pod, node_index);

@@ -97,7 +97,7 @@ fn serve_pod(
     }
     let claimant = Claimant {
         pod: &pod,
-        needs_quota: false,
+        to_create: 0,
         may_take: &|candidate: &Candidate| may_cut && candidate.yields_to(&pod),
         surplus_of: None,
         siblings: None,
@@ -151,7 +151,7 @@ fn serve_deployment(
         let yields = |candidate: &Candidate| candidate.yields_to(&pod);
         let claimant = Claimant {
             pod: &pod,
-            needs_quota: true,
+            to_create: missing - served,
             may_take: &|candidate: &Candidate| may_cut && !fits_quotas && yields(candidate),
             surplus_of: None,
             siblings: None,

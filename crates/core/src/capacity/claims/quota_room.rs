@@ -61,6 +61,10 @@ impl<'a> QuotaRoom<'a> {
         self.budgets_of(pod).map(|budget| budget.cost(pod) - budget.free).collect()
     }
 
+    pub fn admits(&self, pod: &Pod, count: u32) -> bool {
+        self.budgets_of(pod).all(|budget| budget.cost(pod) * i128::from(count) <= budget.free)
+    }
+
     /// In the order of the Pod's shortage.
     pub fn frees(&self, pod: &Pod, victim: &Pod) -> Vec<i128> {
         let is_neighbour = victim.key.namespace == pod.key.namespace;

@@ -40,7 +40,8 @@ impl FairShare {
         let counts = self.participants.all.iter().zip(&self.common.last.counts);
         let due = counts.filter_map(|(participant, count)| {
             let plan = state.plans.get(&participant.key)?;
-            Some(Due { plan, replica: &participant.replica, count: *count })
+            let is_busy = participant.demand.is_none();
+            Some(Due { plan, replica: &participant.replica, count: *count, is_busy })
         });
         due.collect()
     }

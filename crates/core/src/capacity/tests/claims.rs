@@ -351,3 +351,65 @@ fn a_replica_that_has_preempted_a_pod_is_not_dropped() {
     ]);
     assert_eq!((scene.capacity(), scene.sizing().ceiling), (1, 2));
 }
+
+#[test]
+fn victims_from_two_namespaces_free_the_node_and_the_quota_together() {
+    let elsewhere = |object: Value| object.in_namespace("other");
+    let foreign = replicas("foreign", "a", 5).into_iter().map(elsewhere);
+    let scene = Scene::of([node("a", "6"), node("b", "1"), elsewhere(function("foreign"))]);
+    let scene = scene.and(foreign).and(replicas("hello", "a", 1)).and(replicas("hello", "b", 1));
+    let scene = scene.and([quota("pods", "2", "2"), refused_by_quota(service(1, "2"))]);
+    assert_eq!(victims(&scene), ["foreign-a-4", "hello-a-0"]);
+}
+
+/// `hello` fills the node. `owed` has these replicas beside it, on a node of their size.
+fn owed_a_share(running: usize, owed: Value) -> Scene {
+    let hello = function("hello").strategy(json!({"MaxScale": 6}));
+    let mut scene = Scene::of([node("a", "6"), node("b", &running.to_string()), hello, owed]);
+    scene.settings.sharing = Sharing::Fair;
+    let scene = scene.and([function("owed"), deployment("hello", 6)]);
+    scene.and(replicas("hello", "a", 6)).and(replicas("owed", "b", running))
+}
+
+#[test]
+fn a_first_replica_that_a_quota_refuses_is_served_once() {
+    let scene = owed_a_share(0, refused_by_quota(deployment("owed", 1)));
+    assert_eq!(victims(&scene.and([quota("pods", "6", "6")])).len(), 1);
+}
+
+#[test]
+fn a_function_claims_its_share_only_after_its_rollout() {
+    assert_eq!(victims(&owed_a_share(2, deployment("owed", 2))).len(), 2);
+    let rolling = deployment("owed", 2).status(json!({"replicas": 3, "updatedReplicas": 1}));
+    let scene = owed_a_share(2, rolling).and([replica("owed", "new").unschedulable()]);
+    assert_eq!((victims(&scene).len(), scene.sizing_of("owed").ceiling), (0, 1));
+}
+
+#[test]
+fn the_victim_for_a_node_is_one_that_a_later_pod_needs_for_the_quota() {
+    let elsewhere = |object: Value| object.in_namespace("other");
+    let foreign = replicas("foreign", "a", 4).into_iter().map(elsewhere);
+    let scene = Scene::of([node("a", "6"), elsewhere(function("foreign"))]).and(foreign);
+    let scene = scene.and(replicas("hello", "a", 2));
+    let scene = scene.and([quota("pods", "3", "2"), refused_by_quota(service(2, "500m"))]);
+    assert_eq!(victims(&scene), ["hello-a-1"]);
+}
+
+#[test]
+fn a_victim_on_the_node_counts_toward_a_quota_that_needs_more_from_elsewhere() {
+    let elsewhere = |object: Value| object.in_namespace("other");
+    let foreign = replicas("foreign", "a", 5).into_iter().map(elsewhere);
+    let scene = Scene::of([node("a", "6"), node("b", "1"), node("c", "1")]);
+    let scene = scene.and([elsewhere(function("foreign"))]).and(foreign);
+    let scene = scene.and(["a", "b", "c"].into_iter().flat_map(|node| replicas("hello", node, 1)));
+    let scene = scene.and([quota("cpu", "3", "3"), refused_by_quota(service(1, "2"))]);
+    assert_eq!(victims(&scene).len(), 3);
+}
+
+#[test]
+fn a_fair_share_does_not_count_on_the_quota_that_a_service_was_given() {
+    let scene = owed_a_share(1, deployment("owed", 1)).and([node("c", "100m")]);
+    let scene = scene.and([quota("pods", "7", "7"), refused_by_quota(service(1, "100m"))]);
+    let share = scene.sizing_of("owed").share.unwrap().count;
+    assert_eq!((share, victims(&scene).len()), (3, 3));
+}
