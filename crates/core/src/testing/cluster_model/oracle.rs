@@ -9,11 +9,12 @@ use crate::model::Tier;
 
 /// The Pods as they will be once terminating replicas are gone and nominated Pods are bound.
 ///
-/// Any other terminating Pod keeps its node. Its grace has no bound, and a claim is promised the
-/// room promptly, so a replica may end although waiting for that Pod would have done.
+/// A preempted Pod's room is its preemptor's. Any other terminating Pod keeps its node: its grace
+/// has no bound, and a claim is promised the room promptly, so it need not wait for that Pod.
 pub fn lasting_pods(cluster: &Cluster) -> Vec<Pod> {
     let is_replica = |pod: &Pod| cluster.workloads[pod.workload].managed_floor().is_some();
-    let lasting = cluster.pods.iter().filter(|pod| pod.is_live() || !is_replica(pod));
+    let lasting =
+        cluster.pods.iter().filter(|pod| pod.is_live() || !(is_replica(pod) || pod.preempted));
     lasting.map(|pod| Pod { node: pod.node.or(pod.nominated), ..*pod }).collect()
 }
 

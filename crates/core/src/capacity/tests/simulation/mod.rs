@@ -19,12 +19,27 @@ use crate::testing::scenario::seeds;
 
 const SEEDS: &str = "AUTOFISSION_TEST_CLAIM_SEEDS";
 /// With fewer, a kind of situation may well not occur.
-const TELLING_SEEDS: u64 = 100;
-const SITUATIONS: [&str; 0] = [];
+const TELLING_SEEDS: u64 = 200;
+const SITUATIONS: [&str; 14] = [
+    "Pods preempted",
+    "claims of a first replica",
+    "cuts across Functions",
+    "cuts for anti-affinity",
+    "cuts for several Pods",
+    "cuts planned again",
+    "cuts with several victims",
+    "replicas ended: fair-share",
+    "replicas ended: pod",
+    "replicas ended: quota",
+    "replicas ended: rollout",
+    "rollouts that nothing could serve",
+    "waiters that nothing could serve",
+    "writes",
+];
 
 #[test]
 fn surplus_room_serves_every_claim_at_the_least_cost() {
-    let seeds = seeds(SEEDS, 0..100);
+    let seeds = seeds(SEEDS, 0..200);
     let seed_count = seeds.end - seeds.start;
     let mut total = Outcome::default();
     let mut violations = BTreeMap::<_, Vec<_>>::new();

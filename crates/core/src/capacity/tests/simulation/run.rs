@@ -11,7 +11,10 @@ use super::{
     victims::Victims,
     waiting::Waiting,
 };
-use crate::testing::{cluster_model::cluster::Cluster, scenario::Scenario};
+use crate::testing::{
+    cluster_model::cluster::Cluster,
+    scenario::{Scenario, ZONE_LABEL},
+};
 
 /// Longer than a claim's suspension, and than any pause of a ReplicaSet.
 const QUIET: u64 = MAX_BACKOFF + 100;
@@ -27,6 +30,7 @@ struct Run {
     victims: Victims,
     waiting: Waiting,
     outcome: Outcome,
+    is_restless: bool,
 }
 
 /// It ends at the first violation.
@@ -41,6 +45,7 @@ pub fn run(seed: u64, traced: bool) -> Outcome {
         victims: Victims::default(),
         waiting: Waiting::default(),
         outcome: Outcome::default(),
+        is_restless: false,
     };
     run.cluster.trace(format_args!("{:?}", Scenario { arrivals: Vec::new(), ..scenario.clone() }));
     for arrival in &scenario.arrivals {
@@ -48,7 +53,7 @@ pub fn run(seed: u64, traced: bool) -> Outcome {
             Some(seconds) => run.run_until(run.cluster.now + seconds),
             None => run.come_to_rest(),
         }
-        if run.outcome.violation.is_some() {
+        if run.is_over() {
             return run.outcome;
         }
         run.cluster.apply(&arrival.change);
@@ -61,7 +66,7 @@ pub fn run(seed: u64, traced: bool) -> Outcome {
 
 impl Run {
     fn run_until(&mut self, end: u64) {
-        while self.cluster.now < end && self.outcome.violation.is_none() {
+        while self.cluster.now < end && !self.is_over() {
             let next = self.step();
             self.cluster.now = next.unwrap_or(end).clamp(self.cluster.now + 1, end);
         }
@@ -72,14 +77,33 @@ impl Run {
         while self.cluster.now < self.last_change + QUIET {
             self.run_until(self.last_change + QUIET);
             if self.last_change > start + RESTLESS {
-                self.outcome.violate(Property::WritesStop, format!("restless since {start}"));
+                self.end_restless(start);
             }
-            if self.outcome.violation.is_some() {
+            if self.is_over() {
                 return;
             }
         }
         let pass = self.reconciler.latest.as_ref().unwrap();
         self.waiting.check_at_rest(&self.cluster, pass, &mut self.outcome);
+    }
+
+    fn is_over(&self) -> bool {
+        self.is_restless || self.outcome.violation.is_some()
+    }
+
+    /// The scheduler honours a nomination on its own node alone. So a Pod with zone anti-affinity
+    /// can preempt a replica for ever, as its successor lands next door, whatever the ceiling.
+    fn end_restless(&mut self, start: u64) {
+        self.is_restless = true;
+        let chases_a_replica = self.cluster.pods.iter().any(|pod| {
+            let anti_affinity = &self.cluster.template(pod).anti_affinity;
+            pod.nominated.is_some() && matches!(anti_affinity, Some((ZONE_LABEL, _)))
+        });
+        if chases_a_replica {
+            self.outcome.add("seeds in which the scheduler preempts for ever", 1);
+        } else {
+            self.outcome.violate(Property::WritesStop, format!("restless since {start}"));
+        }
     }
 
     /// One second. Returns the next in which something may happen.

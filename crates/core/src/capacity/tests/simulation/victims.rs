@@ -28,6 +28,8 @@ pub struct Victims {
     /// By workload, the Pending replicas that `MaxScale` had dropped, and that got a node before
     /// the HPA had followed it.
     late_starts: HashMap<usize, u32>,
+    /// The workloads in a rollout, until they have followed the `MaxScale` that they had in it.
+    rolling: HashSet<usize>,
     claims: HashSet<ClaimId>,
     claims_with_cuts: HashSet<ClaimId>,
 }
@@ -126,6 +128,11 @@ impl Victims {
     pub fn note_starts(&mut self, cluster: &Cluster, bound: &[Pod]) {
         for (index, workload) in cluster.workloads.iter().enumerate() {
             let Some(function) = &workload.function else { continue };
+            if workload.is_rolling_out() {
+                self.rolling.insert(index);
+            } else if workload.replica_sets[workload.revision()].replicas <= function.max_scale {
+                self.rolling.remove(&index);
+            }
             if workload.replicas <= function.max_scale {
                 self.late_starts.remove(&index);
             } else {
@@ -148,6 +155,10 @@ impl Victims {
         match due.or(self.rollouts.get(&pod.workload).filter(in_force)) {
             Some(due) => outcome.add(&format!("replicas ended: {}", due.claim.kind()), 1),
             None if is_replaced => {}
+            // The Deployment controller spreads a cut over its ReplicaSets, whatever is marked.
+            None if self.rolling.contains(&pod.workload) => {
+                outcome.add("replicas ended: unmarked, in a rollout", 1);
+            }
             // The ceiling was not below the running replicas when it was written.
             None => match self.late_starts.get_mut(&pod.workload) {
                 Some(late_starts @ 1..) => {
@@ -243,7 +254,9 @@ impl<'a> Demand<'a> {
     ) {
         let whom = self.claim.id.describe(None);
         let is_share = matches!(self.claim.id, ClaimId::FairShare(_));
-        if !is_share && !oracle::is_claimant(cluster, &self.pod) {
+        // Of a ReplicaSet's Pending Pods without a tier, any one may stand in for its base.
+        let as_oldest = Pod { id: 0, ..self.pod };
+        if !is_share && !oracle::is_claimant(cluster, &as_oldest) {
             outcome.violate(Property::HopelessClaimsCostNothing, format!("{whom} is owed nothing"));
         }
         let pods = self.with_others_placed(cluster, pass, pods);
@@ -264,9 +277,15 @@ impl<'a> Demand<'a> {
             for spared in 0..victims.len() {
                 let mut others = victims.to_vec();
                 let name = cluster.pod_name(&others.remove(spared));
-                if started_without(&others) == started {
-                    outcome.violate(Property::VictimsAreFewest, format!("{whom} can spare {name}"));
+                if started_without(&others) < started {
+                    continue;
                 }
+                // The promise is for one node. Pods are planned one at a time, so the victim of a
+                // later one, on another node, can leave room that would have done for both.
+                if victims.iter().any(|victim| victim.node != victims[0].node) {
+                    return outcome.add("cuts on several nodes that could spare a victim", 1);
+                }
+                outcome.violate(Property::VictimsAreFewest, format!("{whom} can spare {name}"));
             }
             return;
         }
@@ -302,7 +321,7 @@ impl<'a> Demand<'a> {
                 _ => false,
             };
             let is_surplus = cluster.workloads[pod.workload].managed_floor().is_some()
-                && !oracle::is_claimant(cluster, &pod);
+                && pod.tier != Some(Tier::Base);
             if pod.node.is_none()
                 && !is_surplus
                 && !pass.evaluator.claims().any(is_claim)

@@ -72,7 +72,8 @@ fn check_shares(cluster: &Cluster, pass: &Pass, outcome: &mut Outcome) {
         let Some(share) = share_of(cluster, pass, index) else { continue };
         let running = cluster.running(index);
         let demand = workload.function.as_ref().unwrap().demand;
-        if running >= share.min(demand) {
+        // A Function claims its share only once its rollout has ended.
+        if running >= share.min(demand) || workload.is_rolling_out() {
             continue;
         }
         let mut pods: Vec<Pod> = cluster.pods.clone();
