@@ -3,7 +3,7 @@
 use std::{env, hint::black_box, process::Command, sync::Arc, time::Instant};
 
 use serde::de::IgnoredAny;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     figures::{Sheet, median, milliseconds},
@@ -128,7 +128,7 @@ fn pass(ledger: &Ledger, sharing: Sharing) -> f64 {
     }))
 }
 
-/// What the claims add to the start of a pass, on nodes that have nothing free.
+/// What 200 waiting Pods add to a pass by becoming Unschedulable, on nodes that have nothing free.
 fn claims(world: World, mut ledger: Ledger) -> f64 {
     for entry in ledger.snapshot(None).nodes {
         let mut node = Node::clone(&entry.node);
@@ -150,6 +150,10 @@ fn claims(world: World, mut ledger: Ledger) -> f64 {
             took
         }))
     };
+    for pod in world.claims(CLAIMS) {
+        let untried = pod.with(json!({"status": {"conditions": null}}));
+        ledger.apply(decode(Kind::Pod, &untried.to_string()));
+    }
     let without_claims = start_of_pass(&ledger, 0);
     for pod in world.claims(CLAIMS) {
         ledger.apply(decode(Kind::Pod, &pod.to_string()));

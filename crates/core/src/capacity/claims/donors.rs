@@ -38,6 +38,8 @@ impl Donor<'_> {
 pub struct Candidate<'a> {
     pub replica: &'a BoundPod,
     pub donor: usize,
+    /// Its position in `sizes`.
+    pub size: usize,
     /// The Pod's, kept here because ranks are compared often.
     created: i64,
     /// It gives way to Pods of a higher priority than this.
@@ -67,6 +69,8 @@ pub struct Donors<'a> {
     pub all: Vec<Donor<'a>>,
     pub candidates: Vec<Candidate<'a>>,
     pub by_node: Vec<Vec<usize>>,
+    /// One for each run of candidates from one template.
+    pub sizes: Vec<&'a Amounts>,
 
     by_address: OnceCell<HashMap<usize, usize>>,
 }
@@ -79,6 +83,7 @@ impl<'a> Donors<'a> {
             candidates: Vec::new(),
             by_node: vec![Vec::new(); cluster.node_count()],
 
+            sizes: Vec::new(),
             by_address: OnceCell::new(),
         };
         let mut allocatable = Amounts::default();
@@ -110,22 +115,25 @@ impl<'a> Donors<'a> {
         let (released, mut staying): (Vec<_>, Vec<_>) =
             running.partition(|replica| simulation.is_released(&replica.pod));
         staying.retain(|replica| plan.tier_of(&replica.pod) != Some(Tier::Base));
-        staying.sort_by_key(|replica| Reverse((replica.pod.created, &replica.pod.key)));
+        staying.reverse();
+        staying.sort_by_key(|replica| Reverse(replica.pod.created));
 
         let first = self.candidates.len();
-        for replica in staying {
-            self.by_node[replica.node_index].push(self.candidates.len());
-            let (priority, in_runtime_class) = yield_priority(plans, &replica.pod);
-            let donor = self.all.len();
-
-            self.candidates.push(Candidate {
-                replica,
-                donor,
-                priority,
-                created: replica.pod.created,
-                in_runtime_class,
-                is_victim: false,
-            });
+        for alike in staying.chunk_by(|a, b| a.pod.info == b.pod.info) {
+            let (priority, in_runtime_class) = yield_priority(plans, &alike[0].pod);
+            for &replica in alike {
+                self.by_node[replica.node_index].push(self.candidates.len());
+                self.candidates.push(Candidate {
+                    replica,
+                    donor: self.all.len(),
+                    size: self.sizes.len(),
+                    created: replica.pod.created,
+                    priority,
+                    in_runtime_class,
+                    is_victim: false,
+                });
+            }
+            self.sizes.push(alike[0].pod.amounts());
         }
         let mut dominant = 0;
         for (resource, amount) in bound[0].pod.amounts().iter() {

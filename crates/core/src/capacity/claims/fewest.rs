@@ -29,6 +29,11 @@ pub fn fewest(shortage: &[i128], groups: &[Group]) -> Option<usize> {
     if is_covered(shortage) {
         return Some(0);
     }
+    let covers_alone =
+        |group: &Group| group.frees.iter().zip(shortage).all(|(freed, short)| freed >= short);
+    if groups.iter().any(|group| group.count > 0 && covers_alone(group)) {
+        return Some(1);
+    }
     let mut search = Search { best: None, steps: 0 };
     search.descend(&mut shortage.to_vec(), &largest_first(shortage, groups), 0);
     search.best
@@ -42,17 +47,17 @@ fn largest_first(shortage: &[i128], groups: &[Group]) -> Vec<Group> {
             group.frees.iter().zip(shortage).map(|(freed, short)| *freed.min(short).max(&0));
         clipped.push(Group { frees: frees.collect(), count: group.count });
     }
-    clipped.sort_by_cached_key(|group| {
-        let parts = group.frees.iter().zip(shortage).filter(|(_, short)| **short > 0);
-        let thousandths: i128 = parts.map(|(freed, short)| freed * 1000 / short).sum();
-        (Reverse(thousandths), group.frees.clone())
-    });
+    clipped.sort_unstable_by(|a, b| a.frees.cmp(&b.frees));
     clipped.dedup_by(|next, kept| {
         let is_same = next.frees == kept.frees;
         if is_same {
             kept.count += next.count;
         }
         is_same
+    });
+    clipped.sort_by_cached_key(|group| {
+        let parts = group.frees.iter().zip(shortage).filter(|(_, short)| **short > 0);
+        Reverse(parts.map(|(freed, short)| freed * 1000 / short).sum::<i128>())
     });
     clipped
 }

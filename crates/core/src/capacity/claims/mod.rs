@@ -16,6 +16,7 @@ mod planner;
 mod pods;
 mod queue;
 mod quota_room;
+mod reclaimable;
 mod victims;
 
 pub use claim::{Claim, ClaimId, ClaimState, Claims, Cut};

@@ -1,6 +1,6 @@
 //! The node on which a Pod fits with the fewest victims.
 
-use std::{cell::Cell, cmp::Reverse, collections::BinaryHeap};
+use std::{cell::LazyCell, cmp::Reverse, collections::BinaryHeap};
 
 use fixedbitset::FixedBitSet;
 
@@ -9,57 +9,24 @@ use super::{
     donors::{Donors, Rank},
     fewest::subtract,
     quota_room::QuotaRoom,
+    reclaimable::Reclaimable,
 };
 use crate::{
     fission::Headroom,
     model::{Name, Pod},
     scheduling::{
-        FreeResources,
         filter::{Context, NodeInfo},
         filter_set::NodeFilters,
     },
 };
 
 /// Of the nodes that need equally many victims, this many are compared: those with the highest ranks.
-const MAX_TIED_NODES: usize = 64;
+const MAX_TIED_NODES: usize = 16;
 
 #[derive(Clone)]
 pub struct NodeChoice {
     pub node_index: usize,
     pub victims: Vec<usize>,
-}
-
-/// By node and resource, what the candidates there request. It tells that a node cannot beat the
-/// best so far without a look at its replicas.
-pub struct Reclaimable {
-    columns: usize,
-    largest: Vec<i128>,
-    total: Vec<i128>,
-    /// By node, at least the highest rank of a candidate there. Ranks only fall.
-    top_ranks: Vec<Cell<Option<Rank>>>,
-}
-
-impl Reclaimable {
-    pub fn new(donors: &Donors, free: &FreeResources) -> Self {
-        let columns = free.column_count();
-        let mut largest = vec![0; donors.by_node.len() * columns];
-        let mut total = largest.clone();
-        for candidate in &donors.candidates {
-            for (resource, amount) in candidate.replica.pod.amounts().iter() {
-                let Some(column) = free.column(resource) else { continue };
-                let cell = candidate.replica.node_index * columns + column;
-                largest[cell] = largest[cell].max(amount);
-                total[cell] += amount;
-            }
-        }
-        let top_ranks = (0..donors.by_node.len()).map(|node| Cell::new(donors.top_rank(node)));
-        Self { columns, largest, total, top_ranks: top_ranks.collect() }
-    }
-
-    fn may_cover(&self, node_index: usize, column: usize, short: i128, victims: usize) -> bool {
-        let cell = node_index * self.columns + column;
-        short <= self.total[cell] && short <= self.largest[cell] * victims as i128
-    }
 }
 
 pub struct NodeSearch<'a> {
@@ -116,8 +83,9 @@ impl NodeSearch<'_> {
             tried: FixedBitSet::with_capacity(self.context.cluster.node_count()),
             best: None,
         };
-        progress.find_fewest();
-        progress.break_ties();
+        let by_bound = progress.nodes_by_bound();
+        progress.find_fewest(&by_bound);
+        progress.break_ties(&by_bound);
         let (_, choice) = progress.best?;
         progress.blockers.accept_without(choice.node_index, &choice.victims).then_some(choice)
     }
@@ -128,36 +96,68 @@ impl NodeSearch<'_> {
 }
 
 impl Progress<'_> {
-    /// Tries each node that could do with fewer victims, or with as many beside fewer siblings.
-    fn find_fewest(&mut self) {
-        for node_index in self.filters.candidates(self.search.context.cluster) {
-            let most = match &self.best {
-                None => Some(self.search.donors.by_node[node_index].len()),
-                Some((best, _)) if self.search.siblings_on(node_index) < best.siblings => {
-                    Some(best.victims)
+    /// The nodes that could do at all, by the least number of victims that each needs.
+    fn nodes_by_bound(&self) -> Vec<Vec<usize>> {
+        let NodeSearch { context, donors, reclaimable, .. } = self.search;
+        let nodes = self.filters.candidates(context.cluster);
+        let mut bounds = vec![Some(0); nodes.len()];
+        for need in &self.needs {
+            let sums = LazyCell::new(|| reclaimable.of(donors, need.resource, need.column));
+            for (node_index, bound) in nodes.clone().zip(&mut bounds) {
+                let short = self.shortage(node_index, need);
+                if short > 0
+                    && let Some(so_far) = *bound
+                {
+                    *bound = sums[node_index].victims_for(short).map(|victims| victims.max(so_far));
                 }
-                Some((best, _)) => best.victims.checked_sub(1),
-            };
-            if most.is_some_and(|most| self.may_fit(node_index, most)) {
-                self.try_node(node_index);
+            }
+        }
+        let mut by_bound =
+            vec![Vec::new(); bounds.iter().flatten().max().map_or(0, |most| most + 1)];
+        for (node_index, bound) in nodes.zip(bounds) {
+            if let Some(bound) = bound {
+                by_bound[bound].push(node_index);
+            }
+        }
+        by_bound
+    }
+
+    /// Tries each node that could do with fewer victims, or with as many beside fewer siblings.
+    fn find_fewest(&mut self, by_bound: &[Vec<usize>]) {
+        for (bound, nodes) in by_bound.iter().enumerate() {
+            for &node_index in nodes {
+                if self
+                    .best
+                    .as_ref()
+                    .is_some_and(|(best, _)| (best.victims, best.siblings) <= (bound, 0))
+                {
+                    return;
+                }
+                let at_best = (bound, self.search.siblings_on(node_index));
+                if self
+                    .best
+                    .as_ref()
+                    .is_none_or(|(best, _)| at_best < (best.victims, best.siblings))
+                {
+                    self.try_node(node_index);
+                }
             }
         }
     }
 
     /// Tries the nodes that could do with as many victims, and have a candidate of a higher rank.
-    fn break_ties(&mut self) {
+    fn break_ties(&mut self, by_bound: &[Vec<usize>]) {
         let NodeSearch { context, donors, reclaimable, .. } = self.search;
         let Some((best, _)) = self.best else { return };
         if best.victims == 0 {
             return;
         }
         let mut tied = Vec::new();
-        for node_index in self.filters.candidates(context.cluster) {
+        for &node_index in by_bound.iter().take(best.victims + 1).flatten() {
             let top_rank = reclaimable.top_ranks[node_index].get();
             if top_rank > best.rank.0
                 && !self.tried.contains(node_index)
                 && self.search.siblings_on(node_index) <= best.siblings
-                && self.may_fit(node_index, best.victims)
             {
                 tied.push((top_rank, Reverse(node_index)));
             }
@@ -179,18 +179,11 @@ impl Progress<'_> {
         }
     }
 
-    fn shortage(node: &NodeInfo, need: &Need) -> i128 {
-        let allocatable = || node.node.allocatable.of(need.resource);
+    fn shortage(&self, node_index: usize, need: &Need) -> i128 {
+        let context = &self.search.context;
+        let allocatable = || context.cluster.node(node_index).allocatable.of(need.resource);
         let kept_free = need.min_free.map_or(0, |min_free| min_free.of(allocatable()));
-        need.amount + kept_free - node.free[need.column]
-    }
-
-    fn may_fit(&self, node_index: usize, victims: usize) -> bool {
-        let node = self.search.context.node(node_index);
-        self.needs.iter().all(|need| {
-            let short = Self::shortage(&node, need);
-            short <= 0 || self.search.reclaimable.may_cover(node_index, need.column, short, victims)
-        })
+        need.amount + kept_free - context.simulation.free.row(node_index)[need.column]
     }
 
     fn try_node(&mut self, node_index: usize) {
@@ -239,7 +232,7 @@ impl Progress<'_> {
             frees
         };
         let mut shortage: Vec<_> =
-            self.needs.iter().map(|need| Self::shortage(&node, need)).collect();
+            self.needs.iter().map(|need| self.shortage(node_index, need)).collect();
         if let Some(quota_room) = quota_room {
             shortage.extend(self.quota_shortage_on(node_index, quota_room));
         }

@@ -6,8 +6,9 @@ use super::{
     attempt::Attempt,
     claim::{Claim, Donation},
     donors::{Candidate, Donors},
-    node_search::{NodeChoice, NodeSearch, Reclaimable},
+    node_search::{NodeChoice, NodeSearch},
     quota_room::QuotaRoom,
+    reclaimable::Reclaimable,
 };
 use crate::{
     capacity::{
@@ -91,7 +92,7 @@ impl<'a> Planner<'a> {
         Self {
             cluster,
             plans,
-            reclaimable: Reclaimable::new(&donors, &simulation.free),
+            reclaimable: Reclaimable::new(&donors, simulation.free.column_count()),
             donors,
             simulation,
             released: Vec::new(),

@@ -70,7 +70,7 @@ impl Donors<'_> {
             let spare = self.all[donor].spare() - given.get(&donor).copied().unwrap_or(0);
             let of_donor = &of_donor[..spare.min(of_donor.len())];
             for alike in
-                of_donor.chunk_by(|a, b| self.pod(*a).info.usage == self.pod(*b).info.usage)
+                of_donor.chunk_by(|a, b| self.candidates[*a].size == self.candidates[*b].size)
             {
                 groups.push(Group { frees: frees(self.pod(alike[0])), count: alike.len() });
                 members.push(alike.to_vec());
@@ -88,11 +88,15 @@ fn best_step(
     order: &[(usize, usize)],
     needed: usize,
 ) -> Option<(usize, usize, usize)> {
+    let largest_in =
+        |resource: usize| order.iter().map(|(group, _)| groups[*group].frees[resource]).max();
+    let largest: Vec<_> = (0..shortage.len()).filter_map(largest_in).collect();
     let mut best: Option<(usize, usize, usize)> = None;
     for &(group, victim) in order {
         let mut after = shortage.to_vec();
         subtract(&mut after, &groups[group].frees, 1);
-        if needed == 1 && !is_covered(&after) {
+        let others = needed.saturating_sub(1) as i128;
+        if after.iter().zip(&largest).any(|(short, largest)| *short > largest * others) {
             continue;
         }
         groups[group].count -= 1;
