@@ -71,12 +71,14 @@ impl QuotaUsage {
     }
 
     /// One entry for each item that the replica counts toward, with the use of `excluded` given back,
-    /// and room kept for the `reserved` Pods, which are still to be created.
+    /// and room kept for the `reserved` Pods, which are still to be created. `being_created` has the
+    /// excluded Functions' Pods that the status may count already, each as a sibling and a number.
     pub fn fits(
         &self,
         covering: &Covering,
         replica: &PodInfo,
         excluded: &[&Arc<Pod>],
+        being_created: &[(&Pod, u32)],
         reserved: &[&Arc<Pod>],
     ) -> Vec<QuotaFit> {
         let Covering { quota, only, base_replicas } = *covering;
@@ -94,6 +96,11 @@ impl QuotaUsage {
                 excluded_use += pod_cost;
                 if !pod.terminating {
                     excluded_lasting_use += pod_cost;
+                }
+            }
+            for (sibling, count) in being_created {
+                if quota.covers(&sibling.info.usage) {
+                    excluded_use += item.cost(&sibling.info.usage) * i128::from(*count);
                 }
             }
             // The status lags behind Pods, and leaves out those past their grace period.

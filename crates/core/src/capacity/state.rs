@@ -10,7 +10,7 @@ use super::{
     unknown::Unknown,
 };
 use crate::{
-    fission::{MinFree, Replica},
+    fission::{MinFree, Owner, Replica},
     ledger::Snapshot,
     model::{Placement, Pod, PodInfo, Shared, Tier},
     scheduling::{
@@ -152,7 +152,23 @@ impl ClusterState {
         let excluded: Vec<_> = excluded.collect();
         let reserved = self.claims.reserved.get(&replica.namespace).into_iter().flatten();
         let reserved: Vec<_> = reserved.filter(|pod| !plan.owner.owns(pod)).collect();
-        quotas.iter().flat_map(|quota| usage.fits(quota, replica, &excluded, &reserved)).collect()
+        let by_owner = excluded.chunk_by(|a, b| a.owner == b.owner);
+        let being_created: Vec<_> = by_owner.filter_map(|pods| self.being_created(pods)).collect();
+        let fits = |quota| usage.fits(quota, replica, &excluded, &being_created, &reserved);
+        quotas.iter().flat_map(fits).collect()
+    }
+
+    /// The newest of one Function's Pods, and how many more its Deployment is creating. Admission
+    /// charges a quota before the Pod exists, and that must not pass for another's use.
+    fn being_created<'a>(&self, pods: &[&'a Arc<Pod>]) -> Option<(&'a Pod, u32)> {
+        let newest = pods.iter().max_by_key(|pod| pod.created)?;
+        let owner = Owner { namespace: newest.key.namespace.clone(), uid: newest.owner.clone()? };
+        let deployment = self.plans.managed_plan(&owner)?.deployment.as_ref()?;
+        if deployment.exceeded_quota {
+            return None;
+        }
+        let existing = saturating_count(pods.iter().filter(|pod| !pod.terminating).count());
+        Some((newest, deployment.replicas.saturating_sub(existing)))
     }
 
     /// How many replicas the quotas allow once surplus replicas have given way.

@@ -287,6 +287,16 @@ fn the_room_that_a_quota_has_freed_is_kept_for_its_claim() {
 }
 
 #[test]
+fn a_replica_that_a_quota_has_charged_before_it_exists_lowers_no_ceiling() {
+    let scene = Scene::of([node("a", "20"), quota("requests.cpu", "6", "6")]);
+    let scene = scene.and(replicas("hello", "a", 5)).and([deployment("hello", 6)]);
+    assert_eq!(scene.sizing().ceiling, 6);
+
+    let refused = scene.and([refused_by_quota(deployment("hello", 6))]);
+    assert_eq!(refused.sizing().ceiling, 5);
+}
+
+#[test]
 fn a_function_above_its_share_is_cut_only_as_far_as_another_can_use() {
     let busy = |name, count| {
         [function(name).strategy(json!({"MaxScale": count})), deployment(name, count)]
