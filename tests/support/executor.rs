@@ -54,6 +54,11 @@ impl Executor {
         functions.by_name.insert(function.name().to_owned(), deployed);
     }
 
+    /// A deployed Function, as last seen.
+    pub fn function(&self, name: &str) -> Value {
+        self.functions.lock().named(name).function.clone()
+    }
+
     /// The replicas that its requests would keep busy. From 0 it is a cold start.
     pub fn set_demand(&self, function: &str, replicas: i64) {
         self.functions.lock().named(function).demand = replicas;

@@ -1,5 +1,6 @@
 //! Autofission with the real scheduler and the real Deployment, ReplicaSet, quota and HPA controllers.
 
+mod claims;
 mod install;
 mod rig;
 mod sharing;

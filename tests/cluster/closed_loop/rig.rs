@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::install::{Chart, Installed, runtime_pod_spec};
 use test_support::{
-    Client, ControlPlane, Executor, Kubelet, Lease, Object, PodRecord, bare_environment,
-    eventually, eventually_eq, function, node, object,
+    Client, ControlPlane, Executor, Kubelet, Lease, Metrics, Object, PodRecord, bare_environment,
+    eventually, eventually_eq, function, node,
 };
 
 /// Every change is written, so a ceiling that wavers cannot hide behind the write rules.
@@ -124,7 +124,7 @@ impl Rig {
     }
 
     pub fn function(&self, name: &str) -> Value {
-        self.api.get(&object("Function", name))
+        self.api.get(&self.executor.function(name))
     }
 
     /// Its Pods that are not terminating.
@@ -150,7 +150,11 @@ impl Rig {
 
     /// The ceiling as calculated, which may not be written yet.
     pub fn calculated(&self, name: &str) -> Option<i64> {
-        self.autofission.metrics().of_function("ceiling", name)
+        self.metrics().of_function("ceiling", name)
+    }
+
+    pub fn metrics(&self) -> Metrics {
+        self.autofission.metrics()
     }
 
     #[track_caller]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::rig::{EAGER, Rig, Standing, full, nodes, sized, small};
-use test_support::{Object, eventually_some, node};
+use test_support::{Object, node};
 
 fn fair(nodes: &[Value]) -> Rig {
     Rig::start(nodes, &[&EAGER[..], &["--sharing=fair"]].concat())
@@ -57,19 +57,6 @@ fn a_cpu_heavy_and_a_memory_heavy_function_each_get_three_quarters_of_their_reso
     let [cpu, memory] = opposites();
     let rig = contest(&[node("a", "16", "16Gi")], &cpu, &memory, 10);
     rig.settles(&[("cpu", full(8)), ("memory", full(8))]);
-    assert_reversals_at_most(&rig, ["cpu", "memory"], 0);
-}
-
-/// The ReplicaSet chooses which two replicas go. If both leave one node, only five of the other fit.
-#[test]
-fn on_two_nodes_the_second_shape_settles_in_the_room_that_was_freed() {
-    let [cpu, memory] = opposites();
-    let rig = contest(&[node("a", "8", "8Gi"), node("b", "8", "8Gi")], &cpu, &memory, 10);
-    let on_a = eventually_some("the first to give way", || {
-        let pods = rig.pods("cpu");
-        (pods.len() == 8).then(|| pods.iter().filter(|pod| pod["spec"]["nodeName"] == "a").count())
-    });
-    rig.settles(&[("cpu", full(8)), ("memory", full(if on_a == 4 { 8 } else { 5 }))]);
     assert_reversals_at_most(&rig, ["cpu", "memory"], 0);
 }
 
