@@ -12,16 +12,7 @@ fn class(name: &str, value: i32, policy: &str) -> Value {
 
 /// On a node with room for 4 replicas, with the chart's classes.
 fn scene(objects: impl IntoIterator<Item = Value>) -> Scene {
-    let mut scene = Scene::of([
-        node("a", "4"),
-        class("base", -1, "PreemptLowerPriority"),
-        class("surplus", -11, "Never"),
-        class("runtime", -10, "Never"),
-    ]);
-    scene.settings.tiers.base_class = Some("base".into());
-    scene.settings.tiers.surplus_class = Some("surplus".into());
-    scene.settings.tiers.burst_class = Some("runtime".into());
-    scene.and(objects)
+    Scene::of([node("a", "4")]).with_tiers().and(objects)
 }
 
 fn untiered(function: &str, name: &str) -> Value {
