@@ -2,6 +2,8 @@
 
 mod claims;
 mod install;
+mod replay;
+mod replay_cluster;
 mod rig;
 mod sharing;
 mod tiers;

@@ -23,7 +23,8 @@ pub fn sync(cluster: &mut Cluster) -> Vec<Pod> {
             }
             set_refusal(cluster, workload, revision, None);
             for _ in wanted..live {
-                let pod = *cluster.pods_of(workload, revision).min_by_key(deletion_order).unwrap();
+                let pods = cluster.pods_of(workload, revision).copied();
+                let pod = pods.min_by_key(deletion_order).unwrap();
                 cluster.delete(&pod, "scaled down");
                 if pod.node.is_some() {
                     ended.push(pod);
@@ -40,7 +41,7 @@ pub fn next_retry(cluster: &Cluster) -> Option<u64> {
     replica_sets.filter_map(|replica_set| Some(replica_set.refusal?.retry)).min()
 }
 
-fn deletion_order(pod: &&Pod) -> (bool, i32, Reverse<u32>) {
+fn deletion_order(pod: &Pod) -> (bool, i32, Reverse<u32>) {
     (pod.node.is_some(), pod.deletion_cost, Reverse(pod.id))
 }
 
