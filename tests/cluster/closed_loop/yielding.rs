@@ -52,7 +52,6 @@ fn replicas_fill_the_cluster_a_service_preempts_them_and_the_ceiling_comes_back(
     rig.reaches(&[("hello", full(16))]);
 }
 
-/// Each takes the room of one replica, because the ReplicaSet chooses which replicas go.
 #[test]
 fn services_that_do_not_preempt_get_their_room_as_the_ceiling_yields() {
     let rig = filled(&EAGER);
