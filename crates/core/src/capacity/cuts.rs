@@ -72,6 +72,11 @@ pub fn level(state: &ClusterState, claims: &[&Claims], plan: &Plan, room: Room) 
         let staying = kept.saturating_sub(total(&for_claims, |cut| cut.due));
         with_due_cuts = with_due_cuts.min(stored.max(with_all_cuts).max(staying));
     }
+    if let Some(deployment) = &plan.deployment {
+        // The ReplicaSet is ending those beyond this already. A raise would only replace them.
+        let worth_holding = stored.max(deployment.replicas);
+        with_due_cuts = with_due_cuts.min(worth_holding.max(room.with_burst));
+    }
     cuts.extend(for_claims.into_iter().chain(for_nodes));
 
     let limit = (with_all_cuts < room.with_burst).then_some(Limit::Claim);

@@ -232,3 +232,12 @@ fn the_policy_cuts_at_once_and_by_name_while_a_deeper_cut_waits() {
     let due = sizing.cuts.iter().filter(|cut| cut.due).map(|cut| (cut.claim.kind(), cut.count));
     assert_eq!((sizing.due_ceiling, due.collect::<Vec<_>>()), (3, vec![("policy", 1)]));
 }
+
+#[test]
+fn a_ceiling_is_not_raised_for_replicas_that_the_replica_set_is_ending() {
+    let stored = function("hello").strategy(json!({"MaxScale": 2}));
+    let mut passes = Passes::new([stored, quota("pods", "2", "4"), deployment("hello", 4)]);
+    assert_eq!(passes.ceiling_at(0), 4);
+    passes.apply(deployment("hello", 2));
+    assert_eq!(passes.ceiling_at(1), 2);
+}

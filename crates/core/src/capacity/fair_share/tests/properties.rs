@@ -6,11 +6,13 @@ use super::{
 };
 use crate::capacity::{Sharing, Sizing};
 
-/// What each Function takes of its share. A ceiling is higher only where `MinScale`, or 1, lifts it.
+/// What each Function takes of its share. A ceiling is higher only where `MinScale`, 1 or the
+/// replicas that nobody claims lift it.
 fn takings(world: &World) -> Vec<u32> {
     let each = world.tenants.iter().zip(world.sizings(Sharing::Fair)).map(|(tenant, sizing)| {
         let share = sizing.share.unwrap().count.min(tenant.cap.unwrap_or(u32::MAX));
-        assert_eq!(sizing.ceiling, share.max(tenant.floor()));
+        let staying = sizing.running - sizing.cuts.iter().map(|cut| cut.count).sum::<u32>();
+        assert_eq!(sizing.ceiling, share.max(tenant.floor()).max(staying));
         share.min(tenant.replicas)
     });
     each.collect()
