@@ -91,6 +91,14 @@ fn makes_own_room(cluster: &ClusterIndex, plan: &Plan, new: &Pod) -> bool {
         && cluster.pods_of(&plan.owner).bound.iter().any(|old| is_as_large(&old.pod))
 }
 
+/// Whether a quota on the Pod has been lowered below its use. One replica less would not do then.
+fn is_overdrawn(cluster: &ClusterIndex, pod: &Pod) -> bool {
+    let quotas = cluster.snapshot.quotas.within(&pod.key.namespace);
+    let mut items =
+        quotas.filter(|quota| quota.covers(&pod.info.usage)).flat_map(|quota| &quota.items);
+    items.any(|item| item.cost(&pod.info.usage) > 0 && item.used.milli() > item.hard.milli())
+}
+
 fn refused_deployments(cluster: &ClusterIndex, plans: &Plans) -> Vec<Request> {
     let deployments = plans.catalog.deployments.iter();
     let refused: Vec<_> =
@@ -143,7 +151,7 @@ fn refused_deployment(
     if let Some(plan) = owner_of(&pod).and_then(|owner| plans.managed_plan(&owner)) {
         pod = plan.in_tier(pod, Tier::Base);
         wanted = wanted.min(plan.function.floor());
-        surges &= !makes_own_room(cluster, plan, &pod);
+        surges &= !makes_own_room(cluster, plan, &pod) || is_overdrawn(cluster, &pod);
     }
     let needs_surge = surges && existing <= deployment.replicas;
     let missing = wanted.saturating_sub(existing).max(u32::from(needs_surge));

@@ -423,3 +423,11 @@ fn a_fair_share_does_not_count_on_the_quota_that_a_service_was_given() {
     let share = scene.sizing_of("owed").share.unwrap().count;
     assert_eq!((share, victims(&scene).len()), (3, 3));
 }
+
+#[test]
+fn a_rollout_in_an_overdrawn_quota_takes_the_surplus_of_others() {
+    let rolling = deployment("hello", 2).status(json!({"replicas": 2, "updatedReplicas": 0}));
+    let scene = Scene::of([node("a", "8"), function("other"), refused_by_quota(rolling)]);
+    let scene = scene.and(replicas("hello", "a", 2)).and(replicas("other", "a", 4));
+    assert_eq!(victims(&scene.and([quota("pods", "5", "6")])).len(), 2);
+}
