@@ -37,7 +37,7 @@ impl Ledger {
         let key = object.key();
         match object {
             Object::Node(node) => self.set_node(&key, Some(node)),
-            Object::Pod(pod) if pod.finished => self.set_pod(key, None),
+            Object::Pod(pod) if pod.is_finished() => self.set_pod(key, None),
             Object::Pod(pod) => self.set_pod(key, Some(pod)),
             Object::Namespace(record) => self.namespaces.set(key, Some(record)),
             Object::Quota(record) => self.quotas.set(key, Some(record)),

@@ -13,16 +13,15 @@ use super::{
     tier::Tier,
 };
 
+/// It fills its allocation exactly: one more byte costs 16 for each Pod of the cluster.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(from = "Wire")]
-#[expect(clippy::struct_excessive_bools, reason = "independent facts of the API object")]
 pub struct Pod {
     pub key: Key,
     pub node: Option<Name>,
     pub nominated: Option<Name>,
     /// Seconds since the epoch.
     pub created: i64,
-    pub finished: bool,
     pub terminating: bool,
     /// Whether its controller would replace it on another node.
     pub movable: bool,
@@ -43,6 +42,8 @@ pub enum SchedulingState {
     Unschedulable,
     /// It is bound, and has been chosen to make room for another.
     Preempted,
+    /// It has succeeded or failed, and holds no room.
+    Finished,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -201,7 +202,9 @@ impl From<Wire> for Pod {
             container.resources.requests.fill(&container.resources.limits);
         }
         status.apply_resize(&mut spec);
-        let queue = if !spec.scheduling_gates.is_empty() {
+        let queue = if matches!(&*status.phase, "Succeeded" | "Failed") {
+            SchedulingState::Finished
+        } else if !spec.scheduling_gates.is_empty() {
             SchedulingState::Gated
         } else if status.has_condition(&ConditionType::PodScheduled, &Reason::Unschedulable) {
             SchedulingState::Unschedulable
@@ -229,7 +232,6 @@ impl From<Wire> for Pod {
             nominated,
             node,
             created: metadata.creation_timestamp.map_or(0, jiff::Timestamp::as_second),
-            finished: matches!(&*status.phase, "Succeeded" | "Failed"),
             terminating: metadata.deletion_timestamp.is_some(),
             movable,
             queue,
@@ -249,7 +251,6 @@ impl Pod {
             node: None,
             nominated: None,
             created: 0,
-            finished: false,
             terminating: false,
             movable: true,
             queue: SchedulingState::Open,
@@ -285,6 +286,10 @@ impl Pod {
         }
     }
 
+    pub fn is_finished(&self) -> bool {
+        self.queue == SchedulingState::Finished
+    }
+
     pub fn is_preempted(&self) -> bool {
         self.queue == SchedulingState::Preempted
     }
@@ -295,5 +300,13 @@ impl Pod {
 
     pub fn is_unschedulable(&self) -> bool {
         self.queue == SchedulingState::Unschedulable
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_record_stays_slim() {
+        assert!(size_of::<super::Pod>() <= 72, "{} bytes", size_of::<super::Pod>());
     }
 }
