@@ -9,7 +9,7 @@ use super::{donors::Donors, fewest::is_covered};
 use crate::{
     capacity::plan::{Plan, Plans},
     fission::{MinFree, Owner},
-    model::{HashMap, Pod, Tier},
+    model::{HashMap, HashSet, Pod, Tier},
     scheduling::{ClusterIndex, FreeResources, Simulation},
 };
 
@@ -26,8 +26,12 @@ impl Overcommit {
                 }
             }
         }
+        let preempting = nodes_under_preemption(cluster, start);
         let mut by_owner = HashMap::<_, Vec<_>>::default();
         for node_index in (0..cluster.node_count()).filter(|node| cluster.node(*node).ready) {
+            if preempting.contains(&node_index) {
+                continue;
+            }
             // Overcommitment concerns every replica, and `min-free` those whose policy it is.
             let mut policies = vec![MinFree::default()];
             for candidate in &donors.by_node[node_index] {
@@ -59,6 +63,19 @@ impl Overcommit {
         lost.extend(self.0.get(&plan.owner).into_iter().flatten());
         lost
     }
+}
+
+/// The scheduler deletes its victims one by one. Until it is done, the nominated Pod only seems
+/// to lack room.
+fn nodes_under_preemption(cluster: &ClusterIndex, simulation: &Simulation) -> HashSet<usize> {
+    let mut nodes = HashSet::default();
+    for assumed in simulation.assumed_pods.all() {
+        let mut neighbours = cluster.snapshot.nodes[assumed.node_index].pods.iter();
+        if assumed.pod.nominated.is_some() && neighbours.any(|pod| pod.is_preempted()) {
+            nodes.insert(assumed.node_index);
+        }
+    }
+    nodes
 }
 
 fn min_free_of(donors: &Donors, candidate: usize) -> MinFree {

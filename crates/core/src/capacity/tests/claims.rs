@@ -431,3 +431,15 @@ fn a_rollout_in_an_overdrawn_quota_takes_the_surplus_of_others() {
     let scene = scene.and(replicas("hello", "a", 2)).and(replicas("other", "a", 4));
     assert_eq!(victims(&scene.and([quota("pods", "5", "6")])).len(), 2);
 }
+
+#[test]
+fn nothing_is_cut_while_the_scheduler_is_still_deleting_its_victims() {
+    let preempted =
+        json!({"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"});
+    let first =
+        replica("b", "b-a-0").on("a").terminating().status(json!({"conditions": [preempted]}));
+    let nominee = pod("web", "4").unschedulable().status(json!({"nominatedNodeName": "a"}));
+    let scene = Scene::of([node("a", "8"), function("b"), nominee]);
+    let scene = scene.and(replicas("hello", "a", 4)).and(replicas("b", "a", 4)).and([first]);
+    assert_eq!(ceilings(&scene, ["hello", "b"]), [4, 3]);
+}
