@@ -6,10 +6,10 @@ use super::{
     collections::Shared,
     meta::Labels,
     name::Name,
-    selector::{LabelSelector, NodeSelector, Operator, Requirement},
+    selector::{LabelSelector, NodeSelector, NodeSelectorTerm, Operator, Requirement},
 };
 
-/// A required inter-Pod term, with its owner's namespace and labels already applied.
+/// An inter-Pod term, with its owner's namespace and labels already applied.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct PodTerm {
     pub topology_key: Name,
@@ -52,6 +52,28 @@ impl Affinity {
         ]
     }
 
+    /// Each with its weight.
+    pub(super) fn preferred_node_terms(&self) -> Vec<(i32, NodeSelectorTerm)> {
+        let terms = self.node_affinity.preferred.iter();
+        terms.map(|term| (term.weight, term.preference.clone())).collect()
+    }
+
+    /// Each with its weight, which is negative for anti-affinity.
+    pub(super) fn preferred_pod_terms(
+        &self,
+        namespace: &Name,
+        labels: &Labels,
+    ) -> Vec<(i32, Shared<PodTerm>)> {
+        let mut terms = Vec::new();
+        for (sign, list) in [(1, &self.pod_affinity), (-1, &self.pod_anti_affinity)] {
+            for WeightedTerm { weight, pod_affinity_term } in &list.preferred {
+                let term = pod_affinity_term.resolve(namespace, labels);
+                terms.push((weight.saturating_mul(sign), term));
+            }
+        }
+        terms
+    }
+
     /// The `CrossNamespacePodAffinity` scope of a quota, for which preferred terms count too.
     pub fn crosses_namespaces(&self) -> bool {
         self.terms().any(WireTerm::names_namespaces)
@@ -71,6 +93,15 @@ impl Affinity {
 struct NodeAffinity {
     #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
     required: Option<NodeSelector>,
+    #[serde(default, rename = "preferredDuringSchedulingIgnoredDuringExecution")]
+    preferred: Vec<WeightedNodeTerm>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default)]
+struct WeightedNodeTerm {
+    weight: i32,
+    preference: NodeSelectorTerm,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -96,6 +127,7 @@ impl PodTerms {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct WeightedTerm {
+    weight: i32,
     pod_affinity_term: WireTerm,
 }
 

@@ -72,6 +72,8 @@ impl OwnerReference {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize)]
 pub enum OwnerKind {
     ReplicaSet,
+    ReplicationController,
+    StatefulSet,
     DaemonSet,
     Node,
     #[default]
@@ -88,6 +90,17 @@ impl Meta {
 
     pub fn replica_set(&self) -> Option<&OwnerReference> {
         self.owner_references.iter().find(|owner| owner.is_controlling_replica_set())
+    }
+
+    /// The name of its controller, if the scheduler spreads the Pods of that kind by default.
+    pub fn spreading_controller(&self) -> Option<Name> {
+        let controller = self.owner_references.iter().find(|owner| owner.controller)?;
+        match controller.kind {
+            OwnerKind::ReplicaSet | OwnerKind::ReplicationController | OwnerKind::StatefulSet => {
+                Some(controller.name.clone())
+            }
+            _ => None,
+        }
     }
 
     /// 0 if it is missing or malformed, as for the ReplicaSet controller.

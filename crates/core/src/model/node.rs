@@ -17,6 +17,8 @@ pub struct Node {
     pub cordoned: bool,
     /// Only those that exclude Pods.
     pub taints: Vec<Taint>,
+    /// Those with the effect `PreferNoSchedule`.
+    pub soft_taints: Vec<Taint>,
     pub allocatable: Amounts,
 }
 
@@ -60,6 +62,8 @@ struct Condition {
 
 impl From<Wire> for Node {
     fn from(Wire { metadata, mut spec, status }: Wire) -> Self {
+        let soft_taints =
+            spec.taints.extract_if(.., |taint| taint.effect == "PreferNoSchedule").collect();
         spec.taints.retain(|taint| matches!(&*taint.effect, "NoSchedule" | "NoExecute"));
         let ready = status
             .conditions
@@ -71,6 +75,7 @@ impl From<Wire> for Node {
             ready,
             cordoned: spec.unschedulable,
             taints: spec.taints,
+            soft_taints,
             allocatable: status.allocatable.unwrap_or(status.capacity).amounts(),
         }
     }

@@ -1,4 +1,4 @@
-//! The hard rules on where a Pod may run.
+//! The rules on where a Pod may run.
 
 use super::{
     Shared,
@@ -7,6 +7,7 @@ use super::{
     meta::Labels,
     name::Name,
     pod_spec::PodSpec,
+    preferences::Preferences,
     selector::NodeSelector,
     toleration::Toleration,
 };
@@ -17,6 +18,9 @@ pub struct Placement {
     pub ports: Vec<HostPort>,
     pub affinity: Vec<Shared<PodTerm>>,
     pub anti_affinity: Vec<Shared<PodTerm>>,
+    pub preferences: Option<Shared<Preferences>>,
+    /// `None` for the default scheduler.
+    pub scheduler: Option<Name>,
     /// Constraints that the scheduler applies and the capacity model does not.
     pub unmodelled: Vec<&'static str>,
 }
@@ -45,6 +49,11 @@ impl Placement {
             ports: spec.host_ports(spec.long_running()),
             affinity: pod_affinity,
             anti_affinity,
+            preferences: Preferences::new(namespace, labels, spec),
+            scheduler: match &*spec.scheduler_name {
+                "" | "default-scheduler" => None,
+                _ => Some(spec.scheduler_name.clone()),
+            },
             unmodelled: spec.unmodelled(),
         }
     }

@@ -7,6 +7,7 @@ use super::{
     collections::Shared,
     meta::{Key, Labels, Meta, OwnerReference},
     name::{Name, PODS},
+    non_zero::unstated_requests,
     placement::Placement,
     pod_spec::PodSpec,
     resources::{Amounts, Requirements, Resources},
@@ -53,6 +54,8 @@ pub struct PodInfo {
     pub priority: i32,
     pub usage: Shared<PodUsage>,
     pub placement: Shared<Placement>,
+    /// The ReplicaSet, StatefulSet or ReplicationController whose Pods the scheduler spreads.
+    pub controller: Option<Name>,
     /// As its label says. This and the fields below are kept for Functions' Pods only.
     pub tier: Option<Tier>,
     pub replica_set: Option<Shared<OwnerReference>>,
@@ -66,6 +69,8 @@ pub struct PodUsage {
     /// Includes one Pod slot.
     pub amounts: Amounts,
     pub effective: Requirements,
+    /// The CPU and memory that scores add for its containers without a request.
+    pub unstated: [i64; 2],
     pub priority_class: Name,
     pub best_effort: bool,
     pub has_deadline: bool,
@@ -79,6 +84,7 @@ impl PodUsage {
         Self {
             amounts,
             effective,
+            unstated: unstated_requests(spec),
             priority_class: spec.priority_class_name.clone(),
             best_effort: spec.is_best_effort(),
             has_deadline: spec.active_deadline_seconds.is_some(),
@@ -93,6 +99,7 @@ impl PodInfo {
             priority: spec.priority.unwrap_or(0),
             usage: Shared::new(PodUsage::new(spec, spec.effective_requirements())),
             placement: Shared::new(Placement::new(&namespace, &labels, spec)),
+            controller: None,
             tier: None,
             replica_set: None,
             spec: None,
@@ -219,7 +226,9 @@ impl From<Wire> for Pod {
         let owner = owner(&metadata.labels);
         let deletion_cost = metadata.deletion_cost();
         let replica_set = metadata.replica_set().cloned();
+        let controller = metadata.spreading_controller();
         let mut info = PodInfo::new(metadata.namespace, metadata.labels, &spec);
+        info.controller = controller;
         if owner.is_some() {
             info.tier = Tier::from_labels(&info.labels);
             info.replica_set = replica_set.map(Shared::new);

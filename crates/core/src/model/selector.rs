@@ -94,7 +94,7 @@ pub struct NodeSelector {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct NodeSelectorTerm {
+pub struct NodeSelectorTerm {
     match_expressions: Vec<Requirement>,
     match_fields: Vec<Requirement>,
 }
@@ -112,7 +112,7 @@ impl NodeSelector {
 
 impl NodeSelectorTerm {
     /// An empty term matches no node.
-    fn matches(&self, name: &Name, labels: &Labels) -> bool {
+    pub fn matches(&self, name: &Name, labels: &Labels) -> bool {
         if self.match_expressions.is_empty() && self.match_fields.is_empty() {
             return false;
         }
