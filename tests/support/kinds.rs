@@ -33,6 +33,7 @@ pub const KINDS: &[Kind] = &[
     namespaced("Issuer", "cert-manager.io/v1", "issuers"),
     namespaced("HorizontalPodAutoscaler", "autoscaling/v2", "horizontalpodautoscalers"),
     namespaced("Deployment", "apps/v1", "deployments"),
+    namespaced("DaemonSet", "apps/v1", "daemonsets"),
     namespaced("ReplicaSet", "apps/v1", "replicasets"),
     namespaced("Job", "batch/v1", "jobs"),
     namespaced("Pod", "v1", "pods"),

@@ -8,7 +8,9 @@ use super::{
 };
 use crate::{
     fission::{Environment, Executor, Function, Owner},
-    model::{ConfigMap, Deployment, HashSet, Key, LimitRange, PriorityClass, RuntimeClass},
+    model::{
+        ConfigMap, DaemonSet, Deployment, HashSet, Key, LimitRange, PriorityClass, RuntimeClass,
+    },
 };
 
 /// It changes far less often than Pods do.
@@ -17,6 +19,7 @@ pub struct Catalog {
     pub functions: Table<Function>,
     pub environments: Table<Environment>,
     pub deployments: Table<Deployment>,
+    pub daemon_sets: Table<DaemonSet>,
     pub executors: Table<Executor>,
     pub config_maps: Table<ConfigMap>,
     pub limit_ranges: Table<LimitRange>,
@@ -74,6 +77,7 @@ tables_by_kind! {
     Function => functions,
     Environment => environments,
     Deployment => deployments,
+    DaemonSet => daemon_sets,
     Executor => executors,
     ConfigMap => config_maps,
     LimitRange => limit_ranges,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Amounts, Pod};
+use crate::model::{Amounts, Name, OwnerKind, Pod};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct NodePods {
@@ -12,11 +12,18 @@ pub struct NodePods {
     pub indexed: Vec<Arc<Pod>>,
     /// All the others.
     plain: Vec<Arc<Pod>>,
+    /// For each Pod of a DaemonSet, the DaemonSet's namespace and name. Sorted.
+    daemon_sets: Vec<(Name, Name)>,
 }
 
 impl NodePods {
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Pod>> {
         self.indexed.iter().chain(&self.plain)
+    }
+
+    /// Whether a Pod here names this DaemonSet as its controller. It reads no Pod, so it is quick.
+    pub fn has_pod_of_daemon_set(&self, namespace_and_name: &(Name, Name)) -> bool {
+        self.daemon_sets.contains(namespace_and_name)
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -25,6 +32,10 @@ impl NodePods {
 
     pub(super) fn add(&mut self, pod: &Arc<Pod>) {
         self.requested.add(pod.amounts());
+        if let Some(daemon_set) = daemon_set_of(pod) {
+            let position = self.daemon_sets.partition_point(|other| *other < daemon_set);
+            self.daemon_sets.insert(position, daemon_set);
+        }
         let list = self.list_for(pod);
         // Sorted, so that nothing depends on the order of events.
         list.insert(list.partition_point(|other| other.key < pod.key), pod.clone());
@@ -32,6 +43,11 @@ impl NodePods {
 
     pub(super) fn remove(&mut self, pod: &Arc<Pod>) {
         self.requested.subtract(pod.amounts());
+        if let Some(daemon_set) = daemon_set_of(pod)
+            && let Ok(position) = self.daemon_sets.binary_search(&daemon_set)
+        {
+            self.daemon_sets.remove(position);
+        }
         self.list_for(pod).retain(|other| !Arc::ptr_eq(other, pod));
     }
 
@@ -41,4 +57,10 @@ impl NodePods {
             pod.owner.is_none() && placement.ports.is_empty() && placement.anti_affinity.is_empty();
         if plain { &mut self.plain } else { &mut self.indexed }
     }
+}
+
+fn daemon_set_of(pod: &Pod) -> Option<(Name, Name)> {
+    let workload = pod.info.workload.as_ref()?;
+    let is_daemon = workload.kind == OwnerKind::DaemonSet;
+    is_daemon.then(|| (pod.key.namespace.clone(), workload.name.clone()))
 }

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use crate::{
     fission::{Environment, Executor, Function},
     model::{
-        ConfigMap, DecodeError, Deployment, Hpa, Key, LimitRange, Namespace, Node, Pod,
+        ConfigMap, DaemonSet, DecodeError, Deployment, Hpa, Key, LimitRange, Namespace, Node, Pod,
         PriorityClass, Quota, RuntimeClass, decode,
     },
 };
@@ -101,6 +101,7 @@ kinds! {
     RuntimeClass: "node.k8s.io/v1" "RuntimeClass" "runtimeclasses",
     PriorityClass: "scheduling.k8s.io/v1" "PriorityClass" "priorityclasses",
     Deployment: "apps/v1" "Deployment" "deployments",
+    DaemonSet: "apps/v1" "DaemonSet" "daemonsets",
     Hpa: "autoscaling/v2" "HorizontalPodAutoscaler" "horizontalpodautoscalers",
     Executor: "apps/v1" "Deployment" "deployments",
     ConfigMap: "v1" "ConfigMap" "configmaps",
@@ -143,6 +144,7 @@ impl Object {
             Self::RuntimeClass(record) => record.key.clone(),
             Self::PriorityClass(record) => record.key.clone(),
             Self::Deployment(record) => record.key.clone(),
+            Self::DaemonSet(record) => record.key.clone(),
             Self::Hpa(record) => record.key.clone(),
             Self::Executor(record) => record.key.clone(),
             Self::ConfigMap(record) => record.key.clone(),

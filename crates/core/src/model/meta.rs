@@ -75,13 +75,27 @@ pub enum OwnerKind {
     ReplicationController,
     StatefulSet,
     DaemonSet,
+    Job,
     Node,
     #[default]
     #[serde(other)]
     Other,
 }
 
+/// The workload that made a Pod.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct WorkloadRef {
+    pub kind: OwnerKind,
+    pub name: Name,
+}
+
 impl Meta {
+    /// A handwritten dump may not say which owner is the controller.
+    pub fn workload(&self) -> Option<WorkloadRef> {
+        let owner = self.owner_references.iter().max_by_key(|owner| owner.controller)?;
+        Some(WorkloadRef { kind: owner.kind, name: owner.name.clone() })
+    }
+
     /// Whether something would make the object again elsewhere if its node went.
     pub fn is_movable(&self) -> bool {
         let mut kinds = self.owner_references.iter().map(|owner| owner.kind);

@@ -15,6 +15,8 @@ pub struct Node {
     pub labels: Labels,
     pub ready: bool,
     pub cordoned: bool,
+    /// Whether it has been deleted, and only a finalizer keeps it while it is drained.
+    pub terminating: bool,
     /// Only those that exclude Pods.
     pub taints: Vec<Taint>,
     /// Those with the effect `PreferNoSchedule`.
@@ -74,6 +76,7 @@ impl From<Wire> for Node {
             labels: metadata.labels,
             ready,
             cordoned: spec.unschedulable,
+            terminating: metadata.deletion_timestamp.is_some(),
             taints: spec.taints,
             soft_taints,
             allocatable: status.allocatable.unwrap_or(status.capacity).amounts(),

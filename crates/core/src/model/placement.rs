@@ -6,6 +6,7 @@ use super::{
     host_port::HostPort,
     meta::Labels,
     name::Name,
+    node::Node,
     pod_spec::PodSpec,
     preferences::Preferences,
     selector::NodeSelector,
@@ -40,12 +41,7 @@ impl Placement {
         let [pod_affinity, anti_affinity] =
             affinity.map(|affinity| affinity.pod_terms(namespace, labels)).unwrap_or_default();
         Self {
-            nodes: Shared::new(NodeRules {
-                name: spec.node_name.non_empty().cloned(),
-                selector: spec.node_selector.clone(),
-                affinity: affinity.and_then(Affinity::node_terms).cloned(),
-                tolerations: spec.tolerations.clone(),
-            }),
+            nodes: Shared::new(NodeRules::new(spec)),
             ports: spec.host_ports(spec.long_running()),
             affinity: pod_affinity,
             anti_affinity,
@@ -60,6 +56,15 @@ impl Placement {
 }
 
 impl NodeRules {
+    pub fn new(spec: &PodSpec) -> Self {
+        Self {
+            name: spec.node_name.non_empty().cloned(),
+            selector: spec.node_selector.clone(),
+            affinity: spec.affinity.as_ref().and_then(Affinity::node_terms).cloned(),
+            tolerations: spec.tolerations.clone(),
+        }
+    }
+
     /// With what admission added to a Pod made from these rules, such as the toleration that goes
     /// with a GPU. A Pod that lacks part of the selector comes from another template.
     pub fn with_injected(&self, running: &Self) -> Self {
@@ -74,6 +79,17 @@ impl NodeRules {
             rules.tolerations.extend(added.cloned());
         }
         rules
+    }
+
+    /// Whether the node has the name and the labels that the rules ask for.
+    pub fn selects(&self, node: &Node) -> bool {
+        self.name.as_ref().is_none_or(|name| *name == node.name)
+            && node.labels.includes(&self.selector)
+            && self.affinity.as_ref().is_none_or(|terms| terms.matches(&node.name, &node.labels))
+    }
+
+    pub fn tolerates_taints_of(&self, node: &Node) -> bool {
+        node.taints.iter().all(|taint| self.tolerates(&taint.key, &taint.value, &taint.effect))
     }
 
     pub fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {

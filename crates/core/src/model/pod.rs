@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::{
     affinity::Affinity,
     collections::Shared,
-    meta::{Key, Labels, Meta, OwnerReference},
+    meta::{Key, Labels, Meta, OwnerReference, WorkloadRef},
     name::{Name, PODS},
     non_zero::unstated_requests,
     placement::Placement,
@@ -56,6 +56,7 @@ pub struct PodInfo {
     pub placement: Shared<Placement>,
     /// The ReplicaSet, StatefulSet or ReplicationController whose Pods the scheduler spreads.
     pub controller: Option<Name>,
+    pub workload: Option<WorkloadRef>,
     /// As its label says. This and the fields below are kept for Functions' Pods only.
     pub tier: Option<Tier>,
     pub replica_set: Option<Shared<OwnerReference>>,
@@ -100,6 +101,7 @@ impl PodInfo {
             usage: Shared::new(PodUsage::new(spec, spec.effective_requirements())),
             placement: Shared::new(Placement::new(&namespace, &labels, spec)),
             controller: None,
+            workload: None,
             tier: None,
             replica_set: None,
             spec: None,
@@ -227,8 +229,10 @@ impl From<Wire> for Pod {
         let deletion_cost = metadata.deletion_cost();
         let replica_set = metadata.replica_set().cloned();
         let controller = metadata.spreading_controller();
+        let workload = metadata.workload();
         let mut info = PodInfo::new(metadata.namespace, metadata.labels, &spec);
         info.controller = controller;
+        info.workload = workload;
         if owner.is_some() {
             info.tier = Tier::from_labels(&info.labels);
             info.replica_set = replica_set.map(Shared::new);

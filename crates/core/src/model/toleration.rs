@@ -16,6 +16,12 @@ pub struct Toleration {
 }
 
 impl Toleration {
+    /// Of a taint with this key and effect, whatever its value.
+    pub fn exists(key: &str, effect: &str) -> Self {
+        let operator = "Exists".into();
+        Self { key: key.into(), operator, effect: effect.into(), ..Self::default() }
+    }
+
     /// Why the API server would reject it.
     pub fn validation_error(&self) -> Option<&'static str> {
         let exists = self.operator == "Exists";

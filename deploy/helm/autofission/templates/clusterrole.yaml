@@ -19,7 +19,7 @@ rules:
     resourceNames: [runtime-podspec-patch]
     verbs: [list, watch]
   - apiGroups: [apps]
-    resources: [deployments]
+    resources: [deployments, daemonsets]
     verbs: [list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
