@@ -16,6 +16,11 @@ pub fn check(spec: &PodSpec, labels: &Labels, limit_ranges: &[&LimitRange]) -> R
     {
         return Err(format!("a Pod affinity term has {error}"));
     }
+    for constraint in &spec.topology_spread_constraints {
+        if let Some(error) = constraint.validation_error() {
+            return Err(format!("a topology spread constraint has {error}"));
+        }
+    }
     for container in spec.all_containers() {
         check_container(&container.resources, limit_ranges)
             .map_err(|cause| format!("in container {}, {cause}", container.name))?;

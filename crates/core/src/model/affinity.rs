@@ -20,6 +20,12 @@ pub struct PodTerm {
 }
 
 impl PodTerm {
+    /// A term on the Pods of one namespace.
+    pub fn within(namespace: &Name, topology_key: Name, selector: Option<LabelSelector>) -> Self {
+        let namespaces = vec![namespace.clone()];
+        Self { topology_key, selector, namespaces, namespace_selector: None }
+    }
+
     pub fn matches(&self, namespace: &Name, namespace_labels: &Labels, labels: &Labels) -> bool {
         self.selector.as_ref().is_some_and(|selector| selector.matches(labels))
             && (self.namespaces.contains(namespace)

@@ -15,32 +15,6 @@ fn key_of_metadata<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Key, D:
     Meta::deserialize(deserializer).map(|metadata| metadata.key())
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(from = "NamespaceWire")]
-pub struct Namespace {
-    pub name: Name,
-    pub labels: Labels,
-}
-
-#[derive(Deserialize)]
-struct NamespaceWire {
-    metadata: Meta,
-}
-
-impl From<NamespaceWire> for Namespace {
-    fn from(NamespaceWire { metadata }: NamespaceWire) -> Self {
-        let name = Name::from(metadata.name.as_str());
-        Self { labels: metadata.labels.overlaid(&Self::implicit_labels(&name)), name }
-    }
-}
-
-impl Namespace {
-    /// What the API server puts on every namespace.
-    pub fn implicit_labels(name: &Name) -> Labels {
-        Labels::from_iter([("kubernetes.io/metadata.name".into(), name.clone())])
-    }
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct PriorityClass {

@@ -10,6 +10,7 @@ use super::{
     pod_spec::PodSpec,
     preferences::Preferences,
     selector::NodeSelector,
+    spread::Spread,
     toleration::Toleration,
 };
 
@@ -19,6 +20,8 @@ pub struct Placement {
     pub ports: Vec<HostPort>,
     pub affinity: Vec<Shared<PodTerm>>,
     pub anti_affinity: Vec<Shared<PodTerm>>,
+    /// Only those with `DoNotSchedule`.
+    pub spread: Vec<Spread>,
     pub preferences: Option<Shared<Preferences>>,
     /// `None` for the default scheduler.
     pub scheduler: Option<Name>,
@@ -32,7 +35,7 @@ pub struct NodeRules {
     pub name: Option<Name>,
     pub selector: Labels,
     pub affinity: Option<NodeSelector>,
-    tolerations: Vec<Toleration>,
+    pub tolerations: Vec<Toleration>,
 }
 
 impl Placement {
@@ -45,6 +48,7 @@ impl Placement {
             ports: spec.host_ports(spec.long_running()),
             affinity: pod_affinity,
             anti_affinity,
+            spread: spec.required_spread(namespace, labels),
             preferences: Preferences::new(namespace, labels, spec),
             scheduler: match &*spec.scheduler_name {
                 "" | "default-scheduler" => None,

@@ -10,7 +10,7 @@ use super::{
     non_zero::unstated_requests,
     placement::Placement,
     pod_spec::PodSpec,
-    resources::{Amounts, Requirements, Resources},
+    resources::{Amounts, Requirements, Resources, Side},
     tier::Tier,
 };
 
@@ -62,6 +62,8 @@ pub struct PodInfo {
     pub replica_set: Option<Shared<OwnerReference>>,
     /// To find what was injected.
     pub spec: Option<Shared<PodSpec>>,
+    /// Whether it may differ from what admission made of it, as after a resize in place.
+    pub edited: bool,
 }
 
 /// What a Pod costs a node and a quota.
@@ -105,6 +107,7 @@ impl PodInfo {
             tier: None,
             replica_set: None,
             spec: None,
+            edited: false,
             namespace,
             labels,
         }
@@ -136,6 +139,9 @@ struct Status {
     conditions: Vec<Condition>,
     container_statuses: Vec<ContainerStatus>,
     init_container_statuses: Vec<ContainerStatus>,
+    /// This and the next are for the Pod as a whole, from 1.35.
+    resources: Option<Requirements>,
+    allocated_resources: Resources,
 }
 
 #[derive(Default, Deserialize)]
@@ -180,24 +186,58 @@ impl Status {
             .any(|condition| condition.r#type == *r#type && condition.reason == *reason)
     }
 
-    /// During an in-place resize a container holds the most of what it wants, was granted and has.
-    fn apply_resize(&self, spec: &mut PodSpec) {
+    /// Raises the spec to what the Pod holds. Returns whether it holds other than it asks for.
+    fn apply_resize(&self, spec: &mut PodSpec) -> bool {
         let infeasible = self.has_condition(&ConditionType::PodResizePending, &Reason::Infeasible);
+        let mut changed = false;
         let sidecars = spec.init_containers.iter_mut().filter(|container| container.is_sidecar());
         for container in spec.containers.iter_mut().chain(sidecars) {
             let mut statuses = self.container_statuses.iter().chain(&self.init_container_statuses);
             if let Some(status) = statuses.find(|status| status.name == container.name)
                 && let Some(actual) = &status.resources
             {
-                if infeasible {
-                    container.resources = Requirements::default();
-                }
-                container.resources.requests.raise(&actual.requests);
-                container.resources.requests.raise(&status.allocated_resources);
-                container.resources.limits.raise(&actual.limits);
+                let allocated = &status.allocated_resources;
+                changed |= raise_to_held(&mut container.resources, actual, allocated, infeasible);
             }
         }
+        if let Some(actual) = &self.resources
+            && !spec.resources.requests.is_empty()
+        {
+            let allocated = &self.allocated_resources;
+            let mut held = spec.resources.clone();
+            raise_to_held(&mut held, actual, allocated, infeasible);
+            // The status also sums up the resources that only containers state.
+            for side in Side::BOTH {
+                for (resource, quantity) in held.side(side).iter() {
+                    if let Some(stated) = spec.resources.side(side).get(resource) {
+                        changed |= stated != quantity;
+                        spec.resources.side_mut(side).set(resource, quantity);
+                    }
+                }
+            }
+        }
+        changed
     }
+}
+
+/// A resize in place holds the most of what is wanted, was granted and is in effect. Returns
+/// whether that is other than what is wanted.
+fn raise_to_held(
+    wanted: &mut Requirements,
+    actual: &Requirements,
+    allocated: &Resources,
+    infeasible: bool,
+) -> bool {
+    if infeasible {
+        *wanted = Requirements::default();
+    }
+    let mut held = actual.requests.iter().chain(allocated.iter());
+    let holds_more =
+        held.any(|(resource, quantity)| wanted.requests.get(resource) < Some(quantity));
+    wanted.requests.raise(&actual.requests);
+    wanted.requests.raise(allocated);
+    wanted.limits.raise(&actual.limits);
+    holds_more
 }
 
 impl From<Wire> for Pod {
@@ -210,7 +250,7 @@ impl From<Wire> for Pod {
         for container in spec.all_containers_mut() {
             container.resources.requests.fill(&container.resources.limits);
         }
-        status.apply_resize(&mut spec);
+        let is_resizing = status.apply_resize(&mut spec);
         let queue = if matches!(&*status.phase, "Succeeded" | "Failed") {
             SchedulingState::Finished
         } else if !spec.scheduling_gates.is_empty() {
@@ -237,6 +277,7 @@ impl From<Wire> for Pod {
             info.tier = Tier::from_labels(&info.labels);
             info.replica_set = replica_set.map(Shared::new);
             info.spec = Some(Shared::new(spec));
+            info.edited = is_resizing || metadata.generation > 1;
         }
         let nominated =
             if node.is_none() { status.nominated_node_name.non_empty().cloned() } else { None };

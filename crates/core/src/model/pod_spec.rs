@@ -9,6 +9,7 @@ use super::{
     name::Name,
     quantity::Quantity,
     resources::{Requirements, Resources, Side, is_huge_pages},
+    spread::{Spread, TopologySpreadConstraint},
     toleration::Toleration,
 };
 
@@ -77,12 +78,6 @@ impl Port {
 /// An entry that matters only by being there.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize)]
 pub struct Opaque {}
-
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct TopologySpreadConstraint {
-    when_unsatisfiable: Name,
-}
 
 fn has_volume_claim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
     #[derive(Deserialize)]
@@ -188,6 +183,11 @@ impl PodSpec {
         ports.filter_map(|port| port.on_host(self.host_network)).collect()
     }
 
+    pub fn required_spread(&self, namespace: &Name, labels: &Labels) -> Vec<Spread> {
+        let required = self.topology_spread_constraints.iter().filter(|each| each.is_required());
+        required.map(|constraint| constraint.resolve(namespace, labels)).collect()
+    }
+
     pub(super) fn unmodelled(&self) -> Vec<&'static str> {
         let mut constraints = Vec::new();
         if self.claims_volumes {
@@ -200,7 +200,7 @@ impl PodSpec {
             constraints.push("another scheduler");
         }
         let spreads = &self.topology_spread_constraints;
-        if spreads.iter().any(|spread| spread.when_unsatisfiable == "DoNotSchedule") {
+        if spreads.iter().any(|spread| spread.is_required()) {
             constraints.push("topology spread");
         }
         if !self.scheduling_gates.is_empty() {

@@ -11,12 +11,23 @@ use super::{
     selector::{Operator, Requirement},
 };
 
+/// A Function needs one of each before it can serve.
+const OBJECT_COUNTS: [&str; 5] = [
+    "services",
+    "count/services",
+    "count/deployments.apps",
+    "count/replicasets.apps",
+    "count/horizontalpodautoscalers.autoscaling",
+];
+
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(from = "Wire")]
 pub struct Quota {
     pub key: Key,
     /// Only those that Pods count toward.
     pub items: Vec<QuotaItem>,
+    /// The limits on the other objects that Fission makes for a Function.
+    pub object_counts: Vec<QuotaItem>,
     scopes: Vec<Requirement>,
 }
 
@@ -26,7 +37,7 @@ pub struct QuotaItem {
     pub name: Name,
     pub hard: Quantity,
     pub used: Quantity,
-    /// `None` counts Pods.
+    /// `None` counts objects.
     pub measure: Option<(Side, Name)>,
 }
 
@@ -120,12 +131,21 @@ impl From<Wire> for Quota {
         let items = hard.iter().filter_map(|(name, hard)| {
             QuotaItem::new(name, hard, status.used.get(name).unwrap_or_default())
         });
+        let mut object_counts = Vec::new();
+        // A quota with a scope counts none of them.
+        if spec.scopes.is_empty() && spec.scope_selector.match_expressions.is_empty() {
+            for (name, hard) in hard.iter().filter(|(name, _)| OBJECT_COUNTS.contains(&&***name)) {
+                let used = status.used.get(name).unwrap_or_default();
+                object_counts.push(QuotaItem { name: name.clone(), hard, used, measure: None });
+            }
+        }
         let as_requirement =
             |key| Requirement { key, operator: Operator::Exists, values: Vec::new() };
         let scopes = spec.scopes.into_iter().map(as_requirement);
         Self {
             key: metadata.key(),
             items: items.collect(),
+            object_counts,
             scopes: scopes.chain(spec.scope_selector.match_expressions).collect(),
         }
     }

@@ -1,5 +1,7 @@
 //! A toleration of taints.
 
+use std::cmp::Ordering;
+
 use serde::Deserialize;
 
 use super::name::Name;
@@ -25,8 +27,11 @@ impl Toleration {
     /// Why the API server would reject it.
     pub fn validation_error(&self) -> Option<&'static str> {
         let exists = self.operator == "Exists";
-        if !exists && !matches!(&*self.operator, "" | "Equal") {
-            Some("an operator other than Equal or Exists")
+        let compares = matches!(&*self.operator, "Gt" | "Lt");
+        if !exists && !compares && !matches!(&*self.operator, "" | "Equal") {
+            Some("an operator other than Equal, Exists, Gt or Lt")
+        } else if compares && integer(&self.value).is_none() {
+            Some("Gt or Lt with a value that is no plain integer")
         } else if exists && !self.value.is_empty() {
             Some("a value beside the operator Exists")
         } else if !exists && self.key.is_empty() {
@@ -46,7 +51,23 @@ impl Toleration {
             && match &*self.operator {
                 "Exists" => true,
                 "" | "Equal" => self.value == value,
+                "Gt" => self.compare(value) == Some(Ordering::Greater),
+                "Lt" => self.compare(value) == Some(Ordering::Less),
                 _ => false,
             }
     }
+
+    /// How a taint's value compares with its own, if both are integers.
+    fn compare(&self, taint_value: &str) -> Option<Ordering> {
+        Some(integer(taint_value)?.cmp(&integer(&self.value)?))
+    }
+}
+
+/// Kubernetes takes no plus sign and no leading zero.
+fn integer(text: &str) -> Option<i64> {
+    let digits = text.strip_prefix('-').unwrap_or(text);
+    if text != "0" && digits.starts_with(['0', '+']) {
+        return None;
+    }
+    text.parse().ok()
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::{
     meta::{Key, Labels, Meta},
     name::Name,
-    pod::owner,
+    pod::{Pod, owner},
     pod_spec::PodSpec,
     selector::LabelSelector,
 };
@@ -34,11 +34,40 @@ pub struct Deployment {
     pub refused_since: i64,
     /// Whether Pods of an older template are known to remain.
     pub rolling_out: bool,
+    /// Whether no Pod can come from this template yet.
+    template_is_new: bool,
+    /// The ReplicaSet of this template, where the status names it.
+    replica_set: Option<Name>,
     pub selector: Labels,
     pub template: Template,
 }
 
+/// The template that a Pod comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Revision {
+    /// Or possibly so, during a rollout whose ReplicaSet is not known.
+    Older,
+    Unknown,
+    Current,
+}
+
 impl Deployment {
+    pub fn revision_of(&self, pod: &Pod) -> Revision {
+        if self.template_is_new {
+            return Revision::Older;
+        }
+        // The status counts no terminating Pod.
+        if self.rolled_out && !pod.terminating {
+            return Revision::Current;
+        }
+        match (&self.replica_set, &pod.info.replica_set) {
+            (Some(current), Some(owner)) if *current == owner.name => Revision::Current,
+            (Some(_), Some(_)) => Revision::Older,
+            _ if self.rolling_out => Revision::Older,
+            _ => Revision::Unknown,
+        }
+    }
+
     /// The Deployment controller names each of its ReplicaSets `NAME-HASH`.
     pub fn owns_replica_set(&self, name: &str) -> bool {
         name.rsplit_once('-').is_some_and(|(deployment, _)| *deployment == *self.key.name)
@@ -86,6 +115,16 @@ struct Condition {
     status: Name,
 }
 
+impl DeploymentStatus {
+    /// Nothing else in a Deployment says which ReplicaSet is the new one. The message reads, for
+    /// example, `ReplicaSet "web-75d4f4f6f9" is progressing.`
+    fn new_replica_set(&self, deployment: &str) -> Option<Name> {
+        let progressing = self.conditions.iter().find(|each| each.r#type == "Progressing")?;
+        let quoted = progressing.message.split('"').nth(1)?;
+        if quoted == deployment { None } else { Some(quoted.into()) }
+    }
+}
+
 impl From<DeploymentWire> for Deployment {
     fn from(DeploymentWire { metadata, spec, status }: DeploymentWire) -> Self {
         let failure = status
@@ -93,18 +132,26 @@ impl From<DeploymentWire> for Deployment {
             .iter()
             .find(|condition| condition.r#type == "ReplicaFailure" && condition.status == "True");
         let since = failure.and_then(|failure| failure.last_transition_time);
+        let replicas = spec.replicas.unwrap_or(1);
+        let has_status = status.observed_generation > 0;
+        // Scaling raises the generation too, and far more often than a new template does.
+        let has_unseen_edit = has_status
+            && status.observed_generation < metadata.generation
+            && status.replicas == i64::from(replicas);
+        let rolling_out = status.updated_replicas < status.replicas;
         Self {
             key: metadata.key(),
             owner: owner(&metadata.labels),
             terminating: metadata.deletion_timestamp.is_some(),
-            replicas: spec.replicas.unwrap_or(1),
-            rolled_out: status.observed_generation >= metadata.generation.max(1)
-                && status.updated_replicas >= status.replicas,
+            replicas,
+            rolled_out: has_status && !has_unseen_edit && !rolling_out,
             replica_failure: failure.is_some(),
             exceeded_quota: failure
                 .is_some_and(|failure| failure.message.contains("exceeded quota")),
             refused_since: since.map_or(0, jiff::Timestamp::as_second),
-            rolling_out: status.updated_replicas < status.replicas,
+            rolling_out,
+            template_is_new: has_unseen_edit || (rolling_out && status.updated_replicas == 0),
+            replica_set: status.new_replica_set(&metadata.name),
             selector: spec.selector.match_labels,
             template: Template { labels: spec.template.metadata.labels, spec: spec.template.spec },
         }
