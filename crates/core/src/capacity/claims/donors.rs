@@ -71,7 +71,6 @@ pub struct Donors<'a> {
     pub by_node: Vec<Vec<usize>>,
     /// One for each run of candidates from one template.
     pub sizes: Vec<&'a Amounts>,
-
     by_address: OnceCell<HashMap<usize, usize>>,
 }
 
@@ -82,7 +81,6 @@ impl<'a> Donors<'a> {
             all: Vec::new(),
             candidates: Vec::new(),
             by_node: vec![Vec::new(); cluster.node_count()],
-
             sizes: Vec::new(),
             by_address: OnceCell::new(),
         };

@@ -75,12 +75,8 @@ pub fn plan_fair_shares(
             claims.push(claim);
             continue;
         }
-        let may_cut = match begun.get(&claim.id) {
-            Some(attempt) => {
-                planner.resume(&mut claim, attempt) && history.may_try_again(&claim.id)
-            }
-            None => true,
-        };
+        let attempt = begun.get(&claim.id).copied();
+        let may_cut = planner.resume(&mut claim, attempt, history);
         let reachable = serve(&mut planner, &mut claim, share, may_cut);
         // A ceiling below its demand would make a Function seem busy, and so raise its share again.
         if let Some(reachable) = reachable.filter(|_| share.is_busy) {

@@ -1,6 +1,6 @@
 //! The node on which a Pod fits with the fewest victims.
 
-use std::{cell::LazyCell, cmp::Reverse, collections::BinaryHeap};
+use std::{cmp::Reverse, collections::BinaryHeap, ops::Range};
 
 use fixedbitset::FixedBitSet;
 
@@ -9,7 +9,7 @@ use super::{
     donors::{Donors, Rank},
     fewest::subtract,
     quota_room::QuotaRoom,
-    reclaimable::Reclaimable,
+    reclaimable::{Column, DEPTH, Reclaimable, narrow},
 };
 use crate::{
     fission::Headroom,
@@ -46,6 +46,7 @@ struct Need<'a> {
     column: usize,
     amount: i128,
     min_free: Option<Headroom>,
+    reclaimable: &'a Column,
 }
 
 /// The lowest is the best.
@@ -68,24 +69,32 @@ struct Progress<'a> {
 
 impl NodeSearch<'_> {
     pub fn run(&self) -> Option<NodeChoice> {
+        let free = &self.context.simulation.free;
         let mut needs = Vec::new();
         for (resource, amount) in self.pod.amounts().iter() {
-            let column = self.context.simulation.free.column(resource)?;
             let min_free = self.context.min_free.get(resource);
-            let min_free = (min_free != Headroom::default()).then_some(min_free);
-            needs.push(Need { resource, column, amount, min_free });
+            needs.push(Need {
+                resource,
+                column: free.column(resource)?,
+                amount,
+                min_free: (min_free != Headroom::default()).then_some(min_free),
+                reclaimable: self.reclaimable.column(self.donors, free, resource)?,
+            });
         }
+        let filters = NodeFilters::new(&self.context, &self.pod.info);
+        // Preparing the rules between Pods costs more than finding that no node is large enough.
+        nodes_within(&needs, filters.candidates(self.context.cluster), usize::MAX).next()?;
+
         let mut progress = Progress {
             search: self,
             needs,
-            filters: NodeFilters::new(&self.context, &self.pod.info),
+            filters,
             blockers: Blockers::new(self.context, self.donors, &self.pod.info, self.may_take),
             tried: FixedBitSet::with_capacity(self.context.cluster.node_count()),
             best: None,
         };
-        let by_bound = progress.nodes_by_bound();
-        progress.find_fewest(&by_bound);
-        progress.break_ties(&by_bound);
+        progress.find_fewest();
+        progress.break_ties();
         let (_, choice) = progress.best?;
         progress.blockers.accept_without(choice.node_index, &choice.victims).then_some(choice)
     }
@@ -95,65 +104,84 @@ impl NodeSearch<'_> {
     }
 }
 
+/// The nodes on which so many victims might free all that is needed.
+fn nodes_within(
+    needs: &[Need],
+    nodes: Range<usize>,
+    victims: usize,
+) -> impl Iterator<Item = usize> {
+    let mut rows = Vec::new();
+    for need in needs {
+        rows.push((need.reclaimable.free_after(victims), narrow(need.amount)));
+    }
+    nodes.filter(move |node_index| rows.iter().all(|(free, amount)| free[*node_index] >= *amount))
+}
+
 impl Progress<'_> {
-    /// The nodes that could do at all, by the least number of victims that each needs.
-    fn nodes_by_bound(&self) -> Vec<Vec<usize>> {
-        let NodeSearch { context, donors, reclaimable, .. } = self.search;
-        let nodes = self.filters.candidates(context.cluster);
-        let mut bounds = vec![Some(0); nodes.len()];
-        for need in &self.needs {
-            let sums = LazyCell::new(|| reclaimable.of(donors, need.resource, need.column));
-            for (node_index, bound) in nodes.clone().zip(&mut bounds) {
-                let short = self.shortage(node_index, need);
-                if short > 0
-                    && let Some(so_far) = *bound
-                {
-                    *bound = sums[node_index].victims_for(short).map(|victims| victims.max(so_far));
-                }
-            }
+    fn nodes_within(&self, victims: usize) -> Vec<usize> {
+        let nodes = self.filters.candidates(self.search.context.cluster);
+        let mut nodes: Vec<_> = nodes_within(&self.needs, nodes, victims).collect();
+        // The rows know neither `min-free` nor more than `DEPTH` victims.
+        if victims > DEPTH || self.needs.iter().any(|need| need.min_free.is_some()) {
+            nodes.retain(|node| self.least_victims(*node).is_some_and(|least| least <= victims));
         }
-        let mut by_bound =
-            vec![Vec::new(); bounds.iter().flatten().max().map_or(0, |most| most + 1)];
-        for (node_index, bound) in nodes.zip(bounds) {
-            if let Some(bound) = bound {
-                by_bound[bound].push(node_index);
-            }
-        }
-        by_bound
+        nodes
     }
 
-    /// Tries each node that could do with fewer victims, or with as many beside fewer siblings.
-    fn find_fewest(&mut self, by_bound: &[Vec<usize>]) {
-        for (bound, nodes) in by_bound.iter().enumerate() {
-            for &node_index in nodes {
-                if self
-                    .best
-                    .as_ref()
-                    .is_some_and(|(best, _)| (best.victims, best.siblings) <= (bound, 0))
-                {
-                    return;
-                }
-                let at_best = (bound, self.search.siblings_on(node_index));
-                if self
-                    .best
-                    .as_ref()
-                    .is_none_or(|(best, _)| at_best < (best.victims, best.siblings))
-                {
-                    self.try_node(node_index);
-                }
+    /// `None` if all of the node's candidates are too few.
+    fn least_victims(&self, node_index: usize) -> Option<usize> {
+        let mut least = 0;
+        for need in &self.needs {
+            let amount = narrow(self.amount_on(node_index, need));
+            least = least.max(need.reclaimable.victims_for(node_index, amount)?);
+        }
+        Some(least)
+    }
+
+    /// Tries the nodes in the order of the least number of victims that each needs.
+    fn find_fewest(&mut self) {
+        for victims in 0..=DEPTH {
+            if !self.could_improve(victims, 0) {
+                return;
             }
+            for node_index in self.nodes_within(victims) {
+                self.try_if_promising(node_index, victims);
+            }
+        }
+        if self.could_improve(DEPTH + 1, 0) {
+            let mut by_least_victims = Vec::new();
+            for node_index in self.nodes_within(usize::MAX) {
+                by_least_victims
+                    .extend(self.least_victims(node_index).map(|least| (least, node_index)));
+            }
+            by_least_victims.sort_unstable();
+            for (victims, node_index) in by_least_victims {
+                self.try_if_promising(node_index, victims);
+            }
+        }
+    }
+
+    fn could_improve(&self, victims: usize, siblings: u32) -> bool {
+        let best = self.best.as_ref();
+        best.is_none_or(|(best, _)| (victims, siblings) < (best.victims, best.siblings))
+    }
+
+    fn try_if_promising(&mut self, node_index: usize, least_victims: usize) {
+        let siblings = self.search.siblings_on(node_index);
+        if self.could_improve(least_victims, siblings) && !self.tried.contains(node_index) {
+            self.try_node(node_index);
         }
     }
 
     /// Tries the nodes that could do with as many victims, and have a candidate of a higher rank.
-    fn break_ties(&mut self, by_bound: &[Vec<usize>]) {
+    fn break_ties(&mut self) {
         let NodeSearch { context, donors, reclaimable, .. } = self.search;
         let Some((best, _)) = self.best else { return };
         if best.victims == 0 {
             return;
         }
         let mut tied = Vec::new();
-        for &node_index in by_bound.iter().take(best.victims + 1).flatten() {
+        for node_index in self.nodes_within(best.victims) {
             let top_rank = reclaimable.top_ranks[node_index].get();
             if top_rank > best.rank.0
                 && !self.tried.contains(node_index)
@@ -179,11 +207,16 @@ impl Progress<'_> {
         }
     }
 
+    /// With what must stay free.
+    fn amount_on(&self, node_index: usize, need: &Need) -> i128 {
+        let cluster = self.search.context.cluster;
+        let allocatable = || cluster.node(node_index).allocatable.of(need.resource);
+        need.amount + need.min_free.map_or(0, |min_free| min_free.of(allocatable()))
+    }
+
     fn shortage(&self, node_index: usize, need: &Need) -> i128 {
-        let context = &self.search.context;
-        let allocatable = || context.cluster.node(node_index).allocatable.of(need.resource);
-        let kept_free = need.min_free.map_or(0, |min_free| min_free.of(allocatable()));
-        need.amount + kept_free - context.simulation.free.row(node_index)[need.column]
+        let free = self.search.context.simulation.free.row(node_index)[need.column];
+        self.amount_on(node_index, need) - free
     }
 
     fn try_node(&mut self, node_index: usize) {

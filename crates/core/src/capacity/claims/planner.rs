@@ -6,6 +6,7 @@ use super::{
     attempt::Attempt,
     claim::{Claim, Donation},
     donors::{Candidate, Donors},
+    history::ClaimHistory,
     node_search::{NodeChoice, NodeSearch},
     quota_room::QuotaRoom,
     reclaimable::Reclaimable,
@@ -196,12 +197,14 @@ impl<'a> Planner<'a> {
             self.free_now.release(replica.node_index, replica.pod.amounts());
             self.quota_room.refund(&replica.pod);
             self.released.push(replica);
+            self.reclaimable.refresh(&self.donors, &self.simulation.free, replica.node_index);
             add_victim(claim, self.donors.all[donor].plan, &replica.pod);
         }
         if claimant.to_create > 0 {
             self.reserve_quota(pod);
         }
         self.simulation.assume(pod, node_index);
+        self.reclaimable.refresh(&self.donors, &self.simulation.free, node_index);
         self.free_now.reserve(node_index, pod.amounts());
         self.assumed.push(BoundPod { node_index, pod: pod.clone() });
         claim.node = Some(self.cluster.node(node_index).name.clone());
@@ -224,8 +227,18 @@ impl<'a> Planner<'a> {
         self.quota_room.charge(pod);
     }
 
-    /// Takes up a cut that has begun. Returns whether the claim may be given further victims.
-    pub fn resume(&self, claim: &mut Claim, attempt: &Attempt) -> bool {
+    /// Takes up the claim's cut, if one has begun. Returns whether it may be given further victims.
+    pub fn resume(
+        &self,
+        claim: &mut Claim,
+        begun: Option<&Attempt>,
+        history: &ClaimHistory,
+    ) -> bool {
+        let Some(attempt) = begun else { return true };
+        self.follow(claim, attempt) && history.may_try_again(&claim.id)
+    }
+
+    fn follow(&self, claim: &mut Claim, attempt: &Attempt) -> bool {
         claim.follows_a_cut = true;
         if claim.progress > attempt.progress && attempt.has_finished(self.cluster, self.plans) {
             return true;

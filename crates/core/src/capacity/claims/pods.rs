@@ -49,12 +49,8 @@ pub fn plan_pods(
     let mut planner = Planner::new(cluster, plans, start, begun.values().copied(), with_quotas);
     let mut unservable = HashSet::default();
     for (mut claim, pods) in requests {
-        let may_cut = match begun.get(&claim.id) {
-            Some(attempt) => {
-                planner.resume(&mut claim, attempt) && history.may_try_again(&claim.id)
-            }
-            None => true,
-        };
+        let attempt = begun.get(&claim.id).copied();
+        let may_cut = planner.resume(&mut claim, attempt, history);
         claim.state = if history.is_suspended(&claim.id, &claim.pod) {
             ClaimState::Suspended
         } else if has_room.contains(&claim.pod.address()) {

@@ -1,71 +1,111 @@
-//! What the candidates on each node request, so that most nodes of a search need no closer look.
+//! What victims could free on each node, so that most nodes of a search need no closer look.
 
 use std::cell::{Cell, OnceCell};
 
 use super::donors::{Donors, Rank};
-use crate::model::Name;
+use crate::{model::Name, scheduling::FreeResources};
 
-/// The largest candidates of a node that are told apart.
-const DEPTH: usize = 7;
+/// Up to this many victims are told apart. `DEPTH + 1` stands for all candidates of a node.
+pub const DEPTH: usize = 7;
 
-/// It is not updated as victims are taken, so it only ever promises too much.
+/// It counts candidates that a claim may not take, so it only ever promises too much.
 pub struct Reclaimable {
-    /// By the column of a resource, and then by node.
-    columns: Vec<OnceCell<Vec<Sums>>>,
+    /// By the column of a resource.
+    columns: Vec<OnceCell<Column>>,
     /// By node, at least the highest rank of a candidate there.
     pub top_ranks: Vec<Cell<Option<Rank>>>,
 }
 
-/// What the largest candidate frees, the largest two, and so on. The last is what all of them free.
-#[derive(Clone, Copy)]
-pub struct Sums([i64; DEPTH + 1]);
-
-impl Sums {
-    /// At least how many victims it takes. `None` if all of them are too few.
-    pub fn victims_for(&self, short: i128) -> Option<usize> {
-        let short = i64::try_from(short).unwrap_or(i64::MAX);
-        // The sums rise, and counting them all is quicker than a search that branches.
-        let too_few: usize = self.0.iter().map(|sum| usize::from(*sum < short)).sum();
-        if too_few < DEPTH {
-            return Some(too_few + 1);
-        }
-        if too_few > DEPTH {
-            return None;
-        }
-        // No further candidate is larger than the last that is told apart.
-        let smallest = self.0[DEPTH - 1] - self.0[DEPTH - 2];
-        let further = (short - self.0[DEPTH - 1] - 1) / smallest.max(1) + 1;
-        usize::try_from(further).ok().map(|further| DEPTH + further)
-    }
+/// Of one resource.
+pub struct Column {
+    /// What a candidate requests, by its size.
+    requests: Vec<i64>,
+    /// By the number of victims and then by node, what is free once the largest candidates have
+    /// ended. Each claim reads a few rows whole, so a row is contiguous.
+    free_after: [Vec<i64>; DEPTH + 2],
 }
 
 impl Reclaimable {
     pub fn new(donors: &Donors, columns: usize) -> Self {
-        let top_ranks = (0..donors.by_node.len()).map(|node| Cell::new(donors.top_rank(node)));
-        Self { columns: vec![OnceCell::new(); columns], top_ranks: top_ranks.collect() }
+        let mut top_ranks = vec![None; donors.by_node.len()];
+        // In this order the candidates are read as they lie in memory.
+        for (position, candidate) in donors.candidates.iter().enumerate() {
+            let top_rank = &mut top_ranks[candidate.replica.node_index];
+            *top_rank = Some(donors.rank(position)).max(*top_rank);
+        }
+        let top_ranks = top_ranks.into_iter().map(Cell::new);
+        let columns = (0..columns).map(|_| OnceCell::new());
+        Self { columns: columns.collect(), top_ranks: top_ranks.collect() }
     }
 
-    pub fn of(&self, donors: &Donors, resource: &Name, column: usize) -> &[Sums] {
-        self.columns[column].get_or_init(|| {
-            let amount_of = |amount: i128| i64::try_from(amount).unwrap_or(i64::MAX);
-            let by_size: Vec<_> =
-                donors.sizes.iter().map(|size| amount_of(size.of(resource))).collect();
-            let mut by_node = Vec::with_capacity(donors.by_node.len());
-            let mut amounts = Vec::new();
-            for candidates in &donors.by_node {
-                amounts.clear();
-                amounts
-                    .extend(candidates.iter().map(|each| by_size[donors.candidates[*each].size]));
-                amounts.sort_unstable();
-                let mut sums = [0; DEPTH + 1];
-                let mut sum = 0_i64;
-                for (position, amount) in amounts.iter().rev().enumerate() {
-                    sum = sum.saturating_add(*amount);
-                    sums[position.min(DEPTH)..].fill(sum);
-                }
-                by_node.push(Sums(sums));
+    pub fn column(
+        &self,
+        donors: &Donors,
+        free: &FreeResources,
+        resource: &Name,
+    ) -> Option<&Column> {
+        let position = free.column(resource)?;
+        Some(self.columns[position].get_or_init(|| {
+            let nodes = donors.by_node.len();
+            let mut column = Column {
+                requests: donors.sizes.iter().map(|size| narrow(size.of(resource))).collect(),
+                free_after: std::array::from_fn(|_| vec![0; nodes]),
+            };
+            for node_index in 0..nodes {
+                column.set(donors, node_index, free.row(node_index)[position]);
             }
-            by_node
-        })
+            column
+        }))
     }
+
+    /// After a victim or a Pod has changed what is free on the node.
+    pub fn refresh(&mut self, donors: &Donors, free: &FreeResources, node_index: usize) {
+        for (column, free) in self.columns.iter_mut().zip(free.row(node_index)) {
+            if let Some(column) = column.get_mut() {
+                column.set(donors, node_index, *free);
+            }
+        }
+    }
+}
+
+impl Column {
+    /// By node.
+    pub fn free_after(&self, victims: usize) -> &[i64] {
+        &self.free_after[victims.min(DEPTH + 1)]
+    }
+
+    /// At least how many victims it takes. `None` if all of the node's candidates are too few.
+    pub fn victims_for(&self, node_index: usize, amount: i64) -> Option<usize> {
+        let free_after = |victims: usize| self.free_after[victims][node_index];
+        let victims = (0..=DEPTH + 1).find(|victims| free_after(*victims) >= amount)?;
+        if victims <= DEPTH {
+            return Some(victims);
+        }
+        // No further candidate is larger than the last that is told apart.
+        let smallest = free_after(DEPTH).abs_diff(free_after(DEPTH - 1)).max(1);
+        let further = amount.abs_diff(free_after(DEPTH)).div_ceil(smallest);
+        DEPTH.checked_add(usize::try_from(further).ok()?)
+    }
+
+    fn set(&mut self, donors: &Donors, node_index: usize, free: i128) {
+        let mut requests = Vec::with_capacity(donors.by_node[node_index].len());
+        for candidate in donors.by_node[node_index].iter().map(|each| &donors.candidates[*each]) {
+            if !candidate.is_victim {
+                requests.push(self.requests[candidate.size]);
+            }
+        }
+        requests.sort_unstable();
+        let mut free = free;
+        for row in &mut self.free_after[..=DEPTH] {
+            row[node_index] = narrow(free);
+            free += i128::from(requests.pop().unwrap_or(0));
+        }
+        free += requests.into_iter().map(i128::from).sum::<i128>();
+        self.free_after[DEPTH + 1][node_index] = narrow(free);
+    }
+}
+
+/// Half the width is read twice as quickly, and only absurd amounts need more.
+pub fn narrow(amount: i128) -> i64 {
+    i64::try_from(amount).unwrap_or(if amount < 0 { i64::MIN } else { i64::MAX })
 }
