@@ -1,6 +1,10 @@
 //! A cluster read from files.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use super::{error::Error, installed::Installed};
 use crate::manifests::{self, Problem};
@@ -24,7 +28,9 @@ impl Dump {
         let mut ledger = Ledger::default();
         let mut controllers = Vec::new();
         let mut undecodable = Vec::new();
+        let mut kinds = BTreeSet::new();
         let mut problems = manifests::read(paths, LARGEST_DUMP_MIB, |manifest| {
+            kinds.extend(manifest.kind);
             if manifest.kind == Some(Kind::Deployment) {
                 controllers.extend(Installed::of(&manifest.json(namespace)));
             }
@@ -45,7 +51,24 @@ impl Dump {
             )));
         }
         infer_priority_classes(&mut ledger);
+        mark_kinds_left_out(&mut ledger, &kinds);
         Ok(Self { ledger, controllers })
+    }
+}
+
+/// A dump that was made without volumes or devices does not prove a claim or a class missing.
+fn mark_kinds_left_out(ledger: &mut Ledger, present: &BTreeSet<Kind>) {
+    if !Kind::STORAGE.iter().any(|kind| present.contains(kind)) {
+        for kind in Kind::STORAGE {
+            ledger.set_readable(kind, false);
+        }
+    }
+    let has_bound_claim = ledger.catalog().volume_claims.iter().any(|claim| claim.bind_completed);
+    if has_bound_claim && !present.contains(&Kind::PersistentVolume) {
+        ledger.set_readable(Kind::PersistentVolume, false);
+    }
+    if !present.contains(&Kind::DeviceClass) {
+        ledger.set_readable(Kind::DeviceClass, false);
     }
 }
 

@@ -33,6 +33,7 @@ pub async fn list_all(api: &Api, fission_namespace: &str) -> Result<Ledger, Fail
     while let Some((kind, result)) = lists.next().await {
         match result {
             Ok((objects, _)) => ledger.replace(kind, objects),
+            Err(error) if is_unserved(kind, &error) => false,
             Err(error) if can_go_without(kind, &error) => ledger.set_readable(kind, false),
             Err(error) => return Err(api.failure("list", kind.plural(), error)),
         };
@@ -43,6 +44,12 @@ pub async fn list_all(api: &Api, fission_namespace: &str) -> Result<Ledger, Fail
 /// Whether the kind is optional, and is forbidden or not served.
 pub(super) fn can_go_without(kind: Kind, error: &ApiError) -> bool {
     !kind.is_essential() && matches!(error.code(), Some(403 | 404))
+}
+
+/// Whether the cluster is known to have nothing of the kind that matters. A DeviceClass can serve an
+/// extended resource only from Kubernetes 1.34, which is also the first to have its version `v1`.
+pub(super) fn is_unserved(kind: Kind, error: &ApiError) -> bool {
+    kind == Kind::DeviceClass && error.code() == Some(404)
 }
 
 async fn read_page(

@@ -38,7 +38,7 @@ enum SyncState {
     Disconnected {
         last_sync: Instant,
     },
-    /// Optional, and never listed.
+    /// Optional, and never listed or not served.
     Unreadable,
 }
 
@@ -133,6 +133,15 @@ impl Store {
             self.notify(&mut state);
         }
         true
+    }
+
+    /// The cluster has no such API, and so no such objects.
+    pub(super) fn mark_unserved(&self, kind: Kind) {
+        let mut state = self.state.lock();
+        let previous = state.kinds.insert(kind, SyncState::Unreadable);
+        if state.ledger.replace(kind, Vec::new()) || previous != Some(SyncState::Unreadable) {
+            self.notify(&mut state);
+        }
     }
 
     pub(super) fn has_listed_essential_kinds(&self) -> bool {

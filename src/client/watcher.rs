@@ -15,7 +15,7 @@ use tokio::{
 use super::{
     api::{Api, next_chunk},
     error::ApiError,
-    list::{can_go_without, list},
+    list::{can_go_without, is_unserved, list},
     list_decoder::log_skipped,
     query::Query,
     store::Store,
@@ -121,6 +121,9 @@ impl Watcher {
             while !self.store.has_listed_essential_kinds() {
                 sleep(Duration::from_millis(50)).await;
             }
+        } else if is_unserved(kind, &error) {
+            self.store.mark_unserved(kind);
+            sleep(self.poll_interval).await;
         } else if optional && self.store.try_mark_unreadable(kind) {
             self.failure_log.warn(format!("going on without {}: {error}", kind.description()));
             sleep(self.poll_interval).await;

@@ -4,7 +4,9 @@
 
 mod ceiling;
 mod claims;
+mod coverage;
 mod cuts;
+mod devices;
 mod drift;
 mod evaluator;
 mod fair_share;
@@ -16,6 +18,7 @@ mod report;
 mod room;
 mod settings;
 mod state;
+mod storage_quota;
 #[cfg(test)]
 mod tests;
 mod tiers;

@@ -20,4 +20,13 @@ pub enum Unknown {
          and recreate the Deployment, or drop --runtime-priority-class"
     )]
     PriorityClass { wanted: Name, found: String },
+    #[error(
+        "DeviceClass {class} serves {resource}, and its devices are not counted: set MaxScale yourself"
+    )]
+    DeviceClass { resource: Name, class: Name },
+    #[error(
+        "a DeviceClass may serve {0}, and deviceclasses were not read: grant list on them, or add \
+         them to the dump"
+    )]
+    UnreadDeviceClass(Name),
 }

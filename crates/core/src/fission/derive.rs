@@ -165,7 +165,7 @@ impl Builder {
         spec.priority = layer.priority.or(spec.priority);
         spec.active_deadline_seconds =
             layer.active_deadline_seconds.or(spec.active_deadline_seconds);
-        spec.claims_volumes |= layer.claims_volumes;
+        spec.volumes.append(&layer.volumes);
         replace_if_set(&mut spec.node_name, &layer.node_name);
         replace_if_set(&mut spec.scheduler_name, &layer.scheduler_name);
         replace_if_set(&mut spec.priority_class_name, &layer.priority_class_name);

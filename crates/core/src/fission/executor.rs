@@ -70,7 +70,7 @@ impl FissionSettings {
             (CPU.clone(), Quantity::from_milli(10)),
             (MEMORY.clone(), Quantity::from_units(16 << 20)),
         ]);
-        Self { fetcher: Requirements { requests, limits: Resources::default() }, ..Self::default() }
+        Self { fetcher: Requirements { requests, ..Requirements::default() }, ..Self::default() }
     }
 
     pub fn workload_namespace(&self, namespace: &Name) -> Name {
@@ -116,6 +116,7 @@ impl Executor {
         }
         FissionSettings {
             fetcher: Requirements {
+                claims: Vec::new(),
                 requests: self.resources("FETCHER_MINCPU", "FETCHER_MINMEM"),
                 limits: self.resources("FETCHER_MAXCPU", "FETCHER_MAXMEM"),
             },

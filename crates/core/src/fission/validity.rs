@@ -22,10 +22,21 @@ pub fn check(spec: &PodSpec, labels: &Labels, limit_ranges: &[&LimitRange]) -> R
         }
     }
     for container in spec.all_containers() {
-        check_container(&container.resources, limit_ranges)
+        check_claims(&container.resources, spec)
+            .and_then(|()| check_container(&container.resources, limit_ranges))
             .map_err(|cause| format!("in container {}, {cause}", container.name))?;
     }
     check_pod(spec, limit_ranges).map_err(|cause| format!("for the Pod as a whole, {cause}"))
+}
+
+fn check_claims(resources: &Requirements, spec: &PodSpec) -> Result<(), String> {
+    match resources.claims.iter().find(|claim| !spec.resource_claims.contains(claim)) {
+        Some(claim) => Err(format!(
+            "resources.claims names {}, which is not among the Pod's resourceClaims",
+            claim.name
+        )),
+        None => Ok(()),
+    }
 }
 
 fn check_container(resources: &Requirements, limit_ranges: &[&LimitRange]) -> Result<(), String> {
@@ -64,6 +75,7 @@ fn check_pod(spec: &PodSpec, limit_ranges: &[&LimitRange]) -> Result<(), String>
     let total = Requirements {
         requests: spec.without_overhead(Side::Requests),
         limits: spec.without_overhead(Side::Limits),
+        claims: Vec::new(),
     };
     for bounds in limit_ranges.iter().flat_map(|range| &range.pod) {
         check_bounds(&total, bounds)?;

@@ -9,7 +9,9 @@ use super::{
 use crate::{
     fission::{Environment, Executor, Function, Owner},
     model::{
-        ConfigMap, DaemonSet, Deployment, HashSet, Key, LimitRange, PriorityClass, RuntimeClass,
+        ConfigMap, CsiNode, DaemonSet, Deployment, DeviceClass, HashSet, Key, LimitRange,
+        PersistentVolume, PersistentVolumeClaim, PriorityClass, RuntimeClass, StorageClass,
+        VolumeAttachment,
     },
 };
 
@@ -25,6 +27,12 @@ pub struct Catalog {
     pub limit_ranges: Table<LimitRange>,
     pub priority_classes: Table<PriorityClass>,
     pub runtime_classes: Table<RuntimeClass>,
+    pub volume_claims: Table<PersistentVolumeClaim>,
+    pub volumes: Table<PersistentVolume>,
+    pub storage_classes: Table<StorageClass>,
+    pub csi_nodes: Table<CsiNode>,
+    pub volume_attachments: Table<VolumeAttachment>,
+    pub device_classes: Table<DeviceClass>,
     pub unreadable: BTreeSet<Kind>,
 }
 
@@ -82,5 +90,11 @@ tables_by_kind! {
     ConfigMap => config_maps,
     LimitRange => limit_ranges,
     PriorityClass => priority_classes,
+    PersistentVolumeClaim => volume_claims,
+    PersistentVolume => volumes,
+    StorageClass => storage_classes,
+    CsiNode => csi_nodes,
+    VolumeAttachment => volume_attachments,
+    DeviceClass => device_classes,
     RuntimeClass => runtime_classes
 }

@@ -7,7 +7,7 @@ use crate::model::{Amounts, Name, OwnerKind, Pod};
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct NodePods {
     pub requested: Amounts,
-    /// Those that matter beyond their size: Functions' Pods, and Pods with host ports or
+    /// Those that matter beyond their size: Functions' Pods, and Pods with host ports, volumes or
     /// anti-affinity. Most passes look at no others.
     pub indexed: Vec<Arc<Pod>>,
     /// All the others.
@@ -53,8 +53,10 @@ impl NodePods {
 
     fn list_for(&mut self, pod: &Pod) -> &mut Vec<Arc<Pod>> {
         let placement = &pod.info.placement;
-        let plain =
-            pod.owner.is_none() && placement.ports.is_empty() && placement.anti_affinity.is_empty();
+        let plain = pod.owner.is_none()
+            && placement.ports.is_empty()
+            && placement.volumes.is_empty()
+            && placement.anti_affinity.is_empty();
         if plain { &mut self.plain } else { &mut self.indexed }
     }
 }

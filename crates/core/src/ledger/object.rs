@@ -7,8 +7,9 @@ use serde::de::DeserializeOwned;
 use crate::{
     fission::{Environment, Executor, Function},
     model::{
-        ConfigMap, DaemonSet, DecodeError, Deployment, Hpa, Key, LimitRange, Namespace, Node, Pod,
-        PriorityClass, Quota, RuntimeClass, decode,
+        ConfigMap, CsiNode, DaemonSet, DecodeError, Deployment, DeviceClass, Hpa, Key, LimitRange,
+        Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod, PriorityClass, Quota,
+        RuntimeClass, StorageClass, VolumeAttachment, decode,
     },
 };
 
@@ -105,9 +106,28 @@ kinds! {
     Hpa: "autoscaling/v2" "HorizontalPodAutoscaler" "horizontalpodautoscalers",
     Executor: "apps/v1" "Deployment" "deployments",
     ConfigMap: "v1" "ConfigMap" "configmaps",
+    PersistentVolumeClaim: "v1" "PersistentVolumeClaim" "persistentvolumeclaims",
+    PersistentVolume: "v1" "PersistentVolume" "persistentvolumes",
+    StorageClass: "storage.k8s.io/v1" "StorageClass" "storageclasses",
+    CsiNode: "storage.k8s.io/v1" "CSINode" "csinodes",
+    VolumeAttachment: "storage.k8s.io/v1" "VolumeAttachment" "volumeattachments",
+    DeviceClass: "resource.k8s.io/v1" "DeviceClass" "deviceclasses",
 }
 
 impl Kind {
+    pub const STORAGE: [Self; 5] = [
+        Self::PersistentVolumeClaim,
+        Self::PersistentVolume,
+        Self::StorageClass,
+        Self::CsiNode,
+        Self::VolumeAttachment,
+    ];
+
+    /// It bears only on Pods that have volumes or devices.
+    pub fn is_for_volumes_or_devices(self) -> bool {
+        Self::STORAGE.contains(&self) || self == Self::DeviceClass
+    }
+
     /// No verdict can be made without these.
     pub fn is_essential(self) -> bool {
         matches!(self, Self::Function | Self::Environment | Self::Node | Self::Pod)
@@ -122,7 +142,18 @@ impl Kind {
     }
 
     pub fn is_namespaced(self) -> bool {
-        !matches!(self, Self::Node | Self::Namespace | Self::RuntimeClass | Self::PriorityClass)
+        !matches!(
+            self,
+            Self::Node
+                | Self::Namespace
+                | Self::RuntimeClass
+                | Self::PriorityClass
+                | Self::PersistentVolume
+                | Self::StorageClass
+                | Self::CsiNode
+                | Self::VolumeAttachment
+                | Self::DeviceClass
+        )
     }
 
     /// HPAs are only reported on.
@@ -148,6 +179,12 @@ impl Object {
             Self::Hpa(record) => record.key.clone(),
             Self::Executor(record) => record.key.clone(),
             Self::ConfigMap(record) => record.key.clone(),
+            Self::PersistentVolumeClaim(record) => record.key.clone(),
+            Self::PersistentVolume(record) => record.key.clone(),
+            Self::StorageClass(record) => record.key.clone(),
+            Self::CsiNode(record) => record.key.clone(),
+            Self::VolumeAttachment(record) => record.key.clone(),
+            Self::DeviceClass(record) => record.key.clone(),
         }
     }
 }

@@ -56,7 +56,7 @@ impl From<Wire> for LimitRange {
             let mut requests = bounds.default_request.clone();
             requests.fill(&limits);
             requests.fill(&bounds.min);
-            defaults.overlay(&Requirements { requests, limits });
+            defaults.overlay(&Requirements { requests, limits, claims: Vec::new() });
         }
         Self { key: metadata.key(), defaults, container, pod: of_type("Pod") }
     }

@@ -12,12 +12,14 @@ use super::{
     selector::NodeSelector,
     spread::Spread,
     toleration::Toleration,
+    volume::Volumes,
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Placement {
     pub nodes: Shared<NodeRules>,
     pub ports: Vec<HostPort>,
+    pub volumes: Volumes,
     pub affinity: Vec<Shared<PodTerm>>,
     pub anti_affinity: Vec<Shared<PodTerm>>,
     /// Only those with `DoNotSchedule`.
@@ -46,6 +48,7 @@ impl Placement {
         Self {
             nodes: Shared::new(NodeRules::new(spec)),
             ports: spec.host_ports(spec.long_running()),
+            volumes: spec.volumes.clone(),
             affinity: pod_affinity,
             anti_affinity,
             spread: spec.required_spread(namespace, labels),

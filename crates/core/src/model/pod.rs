@@ -246,6 +246,9 @@ impl From<Wire> for Pod {
         let movable = metadata.is_movable();
         // Taken out of the spec, so that siblings on different nodes share a `PodInfo`.
         let node = std::mem::take(&mut spec.node_name).non_empty().cloned();
+        if node.is_none() {
+            spec.volumes.name_ephemeral_claims(&key.name);
+        }
         // A stored Pod has these defaults already; one from a manifest does not.
         for container in spec.all_containers_mut() {
             container.resources.requests.fill(&container.resources.limits);

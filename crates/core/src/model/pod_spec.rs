@@ -1,6 +1,6 @@
 //! The parts of a Pod's spec that the scheduler and the API server's admission read.
 
-use serde::{Deserialize, Deserializer, de::IgnoredAny};
+use serde::Deserialize;
 
 use super::{
     affinity::Affinity,
@@ -8,9 +8,10 @@ use super::{
     meta::Labels,
     name::Name,
     quantity::Quantity,
-    resources::{Requirements, Resources, Side, is_huge_pages},
+    resources::{Requirements, ResourceClaim, Resources, Side, is_huge_pages},
     spread::{Spread, TopologySpreadConstraint},
     toleration::Toleration,
+    volume::Volumes,
 };
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -32,9 +33,8 @@ pub struct PodSpec {
     pub preemption_policy: Name,
     pub active_deadline_seconds: Option<i64>,
     pub termination_grace_period_seconds: Option<i64>,
-    #[serde(rename = "volumes", deserialize_with = "has_volume_claim")]
-    pub claims_volumes: bool,
-    pub resource_claims: Vec<Opaque>,
+    pub volumes: Volumes,
+    pub resource_claims: Vec<ResourceClaim>,
     pub scheduling_gates: Vec<Opaque>,
     pub topology_spread_constraints: Vec<TopologySpreadConstraint>,
 }
@@ -78,19 +78,6 @@ impl Port {
 /// An entry that matters only by being there.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize)]
 pub struct Opaque {}
-
-fn has_volume_claim<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Volume {
-        persistent_volume_claim: Option<IgnoredAny>,
-        ephemeral: Option<IgnoredAny>,
-    }
-    let volumes = Vec::<Volume>::deserialize(deserializer)?;
-    Ok(volumes
-        .iter()
-        .any(|volume| volume.persistent_volume_claim.is_some() || volume.ephemeral.is_some()))
-}
 
 impl Container {
     /// Only meaningful for an init container.
@@ -166,6 +153,7 @@ impl PodSpec {
         Requirements {
             requests: self.effective(Side::Requests),
             limits: self.effective(Side::Limits),
+            claims: Vec::new(),
         }
     }
 
@@ -190,9 +178,6 @@ impl PodSpec {
 
     pub(super) fn unmodelled(&self) -> Vec<&'static str> {
         let mut constraints = Vec::new();
-        if self.claims_volumes {
-            constraints.push("volume topology");
-        }
         if !self.resource_claims.is_empty() {
             constraints.push("DRA claims");
         }

@@ -9,6 +9,7 @@ use super::{
     quantity::Quantity,
     resources::{Resources, Side, is_extended, is_huge_pages},
     selector::{Operator, Requirement},
+    storage::ClaimSpec,
 };
 
 /// A Function needs one of each before it can serve.
@@ -28,7 +29,42 @@ pub struct Quota {
     pub items: Vec<QuotaItem>,
     /// The limits on the other objects that Fission makes for a Function.
     pub object_counts: Vec<QuotaItem>,
+    pub storage_items: Vec<StorageItem>,
     scopes: Vec<Requirement>,
+}
+
+/// An item that PersistentVolumeClaims count toward.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct StorageItem {
+    pub name: Name,
+    pub hard: Quantity,
+    pub used: Quantity,
+    /// `None` for claims of any class.
+    class: Option<Name>,
+    counts_claims: bool,
+}
+
+impl StorageItem {
+    /// In thousandths.
+    pub fn cost(&self, claim: &ClaimSpec, class: &Name) -> i128 {
+        if self.class.as_ref().is_some_and(|only| only != class) {
+            return 0;
+        }
+        if self.counts_claims { Quantity::from_units(1).milli() } else { claim.size.milli() }
+    }
+
+    fn new(name: &Name, hard: Quantity, used: Quantity) -> Option<Self> {
+        let (class, measure) = match name.split_once(".storageclass.storage.k8s.io/") {
+            Some((class, measure)) => (Some(class.into()), measure),
+            None => (None, &**name),
+        };
+        let counts_claims = match measure {
+            "persistentvolumeclaims" | "count/persistentvolumeclaims" => true,
+            "requests.storage" => false,
+            _ => return None,
+        };
+        Some(Self { name: name.clone(), hard, used, class, counts_claims })
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -42,6 +78,13 @@ pub struct QuotaItem {
 }
 
 impl Quota {
+    pub fn covers_claim(&self, claim: &ClaimSpec) -> bool {
+        self.scopes.iter().all(|scope| {
+            scope.key == "VolumeAttributesClass"
+                && scope.accepts(claim.attributes_class.non_empty())
+        })
+    }
+
     pub fn covers(&self, usage: &PodUsage) -> bool {
         self.scopes.iter().all(|scope| match &*scope.key {
             "Terminating" => usage.has_deadline,
@@ -139,12 +182,16 @@ impl From<Wire> for Quota {
                 object_counts.push(QuotaItem { name: name.clone(), hard, used, measure: None });
             }
         }
+        let storage_items = hard.iter().filter_map(|(name, hard)| {
+            StorageItem::new(name, hard, status.used.get(name).unwrap_or_default())
+        });
         let as_requirement =
             |key| Requirement { key, operator: Operator::Exists, values: Vec::new() };
         let scopes = spec.scopes.into_iter().map(as_requirement);
         Self {
             key: metadata.key(),
             items: items.collect(),
+            storage_items: storage_items.collect(),
             object_counts,
             scopes: scopes.chain(spec.scope_selector.match_expressions).collect(),
         }

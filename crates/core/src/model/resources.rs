@@ -112,6 +112,14 @@ impl<'de> Deserialize<'de> for Resources {
 pub struct Requirements {
     pub requests: Resources,
     pub limits: Resources,
+    /// Those of the Pod's DRA claims that a container uses.
+    pub claims: Vec<ResourceClaim>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
+#[serde(default)]
+pub struct ResourceClaim {
+    pub name: Name,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -149,6 +157,7 @@ impl Requirements {
     pub fn overlay(&mut self, other: &Self) {
         self.requests.overlay(&other.requests);
         self.limits.overlay(&other.limits);
+        self.claims.extend(other.claims.iter().cloned());
     }
 
     pub fn is_empty(&self) -> bool {

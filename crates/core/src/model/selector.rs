@@ -100,6 +100,24 @@ pub struct NodeSelectorTerm {
 }
 
 impl NodeSelector {
+    /// The one value that a node must have for this label, if that is plain to see.
+    pub fn only_value(&self, key: &Name) -> Option<&Name> {
+        let [term] = self.node_selector_terms.as_slice() else { return None };
+        let mut requirements = term.match_expressions.iter();
+        let only = requirements.find(|each| {
+            each.key == *key && each.operator == Operator::In && each.values.len() == 1
+        });
+        only?.values.first()
+    }
+
+    /// As for a volume's affinity, in which the scheduler passes over `matchFields`.
+    pub fn matches_labels(&self, labels: &Labels) -> bool {
+        self.node_selector_terms.iter().any(|term| {
+            *term != NodeSelectorTerm::default()
+                && term.match_expressions.iter().all(|requirement| requirement.matches(labels))
+        })
+    }
+
     pub fn only_node(&self) -> Option<&Name> {
         let [term] = self.node_selector_terms.as_slice() else { return None };
         term.match_fields.iter().find(|field| field.operator == Operator::In)?.values.first()

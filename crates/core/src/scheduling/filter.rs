@@ -38,7 +38,7 @@ pub trait Filter: DynClone + Send + Sync {
     }
 
     /// The most such Pods that the node holds, or `None` if the rule sets no such limit. It may
-    /// read the Node and its free resources, and no Pod.
+    /// read the Node and its free resources. A rule that reads Pods for it must have no signature.
     fn max_replicas(&self, _node: &NodeInfo) -> Option<NodeFit> {
         None
     }

@@ -19,6 +19,8 @@ mod plugin;
 pub(crate) mod signature;
 mod simulation;
 mod topology;
+pub mod volume_claims;
+mod volume_pool;
 
 pub use fit::{Fit, FitRequest, replicas_on_nodes};
 pub use fit_cache::FitCache;

@@ -4,6 +4,7 @@ use std::{cell::OnceCell, cmp::Reverse, ops::Range};
 
 use crate::{
     capacity::{
+        devices,
         plan::{Plan, Plans},
         replicas,
     },
@@ -91,7 +92,9 @@ impl<'a> Donors<'a> {
         for plan in &plans.all {
             let pods = cluster.pods_of(&plan.owner);
             // Without a verdict its ceiling would not be written.
-            let has_verdict = plan.replica.is_ok() && plans.check_class(plan, pods).is_ok();
+            let has_verdict = plan.replica.is_ok()
+                && plans.check_class(plan, pods).is_ok()
+                && devices::check(cluster, plan).is_ok();
             if plan.is_enforced() && has_verdict && !pods.bound.is_empty() {
                 donors.add(cluster, plans, simulation, plan, &allocatable);
             }

@@ -5,6 +5,7 @@ use std::{cmp::Reverse, sync::Arc};
 use super::claim::{Claim, ClaimId};
 use crate::{
     capacity::{
+        coverage,
         plan::{Plan, Plans},
         replicas,
     },
@@ -35,7 +36,7 @@ fn unschedulable_pods(cluster: &ClusterIndex, plans: &Plans) -> Vec<Request> {
         let is_nominated =
             pod.nominated.as_ref().is_some_and(|node| cluster.snapshot.position(node).is_some());
         // No cut is made on a guess: where a rule is not modelled, it may be what bars the Pod.
-        let is_modelled = pod.info.placement.unmodelled.is_empty();
+        let is_modelled = coverage::is_complete(cluster, &pod.info);
         if !pod.is_unschedulable() || pod.terminating || is_nominated || !is_modelled {
             continue;
         }
@@ -136,7 +137,7 @@ fn refused_deployment(
     let template = deployment.template.clone();
     let replica =
         Replica::new(namespace.clone(), template, Origins::default(), &plans.defaults(namespace));
-    if replica.rejection.is_some() || !replica.info.placement.unmodelled.is_empty() {
+    if replica.rejection.is_some() || !coverage::is_complete(cluster, &replica.info) {
         return None;
     }
     let info = match own.iter().max_by_key(|pod| pod.created) {

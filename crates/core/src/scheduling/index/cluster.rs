@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::{
     anti_affinity::AntiAffinityIndex,
     pods::{BoundPod, PodIndex},
+    volumes::VolumeIndex,
 };
 use crate::{
     fission::Owner,
@@ -17,6 +18,7 @@ pub struct ClusterIndex {
     pub snapshot: Snapshot,
     /// Of bound Pods.
     pub anti_affinity: AntiAffinityIndex<BoundPod>,
+    pub volumes: VolumeIndex,
     function_pods: PodsByFunction,
     bound_pods: OnceLock<PodIndex>,
     namespaces: OnceLock<HashMap<Name, Arc<Namespace>>>,
@@ -84,6 +86,7 @@ impl ClusterIndex {
         Self {
             snapshot,
             anti_affinity,
+            volumes: VolumeIndex::default(),
             function_pods,
             bound_pods: OnceLock::new(),
             namespaces: OnceLock::new(),

@@ -3,6 +3,7 @@
 mod anti_affinity;
 mod cluster;
 mod pods;
+mod volumes;
 
 pub use anti_affinity::{AntiAffinityIndex, TermOwners};
 pub use cluster::{ClusterIndex, FunctionPods};
