@@ -110,7 +110,7 @@ impl ClusterInput {
         let changed =
             what_if.apply(self.ledger.clone(), &current, &self.settings, &self.namespace)?;
         Ok(Evaluators {
-            after: Evaluator::new(changed.snapshot(None), &self.settings, None),
+            after: current.after_change(changed.snapshot(None)),
             before: Some(current),
         })
     }

@@ -11,6 +11,8 @@ pub struct Explanation {
     #[serde(flatten)]
     pub summary: Summary,
     pub order_dependent: bool,
+    /// Null without a capacity.
+    pub accuracy: Option<&'static str>,
     pub burst: u32,
     /// `replicas`, without those by which a rollout surges.
     pub running: u32,

@@ -30,6 +30,7 @@ use autofission_core::{
     diagnostics::{self, Finding, environment, metadata, priority, workload},
     fission::Function,
     model::Key,
+    scheduling::Accuracy,
 };
 
 const EXAMPLES: &str = "\
@@ -127,7 +128,8 @@ impl Explanation {
             exempt: room.exempt,
         });
         Self {
-            order_dependent: sizing.is_some_and(|sizing| sizing.order_dependent),
+            order_dependent: sizing.is_some_and(|sizing| sizing.accuracy.is_order_dependent()),
+            accuracy: sizing.map(|sizing| sizing.accuracy.name()),
             burst: sizing.map_or(0, |sizing| sizing.burst),
             running: sizing.map_or(report.replicas, |sizing| sizing.running),
             cuts: sizing.iter().flat_map(|sizing| &sizing.cuts).map(Cut::of).collect(),
@@ -194,9 +196,15 @@ fn notes(report: &Report, evaluator: &Evaluator, waiting: usize) -> Vec<String> 
     if stranded > 0 {
         notes.push(format!("No node has room for {}.", plural(stranded, "waiting Pod")));
     }
-    if sizing.is_some_and(|sizing| sizing.order_dependent) {
-        notes.push("The count depends on the scheduler's order, which may place more.".into());
+    let stuck = evaluator.stuck();
+    if stuck > 0 {
+        notes.push(format!(
+            "No room is kept for {}: turned down although a node has room, or left to a scheduler \
+             that does not run.",
+            plural(stuck, "stuck Pod")
+        ));
     }
+    notes.extend(sizing.and_then(|sizing| accuracy_note(sizing.accuracy)).map(String::from));
     if sizing.is_some_and(|sizing| sizing.burst < plan.policy.burst) {
         notes.push("burst is held back by a waiting Pod, a rival, a quota or min-free.".into());
     }
@@ -204,6 +212,18 @@ fn notes(report: &Report, evaluator: &Evaluator, waiting: usize) -> Vec<String> 
         notes.push(sentence(finding.message_with_referral()));
     }
     notes
+}
+
+fn accuracy_note(accuracy: Accuracy) -> Option<&'static str> {
+    match accuracy {
+        Accuracy::Exact => None,
+        Accuracy::LowestPossible => {
+            Some("The count is the lowest possible: in another order the scheduler may place more.")
+        }
+        Accuracy::Estimated => {
+            Some("The count is estimated: in another order the scheduler may place more or fewer.")
+        }
+    }
 }
 
 fn findings(report: &Report, evaluator: &Evaluator) -> Vec<Finding> {

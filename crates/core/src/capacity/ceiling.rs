@@ -59,7 +59,7 @@ pub fn size(
         cuts: Vec::new(),
         limited_by: Limit::Rejected,
         capacity_limit: Limit::Rejected,
-        order_dependent: fit.order_dependent,
+        accuracy: fit.accuracy,
         on_nodes,
         base_replicas_fit: false,
         quotas,

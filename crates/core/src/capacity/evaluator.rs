@@ -74,6 +74,14 @@ impl Evaluator {
         Self { plans, state, hpas, fair_sharing: OnceLock::new() }
     }
 
+    /// For the cluster after a change to this one. A Pod that the change gives room is not stuck.
+    #[must_use]
+    pub fn after_change(&self, snapshot: Snapshot) -> Self {
+        let mut history = ClaimHistory::default();
+        history.observe_room(self.snapshot(), &self.state.simulations.turned_down_with_room);
+        Self::with_history(snapshot, &self.plans.settings, None, &history)
+    }
+
     /// Spares the work for nodes that are as they were.
     pub fn inherit(&mut self, earlier: &Self) {
         self.state.inherit(&earlier.state);
@@ -94,7 +102,14 @@ impl Evaluator {
         let Some(fullest) = simulations.max_by_key(|each| each.assumed_count()) else { return 0 };
         let assumed = fullest.assumed_addresses();
         let waiting = pending::waiting_pods(&self.state.cluster, &self.plans.managed);
-        waiting.filter(|pod| !assumed.contains(&pod.address())).count()
+        let stuck = &self.state.simulations.stuck;
+        let addresses = waiting.map(|pod| pod.address());
+        addresses.filter(|address| !assumed.contains(address) && !stuck.contains(address)).count()
+    }
+
+    /// The number of waiting Pods that get no room because they would not use it.
+    pub fn stuck(&self) -> usize {
+        self.state.simulations.stuck.len()
     }
 
     /// Those of Pods, of Deployments that a quota refuses, and of Functions that are owed their share.

@@ -103,6 +103,7 @@ impl ClaimHistory {
         }
         let cluster = &evaluator.state.cluster;
         self.observe(cluster, &evaluator.plans, evaluator.claims(), &levels, nodes.into_iter());
+        self.observe_room(&cluster.snapshot, &evaluator.state.simulations.turned_down_with_room);
     }
 }
 

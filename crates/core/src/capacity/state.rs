@@ -14,7 +14,7 @@ use crate::{
     ledger::Snapshot,
     model::{Placement, Pod, PodInfo, Shared, Tier},
     scheduling::{
-        ClusterIndex, Fit, FitCache, FitRequest, Simulation,
+        Accuracy, ClusterIndex, Fit, FitCache, FitRequest, Simulation,
         memo::Memo,
         pending::{self, Simulations},
         saturating_count,
@@ -50,8 +50,9 @@ impl ClusterState {
         };
         let waiting =
             pending::waiting_pods(&cluster, &plans.managed).filter(|pod| !is_suspended(pod));
-        let mut simulations = pending::simulate(&cluster, &plans.managed, waiting);
-        let claims = claims::plan_pods(&cluster, &plans, &history, &mut simulations.all);
+        let awaits_retry = |pod: &Pod| history.awaits_retry(pod);
+        let mut simulations = pending::simulate(&cluster, &plans.managed, waiting, awaits_retry);
+        let claims = claims::plan_pods(&cluster, &plans, &history, &mut simulations);
         let caches = simulations.all.iter().map(|_| FitCache::default()).collect();
         Self {
             plans,
@@ -232,16 +233,20 @@ impl ClusterState {
 
         let mut lowest = fit_in(0);
         let mut lowest_index = 0;
-        let mut order_dependent = self.simulations.incomplete || lowest.order_dependent;
+        let mut accuracy =
+            if self.simulations.estimated { Accuracy::Estimated } else { lowest.accuracy };
         for index in 1..simulations.len() {
             let fit = fit_in(index);
-            order_dependent |= fit.order_dependent || fit.total() != lowest.total();
+            accuracy = accuracy.max(fit.accuracy);
+            if fit.total() != lowest.total() {
+                accuracy = accuracy.max(Accuracy::LowestPossible);
+            }
             if fit.total() < lowest.total() {
                 lowest = fit;
                 lowest_index = index;
             }
         }
-        lowest.order_dependent = order_dependent;
+        lowest.accuracy = accuracy;
         (lowest, &simulations[lowest_index])
     }
 }

@@ -1,7 +1,10 @@
 //! A ceiling with its reasons, or why there is none.
 
 use super::{claims::Cut, fair_share::Share, limit::Limit, quota::QuotaFit, unknown::Unknown};
-use crate::fission::{Refusal, annotation, describe};
+use crate::{
+    fission::{Refusal, annotation, describe},
+    scheduling::Accuracy,
+};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Verdict {
@@ -25,8 +28,8 @@ pub struct Sizing {
     pub limited_by: Limit,
     /// What limits the capacity, before any policy.
     pub capacity_limit: Limit,
-    /// Whether another order of scheduling could place more.
-    pub order_dependent: bool,
+    /// Of `on_nodes`.
+    pub accuracy: Accuracy,
     /// What the nodes would hold without quotas.
     pub on_nodes: u32,
     /// Whether max(1, `MinScale`) replicas fit, at once or by preempting others' surplus.

@@ -106,17 +106,6 @@ impl Meta {
         self.owner_references.iter().find(|owner| owner.is_controlling_replica_set())
     }
 
-    /// The name of its controller, if the scheduler spreads the Pods of that kind by default.
-    pub fn spreading_controller(&self) -> Option<Name> {
-        let controller = self.owner_references.iter().find(|owner| owner.controller)?;
-        match controller.kind {
-            OwnerKind::ReplicaSet | OwnerKind::ReplicationController | OwnerKind::StatefulSet => {
-                Some(controller.name.clone())
-            }
-            _ => None,
-        }
-    }
-
     /// 0 if it is missing or malformed, as for the ReplicaSet controller.
     pub fn deletion_cost(&self) -> i32 {
         let text = self.annotations.deletion_cost.as_ref().and_then(serde_json::Value::as_str);

@@ -54,8 +54,6 @@ pub struct PodInfo {
     pub priority: i32,
     pub usage: Shared<PodUsage>,
     pub placement: Shared<Placement>,
-    /// The ReplicaSet, StatefulSet or ReplicationController whose Pods the scheduler spreads.
-    pub controller: Option<Name>,
     pub workload: Option<WorkloadRef>,
     /// As its label says. This and the fields below are kept for Functions' Pods only.
     pub tier: Option<Tier>,
@@ -102,7 +100,6 @@ impl PodInfo {
             priority: spec.priority.unwrap_or(0),
             usage: Shared::new(PodUsage::new(spec, spec.effective_requirements())),
             placement: Shared::new(Placement::new(&namespace, &labels, spec)),
-            controller: None,
             workload: None,
             tier: None,
             replica_set: None,
@@ -271,10 +268,8 @@ impl From<Wire> for Pod {
         let owner = owner(&metadata.labels);
         let deletion_cost = metadata.deletion_cost();
         let replica_set = metadata.replica_set().cloned();
-        let controller = metadata.spreading_controller();
         let workload = metadata.workload();
         let mut info = PodInfo::new(metadata.namespace, metadata.labels, &spec);
-        info.controller = controller;
         info.workload = workload;
         if owner.is_some() {
             info.tier = Tier::from_labels(&info.labels);

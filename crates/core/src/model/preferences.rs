@@ -2,26 +2,29 @@
 
 use super::{
     affinity::PodTerm, collections::Shared, meta::Labels, name::Name, pod_spec::PodSpec,
-    selector::NodeSelectorTerm,
+    selector::NodeSelectorTerm, spread::Spread,
 };
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Preferences {
     /// Each with its weight.
     pub node_terms: Vec<(i32, NodeSelectorTerm)>,
     /// Each with its weight, which is negative for anti-affinity.
     pub pod_terms: Vec<(i32, Shared<PodTerm>)>,
+    /// The constraints with `ScheduleAnyway`.
+    pub spread: Vec<Spread>,
 }
 
 impl Preferences {
     /// `None` if the Pod has none.
     pub fn new(namespace: &Name, labels: &Labels, spec: &PodSpec) -> Option<Shared<Self>> {
-        let affinity = spec.affinity.as_ref()?;
-        let node_terms = affinity.preferred_node_terms();
-        let pod_terms = affinity.preferred_pod_terms(namespace, labels);
-        if node_terms.is_empty() && pod_terms.is_empty() {
-            return None;
+        let mut preferences = Self::default();
+        if let Some(affinity) = &spec.affinity {
+            preferences.node_terms = affinity.preferred_node_terms();
+            preferences.pod_terms = affinity.preferred_pod_terms(namespace, labels);
         }
-        Some(Shared::new(Self { node_terms, pod_terms }))
+        let soft = spec.topology_spread_constraints.iter().filter(|each| !each.is_required());
+        preferences.spread = soft.map(|constraint| constraint.resolve(namespace, labels)).collect();
+        if preferences == Self::default() { None } else { Some(Shared::new(preferences)) }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 
 use super::{
+    accuracy::Accuracy,
     filter::{Context, Count, Filter, Locality, NodeInfo},
     filter_set::{NodeFilters, PodFilters},
     fit_cache::{CacheableFilters, FitCache},
@@ -31,7 +32,7 @@ pub struct FitRequest<'a> {
 
 /// The Function's own replicas are counted in, as if they were placed again.
 pub struct Fit {
-    pub order_dependent: bool,
+    pub accuracy: Accuracy,
     /// The cordoned or tainted nodes on which replicas stay, each with their number.
     pub kept: Vec<(usize, u32)>,
     pub node_filters: NodeFilters,
@@ -70,7 +71,7 @@ impl Fit {
         let mut fits = Overlay::new(cache.get(&context, &cacheable), own_nodes);
         fits.apply_local_filters(&context, &cacheable.local_filters);
 
-        let mut count = Count::Exact;
+        let mut accuracy = Accuracy::Exact;
         if !cluster_filters.is_empty() {
             let mut by_node = fits.by_node();
             let calculated = match cluster_filters.as_slice() {
@@ -78,13 +79,17 @@ impl Fit {
                 // What two rules would each allow alone says nothing of both together.
                 _ => None,
             };
-            count = calculated.unwrap_or_else(|| {
-                one_by_one::place(&context, request.replica, pod_filters.clone(), &mut by_node)
-            });
+            accuracy = match calculated {
+                Some(Count::Exact) => Accuracy::Exact,
+                Some(Count::OrderDependent) => Accuracy::LowestPossible,
+                None => {
+                    one_by_one::place(&context, request.replica, pod_filters.clone(), &mut by_node);
+                    Accuracy::Estimated
+                }
+            };
             fits = Overlay::new(Arc::new(by_node.into_iter().collect()), Vec::new());
         }
-        let order_dependent = count == Count::OrderDependent;
-        Self { order_dependent, kept, node_filters, pod_filters, fits }
+        Self { accuracy, kept, node_filters, pod_filters, fits }
     }
 
     pub fn total(&self) -> u32 {

@@ -3,6 +3,7 @@
 //! Each rule is a [`Filter`](filter::Filter), and [`filters`] lists them. [`pending`] gives waiting
 //! Pods their nodes, and [`Fit`] counts the replicas that fit beside them.
 
+mod accuracy;
 pub mod filter;
 pub mod filter_set;
 pub mod filters;
@@ -16,12 +17,14 @@ mod node_fits;
 mod one_by_one;
 pub mod pending;
 mod plugin;
+mod scores;
 pub(crate) mod signature;
 mod simulation;
 mod topology;
 pub mod volume_claims;
 mod volume_pool;
 
+pub use accuracy::Accuracy;
 pub use fit::{Fit, FitRequest, replicas_on_nodes};
 pub use fit_cache::FitCache;
 pub use free_resources::FreeResources;

@@ -1,7 +1,7 @@
 //! Counts replicas by placing each in turn, where the rules allow no arithmetic.
 
 use super::{
-    filter::{Context, Count},
+    filter::Context,
     filter_set::PodFilters,
     node_fit::{FitLimit, NodeFit},
 };
@@ -11,12 +11,7 @@ use crate::model::PodInfo;
 pub const MAX_PLACED_REPLICAS: usize = 1_500_000;
 
 /// Goes round the nodes, as the scheduler spreads a Deployment, and lowers each fit to what it took.
-pub fn place(
-    context: &Context,
-    replica: &PodInfo,
-    mut filters: PodFilters,
-    fits: &mut [NodeFit],
-) -> Count {
+pub fn place(context: &Context, replica: &PodInfo, mut filters: PodFilters, fits: &mut [NodeFit]) {
     let mut with_room = Vec::new();
     for (node_index, fit) in fits.iter().enumerate() {
         if !fit.is_feasible() {
@@ -53,5 +48,4 @@ pub fn place(
             _ => NodeFit { count, limit: FitLimit::OtherReplicas },
         };
     }
-    Count::OrderDependent
 }

@@ -41,6 +41,10 @@ impl Topology {
         self.domains[node_index].map(|domain| domain as usize)
     }
 
+    pub fn domain_count(&self) -> usize {
+        self.domain_count
+    }
+
     pub fn same_domain(&self, node_index: usize, other_index: usize) -> bool {
         self.domain(node_index).is_some() && self.domain(node_index) == self.domain(other_index)
     }

@@ -5,12 +5,13 @@ use std::{sync::Arc, time::Duration};
 use super::{
     attempt::{Attempt, DonorCut},
     claim::{Claim, ClaimId, ClaimState},
+    retries::Retries,
 };
 use crate::{
     capacity::{plan::Plans, replicas},
     fission::Owner,
     ledger::Snapshot,
-    model::{HashMap, Key, Node, Pod},
+    model::{HashMap, HashSet, Key, Node, Pod},
     scheduling::ClusterIndex,
 };
 
@@ -32,6 +33,7 @@ pub struct ClaimHistory {
     nodes: Arc<[Arc<Node>]>,
     /// Since when a quota has been seen to refuse each Deployment's Pods.
     refused_since: HashMap<Key, Duration>,
+    retries: Retries,
 }
 
 #[derive(Debug, Clone)]
@@ -148,7 +150,7 @@ impl ClaimHistory {
             Phase::Begun { undo_at, .. } => undo_at,
             Phase::Suspended { until, .. } => Some(until),
         });
-        deadlines.filter(|deadline| *deadline > self.now).min()
+        deadlines.chain(self.retries.deadlines()).filter(|deadline| *deadline > self.now).min()
     }
 
     /// Of the claims that replicas were to end for, suspended ones too.
@@ -177,6 +179,20 @@ impl ClaimHistory {
             }
             _ => false,
         }
+    }
+
+    /// Whether the room that an Unschedulable Pod has is so new that it may not have been tried.
+    pub(crate) fn awaits_retry(&self, pod: &Pod) -> bool {
+        let entry = self.entries.get(&ClaimId::Pod(pod.key.clone()));
+        entry.is_some_and(|entry| matches!(entry.phase, Phase::Begun { .. }))
+            || self.retries.is_expected(pod, self.now)
+    }
+
+    /// After a pass. `with_room` has the addresses of the Unschedulable Pods that a node accepts.
+    pub(crate) fn observe_room(&mut self, snapshot: &Snapshot, with_room: &HashSet<usize>) {
+        let pods = snapshot.unbound.iter().filter(|pod| pod.is_unschedulable());
+        let pods = pods.map(|pod| (pod.as_ref(), with_room.contains(&pod.address())));
+        self.retries.observe(pods, self.now);
     }
 
     pub(crate) fn has_suspended(&self, id: &ClaimId) -> bool {

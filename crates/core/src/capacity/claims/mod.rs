@@ -17,6 +17,7 @@ mod pods;
 mod queue;
 mod quota_room;
 mod reclaimable;
+mod retries;
 mod victims;
 
 pub use claim::{Claim, ClaimId, ClaimState, Claims, Cut};

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     capacity::plan::Plans,
     model::{HashSet, Pod, PodInfo, Shared, Tier},
-    scheduling::{ClusterIndex, Simulation},
+    scheduling::{ClusterIndex, pending::Simulations},
 };
 
 /// Also gives each simulation the Pods that were served, in place of their victims.
@@ -21,8 +21,9 @@ pub fn plan_pods(
     cluster: &ClusterIndex,
     plans: &Plans,
     history: &ClaimHistory,
-    simulations: &mut [Simulation],
+    simulations: &mut Simulations,
 ) -> Claims {
+    let Simulations { all: simulations, stuck, .. } = simulations;
     let mut claims = Claims::default();
     let mut requests = queue::requests(cluster, plans);
     // If the scheduler can find a Pod room by itself, no replica ends for it.
@@ -32,7 +33,9 @@ pub fn plan_pods(
     let has_room = start.assumed_addresses();
     let mut begun = history.begun(cluster, plans);
     requests.retain(|(claim, _)| {
-        !has_room.contains(&claim.pod.address()) || begun.contains_key(&claim.id)
+        let address = claim.pod.address();
+        let lacks_room = !has_room.contains(&address) && !stuck.contains(&address);
+        lacks_room || begun.contains_key(&claim.id)
     });
     if requests.is_empty() {
         return claims;

@@ -33,7 +33,7 @@ fn db() -> Value {
 }
 
 fn answer(scene: &Scene) -> (u32, bool) {
-    (scene.capacity(), scene.sizing().order_dependent)
+    (scene.capacity(), scene.sizing().accuracy.is_order_dependent())
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn burst_goes_beyond_capacity_up_to_max_scale() {
 #[test]
 fn burst_counts_as_zero_when_yielding_under_a_quota_or_with_min_free() {
     let scene = with_policy(&[("burst", "3"), ("max-scale", "50")]);
-    assert_ceiling(&scene.and([pod("fits", "2").unschedulable()]), 6, 9, "cpu");
+    assert_ceiling(&scene.and([pod("fits", "2")]), 6, 9, "cpu");
     let full = scene.and(replicas("hello", "a", 4)).and(replicas("hello", "b", 4));
     assert_ceiling(&full.and([pod("web", "2").unschedulable()]), 6, 6, "cpu");
     let nominee = pod("web", "2").status(json!({"nominatedNodeName": "a"}));

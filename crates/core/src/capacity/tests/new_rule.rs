@@ -28,7 +28,7 @@ fn replicas_obey_it_and_a_function_of_the_same_size_does_not() {
     let reports = scene.evaluator().reports();
     let capacities = reports.iter().map(|report| report.verdict.sizing().unwrap().capacity);
     assert_eq!(capacities.collect::<Vec<_>>(), [6, 18]);
-    assert!(scene.sizing().order_dependent);
+    assert_eq!(scene.sizing().accuracy, crate::scheduling::Accuracy::Estimated);
 }
 
 #[test]

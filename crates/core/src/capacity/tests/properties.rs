@@ -135,7 +135,7 @@ proptest! {
         let counts = reachable(&places);
         if places.len() <= 20 {
             prop_assert_eq!(Some(&sizing.capacity), counts.first());
-            prop_assert_eq!(sizing.order_dependent, counts.len() > 1);
+            prop_assert_eq!(sizing.accuracy.is_order_dependent(), counts.len() > 1);
         } else {
             prop_assert!((1..=*counts.first().unwrap()).contains(&sizing.capacity));
         }

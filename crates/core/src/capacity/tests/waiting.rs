@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::affinity::rule;
-use crate::testing::{Edit, HOSTNAME, Scene, function, node, pod, replica, replicas};
+use crate::{
+    scheduling::Accuracy,
+    testing::{Edit, HOSTNAME, Scene, function, node, pod, replica, replicas},
+};
 
 fn full() -> Scene {
     Scene::of([node("a", "4")]).and(replicas("hello", "a", 4))
@@ -55,9 +58,9 @@ fn the_higher_priority_is_seated_first() {
 #[test]
 fn where_the_scheduler_has_a_choice_the_lowest_holds() {
     let sizing = Scene::of([node("a", "2500m"), node("b", "2"), pod("web", "500m")]).sizing();
-    assert_eq!((sizing.capacity, sizing.order_dependent), (3, true));
+    assert_eq!((sizing.capacity, sizing.accuracy), (3, Accuracy::LowestPossible));
     let sizing = Scene::of([node("a", "2"), node("b", "2"), pod("web", "500m")]).sizing();
-    assert_eq!((sizing.capacity, sizing.order_dependent), (3, false));
+    assert_eq!((sizing.capacity, sizing.accuracy), (3, Accuracy::Exact));
 }
 
 #[test]
