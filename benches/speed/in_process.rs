@@ -14,6 +14,7 @@ use autofission_core::{
     capacity::{Claim, ClaimState, Evaluator, Settings, Sharing},
     ledger::{Kind, Ledger, Object, WatchEvent},
     model::{CPU, MEMORY, Node},
+    scheduling::Accuracy,
 };
 use test_support::{Object as _, run};
 
@@ -21,6 +22,7 @@ const CHILD: &str = "AUTOFISSION_BENCH_WORLD";
 const PASSES: usize = 9;
 const EVENTS: usize = 2000;
 const CLAIMS: usize = 200;
+const CROWD: usize = 1000;
 
 /// Each kind of cluster gets a process, so that none reuses the memory that another has freed.
 pub fn measure(world: World, sheet: &mut Sheet) {
@@ -78,8 +80,11 @@ pub fn serve_as_child() -> bool {
     ];
     // Events cost the same in every kind of cluster.
     let plain = !world.waiting && !world.anti_affinity;
-    let figures =
-        figures.iter().filter(|(label, _)| plain || !label.ends_with("µs")).collect::<Vec<_>>();
+    let mut figures = figures.to_vec();
+    figures.retain(|(label, _)| plain || !label.ends_with("µs"));
+    if !world.waiting {
+        figures.push(("a verdict beside 1,000 waiting Pods, ms", crowded_verdict(world, ledger)));
+    }
     println!("{}", serde_json::to_string(&figures).unwrap());
     true
 }
@@ -124,6 +129,24 @@ fn pass(ledger: &Ledger, sharing: Sharing) -> f64 {
         let reports = black_box(Evaluator::new(ledger.snapshot(None), &settings, None).reports());
         let took = milliseconds(started.elapsed());
         assert!(reports.iter().all(|r| r.verdict.sizing().is_some_and(|s| s.capacity > 5)));
+        took
+    }))
+}
+
+/// From the snapshot to one verdict, with every waiting Pod placed by its scores on the way.
+fn crowded_verdict(world: World, mut ledger: Ledger) -> f64 {
+    for pod in world.crowd(CROWD, stored).iter().flat_map(Workload::pods) {
+        ledger.apply(decode(Kind::Pod, &pod));
+    }
+    let settings = Arc::default();
+    let plans = Evaluator::new(ledger.snapshot(None), &settings, None).plans;
+    median((0..PASSES).map(|_| {
+        let started = Instant::now();
+        let evaluator = Evaluator::new(ledger.snapshot(None), &settings, Some(&plans));
+        let verdict = black_box(evaluator.verdict(&plans.all[0]));
+        let took = milliseconds(started.elapsed());
+        assert_eq!(verdict.sizing().unwrap().accuracy, Accuracy::Estimated);
+        assert_eq!(evaluator.fit_detail(&plans.all[0]).unwrap().waiting(), CROWD);
         took
     }))
 }

@@ -103,6 +103,15 @@ impl World {
         all
     }
 
+    /// Unbound Pods that all fit, 25 to a service.
+    pub fn crowd(self, pods: usize, finish: fn(Value) -> Value) -> Vec<Workload> {
+        let workload = |number| {
+            let pod = objects::unbound(self.service(&format!("crowd-{number}"), number), false);
+            Workload { mould: Mould::new(&finish(pod)), nodes: vec![String::new(); 25] }
+        };
+        (0..pods / 25).map(workload).collect()
+    }
+
     /// Unschedulable Pods that never preempt, each of a size and a service of its own.
     pub fn claims(self, count: usize) -> impl Iterator<Item = Value> {
         (0..count).map(move |number| {

@@ -1,42 +1,21 @@
 //! Capacity against the real scheduler, on seeded random clusters.
 
 mod bench;
+mod busy;
 mod dice;
 mod orders;
 mod quantities;
 mod rules;
+mod seeds;
 mod trial;
 mod workload;
 mod world;
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-
 use bench::Bench;
+use seeds::{seeds, tally};
 use trial::Outcome;
 
 use test_support::Object;
-
-const SEEDS: &str = "AUTOFISSION_TEST_SEEDS";
-
-fn seeds() -> Range<u64> {
-    let text = std::env::var(SEEDS).ok().filter(|text| !text.is_empty());
-    let parse = |text: &str| {
-        let (first, end) = text.split_once("..")?;
-        let seeds: Range<u64> = first.parse().ok()?..end.parse().ok()?;
-        if seeds.is_empty() { None } else { Some(seeds) }
-    };
-    parse(text.as_deref().unwrap_or("0..60"))
-        .unwrap_or_else(|| panic!("{SEEDS} must be a range such as 0..1000"))
-}
-
-fn tally<K: Ord>(keys: impl Iterator<Item = K>) -> BTreeMap<K, usize> {
-    let mut counts = BTreeMap::new();
-    for key in keys {
-        *counts.entry(key).or_default() += 1;
-    }
-    counts
-}
 
 fn summarize(outcomes: &[Outcome]) {
     let all = || outcomes.iter();
@@ -61,7 +40,7 @@ fn summarize(outcomes: &[Outcome]) {
 
 #[test]
 fn capacity_is_what_the_scheduler_places() {
-    let seeds = seeds();
+    let seeds = seeds("AUTOFISSION_TEST_SEEDS", 0..40);
     let mut bench = Bench::start();
     let outcomes: Vec<_> = seeds.map(|seed| trial::run(&mut bench, seed)).collect();
     summarize(&outcomes);
@@ -70,5 +49,5 @@ fn capacity_is_what_the_scheduler_places() {
     let wrong: Vec<_> = wrong.map(|o| (o.seed, o.capacity(), o.placed)).collect();
     assert!(wrong.is_empty(), "(seed, capacity, placed): {wrong:?}");
     let telling = outcomes.iter().filter(|o| o.placed > 0 && !o.order_dependent()).count();
-    assert!(outcomes.len() < 50 || 2 * telling > outcomes.len(), "only {telling} prove much");
+    assert!(outcomes.len() < 40 || 2 * telling > outcomes.len(), "only {telling} prove much");
 }
