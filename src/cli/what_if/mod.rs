@@ -184,7 +184,8 @@ fn add_workload(
     }
     let refused = if is_pod { create(ledger, pod) } else { scale(ledger, &workload, &pod) };
     if manifest.kind == Some(Kind::Deployment) {
-        let workload = Deployment { exceeded_quota: refused > 0, ..Deployment::clone(&workload) };
+        let mut workload = Deployment::clone(&workload);
+        workload.exceeded_quota = refused > 0;
         ledger.apply(Object::Deployment(Arc::new(workload)));
     } else if refused > 0 {
         let message = format!(
