@@ -2,6 +2,7 @@
 
 mod bench;
 mod busy;
+mod deployments;
 mod dice;
 mod orders;
 mod quantities;

@@ -5,6 +5,7 @@ use super::{
     cuts::{self, Level, Room},
     fair_share::FairShare,
     limit::Limit,
+    object_counts,
     plan::Plan,
     quota, replicas,
     state::ClusterState,
@@ -50,7 +51,8 @@ pub fn size(
             state.lowest_fit(&FitRequest { surplus_node_selector: None, ..request });
         on_nodes = on_nodes.max(anywhere.total().min(floor));
     }
-    let quotas = state.quota_fits(plan, &info, state.cluster.pods_of(&plan.owner).iter());
+    let mut quotas = state.quota_fits(plan, &info, state.cluster.pods_of(&plan.owner).iter());
+    quotas.extend(object_counts::exhausted(&state.cluster, plan));
     let mut sizing = Sizing {
         capacity: 0,
         ceiling: 0,

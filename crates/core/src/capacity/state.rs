@@ -6,11 +6,11 @@ use super::{
     claims::{self, ClaimHistory, ClaimId, Claims, Overcommit},
     plan::{Plan, Plans},
     quota::{self, QuotaFit, QuotaUsage},
-    replicas,
+    replicas, resized,
     unknown::Unknown,
 };
 use crate::{
-    fission::{MinFree, Owner, Replica},
+    fission::{MinFree, Owner, Replica, Sibling},
     ledger::Snapshot,
     model::{Placement, Pod, PodInfo, Shared, Tier},
     scheduling::{
@@ -102,15 +102,12 @@ impl ClusterState {
         plan.replica.as_ref().map_err(Unknown::clone)
     }
 
-    /// The replica, with what was injected into the newest of its bound Pods.
+    /// The replica, with what admission adds to its Pods.
     pub fn replica_info(&self, plan: &Plan, replica: &Replica) -> PodInfo {
-        let bound = self.cluster.pods_of(&plan.owner).bound.iter().map(|bound| &bound.pod);
-        let Some(newest) = bound.max_by_key(|pod| (!pod.terminating, pod.created)) else {
-            return replica.info.clone();
-        };
-        let rolled_out = plan.deployment.as_ref().is_some_and(|deployment| deployment.rolled_out);
-        let mut info = replica.info_with_injected(newest, newest.terminating || !rolled_out);
-        if newest.info.tier == Some(Tier::Surplus)
+        let pods = self.cluster.pods_of(&plan.owner).iter().map(Arc::as_ref);
+        let sibling = Sibling::best(plan.deployment.as_deref(), pods);
+        let mut info = replica.admitted(sibling, self.cluster.namespace(&plan.owner.namespace));
+        if sibling.is_some_and(|sibling| sibling.pod.info.tier == Some(Tier::Surplus))
             && self.plans.surplus_node_selector(plan).is_some()
         {
             // That Pod's node affinity is the Pod webhook's doing, and base replicas lack it.
@@ -132,6 +129,12 @@ impl ClusterState {
         if replica.rejection.is_some() {
             return replica.rejection.clone();
         }
+        let pods = self.cluster.pods_of(&plan.owner).iter().map(Arc::as_ref);
+        if let Some(namespace) = self.cluster.namespace(&plan.owner.namespace)
+            && let Some(cause) = replica.rejection_by(namespace, plan.deployment.as_deref(), pods)
+        {
+            return Some(cause);
+        }
         quota::rejection(&self.cluster.snapshot, plan, &replica.info, &replica.spec)
     }
 
@@ -150,7 +153,9 @@ impl ClusterState {
         let usage = self.quota_usage.get_or_init(|| {
             QuotaUsage::new(snapshot, snapshot.pods().filter(|pod| !pod.terminating))
         });
-        let excluded: Vec<_> = excluded.collect();
+        let excluded: Vec<_> =
+            excluded.map(|pod| resized::as_given_back(pod, plan, replica)).collect();
+        let excluded: Vec<&Arc<Pod>> = excluded.iter().map(AsRef::as_ref).collect();
         let reserved = self.claims.reserved.get(&replica.namespace).into_iter().flatten();
         let reserved: Vec<_> = reserved.filter(|pod| !plan.owner.owns(pod)).collect();
         let by_owner = excluded.chunk_by(|a, b| a.owner == b.owner);
@@ -187,6 +192,7 @@ impl ClusterState {
         FitRequest {
             replica,
             owner: &plan.owner,
+            deployment: plan.deployment.as_deref(),
             is_released: &|_| false,
             min_free: plan.policy.min_free,
             ignore_taints: self.plans.settings.include_tainted,

@@ -184,10 +184,6 @@ impl PodSpec {
         if !matches!(&*self.scheduler_name, "" | "default-scheduler") {
             constraints.push("another scheduler");
         }
-        let spreads = &self.topology_spread_constraints;
-        if spreads.iter().any(|spread| spread.is_required()) {
-            constraints.push("topology spread");
-        }
         if !self.scheduling_gates.is_empty() {
             constraints.push("scheduling gates");
         }

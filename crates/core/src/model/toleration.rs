@@ -9,7 +9,7 @@ use super::name::Name;
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default)]
 pub struct Toleration {
-    key: Name,
+    pub key: Name,
     operator: Name,
     value: Name,
     effect: Name,
@@ -18,6 +18,11 @@ pub struct Toleration {
 }
 
 impl Toleration {
+    pub fn of_any_value(key: &str, effect: &str, seconds: Option<i64>) -> Self {
+        let operator = "Exists".into();
+        Self { key: key.into(), operator, value: Name::default(), effect: effect.into(), seconds }
+    }
+
     /// Of a taint with this key and effect, whatever its value.
     pub fn exists(key: &str, effect: &str) -> Self {
         let operator = "Exists".into();
@@ -45,9 +50,28 @@ impl Toleration {
         }
     }
 
-    pub fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {
+    /// Whether it tolerates all that the other does, as a Namespace's whitelist is checked.
+    pub fn includes(&self, other: &Self) -> bool {
+        let lasts_as_long = match self.seconds {
+            Some(seconds) => other.seconds.is_some_and(|others| others <= seconds),
+            None => true,
+        };
+        let includes_values = match &*self.operator {
+            "Exists" => true,
+            "" | "Equal" => other.operator == "Equal" && other.value == self.value,
+            _ => false,
+        };
+        self == other
+            || (self.applies_to(&other.key, &other.effect) && lasts_as_long && includes_values)
+    }
+
+    pub fn applies_to(&self, key: &str, effect: &str) -> bool {
         (self.effect.is_empty() || self.effect == effect)
             && (self.key.is_empty() || self.key == key)
+    }
+
+    pub fn tolerates(&self, key: &str, value: &str, effect: &str) -> bool {
+        self.applies_to(key, effect)
             && match &*self.operator {
                 "Exists" => true,
                 "" | "Equal" => self.value == value,

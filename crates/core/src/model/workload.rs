@@ -51,8 +51,19 @@ pub enum Revision {
     Current,
 }
 
+impl Revision {
+    pub fn of(pod: &Pod, deployment: Option<&Deployment>) -> Self {
+        deployment.map_or(Self::Unknown, |deployment| deployment.revision_of(pod))
+    }
+
+    /// Whether the Pod runs, and no rollout is about to replace it.
+    pub fn stays(pod: &Pod, deployment: Option<&Deployment>) -> bool {
+        pod.is_running() && Self::of(pod, deployment) != Self::Older
+    }
+}
+
 impl Deployment {
-    pub fn revision_of(&self, pod: &Pod) -> Revision {
+    fn revision_of(&self, pod: &Pod) -> Revision {
         if self.template_is_new {
             return Revision::Older;
         }

@@ -60,6 +60,12 @@ pub trait Filter: DynClone + Send + Sync {
         None
     }
 
+    /// For [`Locality::Cluster`]. Allows another rule's `count_replicas`, if placing replicas changes
+    /// none of this rule's answers.
+    fn ignores_replicas(&self, _context: &Context) -> bool {
+        false
+    }
+
     /// For [`Input::Pods`]. Spares a `pre_filter`, if that would give this filter for the next Pod.
     fn is_valid_for(&self, _context: &Context, _next: &PodInfo) -> bool {
         false
@@ -115,6 +121,8 @@ pub enum Count {
     Exact,
     /// Another order of scheduling could place more.
     OrderDependent,
+    /// One likely order was followed. Another could place more or fewer.
+    Estimated,
 }
 
 /// Placing any of the Pods `on` can change the answers for those `of`. Both are positions.

@@ -17,17 +17,29 @@ use super::{
 };
 use crate::{
     fission::{MinFree, Owner},
-    model::{LabelSelector, Name, Pod, PodInfo, Shared},
+    model::{Amounts, Deployment, LabelSelector, Name, Pod, PodInfo, Revision, Shared},
 };
 
 pub struct FitRequest<'a> {
     pub replica: &'a PodInfo,
     pub owner: &'a Owner,
+    pub deployment: Option<&'a Deployment>,
     /// Whether a Pod is to be treated as gone. The simulation has released its requests already.
     pub is_released: &'a dyn Fn(&Pod) -> bool,
     pub min_free: MinFree,
     pub ignore_taints: bool,
     pub surplus_node_selector: Option<&'a Shared<LabelSelector>>,
+}
+
+impl<'a> FitRequest<'a> {
+    fn stays_resized(&self, pod: &Pod) -> bool {
+        *pod.amounts() != self.replica.usage.amounts && Revision::stays(pod, self.deployment)
+    }
+
+    /// A replica that stays at another size counts as one, so it gives back the room of one.
+    fn room_given_back(&self, pod: &'a Pod) -> &'a Amounts {
+        if self.stays_resized(pod) { &self.replica.usage.amounts } else { pod.amounts() }
+    }
 }
 
 /// The Function's own replicas are counted in, as if they were placed again.
@@ -61,11 +73,11 @@ impl Fit {
         let node_filters = NodeFilters::new(&context, request.replica);
         let pod_filters = PodFilters::new(&context, request.replica);
         let is_local = |filter: &&dyn Filter| matches!(filter.locality(), Locality::Node { .. });
-        let (local_filters, cluster_filters): (Vec<_>, Vec<_>) =
+        let (local_filters, mut cluster_filters): (Vec<_>, Vec<_>) =
             pod_filters.iter().partition(is_local);
         let cacheable = CacheableFilters { node_filters: &node_filters, local_filters };
 
-        let own_nodes = fits_on_own_nodes(&context, &cacheable, &is_released);
+        let own_nodes = fits_on_own_nodes(&context, &cacheable, request, &is_released);
         let kept = own_nodes.iter().filter(|(_, fit)| !fit.is_feasible() && fit.count > 0);
         let kept = kept.map(|(node_index, fit)| (*node_index, fit.count)).collect();
         let mut fits = Overlay::new(cache.get(&context, &cacheable), own_nodes);
@@ -74,7 +86,14 @@ impl Fit {
         let mut accuracy = Accuracy::Exact;
         if !cluster_filters.is_empty() {
             let mut by_node = fits.by_node();
+            if cluster_filters.len() > 1 {
+                let is_fixed = |filter: &mut &dyn Filter| filter.ignores_replicas(&context);
+                for fixed in cluster_filters.extract_if(.., is_fixed) {
+                    reject_nodes(&context, fixed, &mut by_node);
+                }
+            }
             let calculated = match cluster_filters.as_slice() {
+                [] => Some(Count::Exact),
                 [only] => only.count_replicas(&context, &mut by_node),
                 // What two rules would each allow alone says nothing of both together.
                 _ => None,
@@ -82,6 +101,7 @@ impl Fit {
             accuracy = match calculated {
                 Some(Count::Exact) => Accuracy::Exact,
                 Some(Count::OrderDependent) => Accuracy::LowestPossible,
+                Some(Count::Estimated) => Accuracy::Estimated,
                 None => {
                     one_by_one::place(&context, request.replica, pod_filters.clone(), &mut by_node);
                     Accuracy::Estimated
@@ -142,19 +162,39 @@ pub fn replicas_on_nodes<'a>(
     replicas
 }
 
+fn reject_nodes(context: &Context, filter: &dyn Filter, fits: &mut [NodeFit]) {
+    for (node_index, fit) in fits.iter_mut().enumerate() {
+        if fit.is_feasible()
+            && let Err(limit) = filter.filter(context, &context.node(node_index))
+        {
+            *fit = NodeFit::none(limit);
+        }
+    }
+}
+
 /// The fits on the nodes that have replicas, with the room of those given back.
 fn fits_on_own_nodes(
     context: &Context,
     filters: &CacheableFilters,
+    request: &FitRequest,
     is_released: &dyn Fn(&Pod) -> bool,
 ) -> Vec<(usize, NodeFit)> {
     let mut fits = Vec::new();
     for replicas in context.replicas.chunk_by(|a, b| a.node_index == b.node_index) {
         let node_index = replicas[0].node_index;
         let pods = replicas.iter().map(|replica| &replica.pod);
-        let to_release = pods.clone().filter(|pod| !is_released(pod)).map(|pod| pod.amounts());
-        let free = context.simulation.free.row_without(node_index, to_release);
-        let mut fit = filters.fit(context, &NodeInfo { free: &free, ..context.node(node_index) });
+        let to_release = pods.clone().filter(|pod| !is_released(pod));
+        let fit_without = |amounts: &mut dyn Iterator<Item = &Amounts>| {
+            let free = context.simulation.free.row_without(node_index, amounts);
+            filters.fit(context, &NodeInfo { free: &free, ..context.node(node_index) })
+        };
+        let mut fit = fit_without(&mut to_release.clone().map(|pod| pod.amounts()));
+        if to_release.clone().any(|pod| request.stays_resized(pod)) {
+            // A resize that waits for room overcommits the node, and yet ends no replica.
+            let staying = saturating_count(to_release.clone().count()).min(fit.count);
+            fit = fit_without(&mut to_release.map(|pod| request.room_given_back(pod)));
+            fit.count = fit.count.max(staying);
+        }
         if matches!(fit.limit, FitLimit::Rejected(reason) if reason.keeps_running_replicas) {
             fit.count = saturating_count(pods.filter(|pod| pod.is_running()).count());
         }

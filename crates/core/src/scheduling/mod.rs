@@ -20,6 +20,7 @@ mod plugin;
 mod scores;
 pub(crate) mod signature;
 mod simulation;
+mod spread_domains;
 mod topology;
 pub mod volume_claims;
 mod volume_pool;

@@ -9,7 +9,7 @@ use crate::{
         plan::{Plan, Plans},
         replicas,
     },
-    fission::{Origins, Owner, Replica},
+    fission::{Origins, Owner, Replica, Sibling},
     model::{Deployment, HashMap, HashSet, Name, Pod, Tier},
     scheduling::{ClusterIndex, saturating_count},
 };
@@ -140,10 +140,8 @@ fn refused_deployment(
     if replica.rejection.is_some() || !coverage::is_complete(cluster, &replica.info) {
         return None;
     }
-    let info = match own.iter().max_by_key(|pod| pod.created) {
-        Some(sibling) => replica.info_with_injected(sibling, !deployment.rolled_out),
-        None => replica.info.clone(),
-    };
+    let sibling = Sibling::best(Some(deployment), own.iter().map(|pod| &****pod));
+    let info = replica.admitted(sibling, cluster.namespace(namespace));
     let mut pod = Pod::to_be_created(deployment.key.clone(), deployment.owner.clone(), info);
     pod.created = deployment.refused_since;
 

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     capacity::{
         claims::ClaimId,
+        object_counts,
         plan::Plan,
         quota::{self, QuotaFit},
         replicas,
@@ -258,7 +259,8 @@ impl Participants {
 /// `None` if the Function cannot have replicas.
 fn creatable_replica(state: &ClusterState, plan: &Plan) -> Option<PodInfo> {
     let replica = state.replica(plan).ok()?;
-    if state.rejection(plan, replica).is_some() {
+    let lacks_quota = !object_counts::exhausted(&state.cluster, plan).is_empty();
+    if lacks_quota || state.rejection(plan, replica).is_some() {
         return None;
     }
     Some(state.replica_info(plan, replica))

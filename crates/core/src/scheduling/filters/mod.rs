@@ -26,6 +26,7 @@ rules! {
     volume_restrictions::VolumeRestrictions,
     node_volume_limits::NodeVolumeLimits,
     delayed_binding::DelayedBinding,
+    pod_topology_spread::PodTopologySpread,
     inter_pod_affinity::InterPodAffinity,
     #[cfg(test)]
     max_per_zone::MaxPerZone,

@@ -11,7 +11,11 @@ use crate::{
     fission::Owner,
     ledger::Snapshot,
     model::{HashMap, Labels, Name, Namespace, Node, Pod, PodInfo, PodTerm},
-    scheduling::{memo::Memo, topology::Topology},
+    scheduling::{
+        memo::Memo,
+        spread_domains::{SpreadDomains, SpreadScope},
+        topology::Topology,
+    },
 };
 
 pub struct ClusterIndex {
@@ -23,6 +27,7 @@ pub struct ClusterIndex {
     bound_pods: OnceLock<PodIndex>,
     namespaces: OnceLock<HashMap<Name, Arc<Namespace>>>,
     topologies: Memo<Name, Topology>,
+    spread_domains: Memo<SpreadScope, SpreadDomains>,
 }
 
 /// A Function's own Pods.
@@ -91,6 +96,7 @@ impl ClusterIndex {
             bound_pods: OnceLock::new(),
             namespaces: OnceLock::new(),
             topologies: Memo::default(),
+            spread_domains: Memo::default(),
         }
     }
 
@@ -121,6 +127,12 @@ impl ClusterIndex {
         self.topologies.get_or_compute(key, || Topology::new(&self.snapshot.nodes, key))
     }
 
+    pub fn spread_domains(&self, scope: &SpreadScope) -> Arc<SpreadDomains> {
+        self.spread_domains.get_or_compute(scope, || {
+            SpreadDomains::new(&self.snapshot.nodes, self.topology(&scope.topology_key), scope)
+        })
+    }
+
     pub fn term_matches(&self, term: &PodTerm, pod: &PodInfo) -> bool {
         if term.namespace_selector.is_none() {
             return term.matches(&pod.namespace, &Labels::default(), &pod.labels);
@@ -132,11 +144,11 @@ impl ClusterIndex {
         term.matches(&pod.namespace, namespace_labels, &pod.labels)
     }
 
-    fn namespace(&self, name: &Name) -> Option<&Arc<Namespace>> {
+    pub fn namespace(&self, name: &Name) -> Option<&Namespace> {
         let by_name = self.namespaces.get_or_init(|| {
             let namespaces = self.snapshot.namespaces.iter();
             namespaces.map(|namespace| (namespace.name.clone(), namespace.clone())).collect()
         });
-        by_name.get(name)
+        by_name.get(name).map(Arc::as_ref)
     }
 }

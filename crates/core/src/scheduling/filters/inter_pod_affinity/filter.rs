@@ -141,6 +141,11 @@ impl Filter for InterPodAffinity {
         Some(self_affinity.limit(fits, &running_on))
     }
 
+    fn ignores_replicas(&self, context: &Context) -> bool {
+        self.self_anti_affinity.is_empty()
+            && (self.required.is_empty() || !self.is_attracted_by(context.cluster, &self.pod))
+    }
+
     /// Such as the Pods of a StatefulSet, which differ only in labels that no term reads.
     fn is_valid_for(&self, context: &Context, next: &PodInfo) -> bool {
         let ours = &self.pod.placement;

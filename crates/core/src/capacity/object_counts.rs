@@ -1,0 +1,30 @@
+//! The quotas that stop Fission from making a Function's Deployment, Service or HPA.
+
+use super::{plan::Plan, quota::QuotaFit};
+use crate::{model::Quantity, scheduling::ClusterIndex};
+
+/// A fit of 0 for each count that is used up, unless the Function has its objects already.
+pub fn exhausted(cluster: &ClusterIndex, plan: &Plan) -> Vec<QuotaFit> {
+    let mut fits = Vec::new();
+    // A dump may have the Pods and leave out their Deployment.
+    let has_pods = || cluster.pods_of(&plan.owner).iter().any(|pod| !pod.terminating);
+    if plan.deployment.is_some() || has_pods() {
+        return fits;
+    }
+    let cost = Quantity::from_units(1);
+    for quota in cluster.snapshot.quotas.within(&plan.owner.namespace) {
+        for item in quota.object_counts.iter().filter(|item| item.used + cost > item.hard) {
+            fits.push(QuotaFit {
+                quota: quota.key.clone(),
+                item: item.name.clone(),
+                hard: item.hard,
+                used_by_others: item.used,
+                cost,
+                count: 0,
+                only: None,
+                exempt: 0,
+            });
+        }
+    }
+    fits
+}
