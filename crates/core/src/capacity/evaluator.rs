@@ -74,11 +74,12 @@ impl Evaluator {
         Self { plans, state, hpas, fair_sharing: OnceLock::new() }
     }
 
-    /// For the cluster after a change to this one. A Pod that the change gives room is not stuck.
+    /// For the cluster after a change to this one. Only a Pod that is stuck here is stuck there,
+    /// and not one that the change adds or gives room.
     #[must_use]
     pub fn after_change(&self, snapshot: Snapshot) -> Self {
         let mut history = ClaimHistory::default();
-        history.observe_room(self.snapshot(), &self.state.simulations.turned_down_with_room);
+        history.observe_room(&snapshot, &self.state.simulations.turned_down_with_room);
         Self::with_history(snapshot, &self.plans.settings, None, &history)
     }
 

@@ -56,6 +56,8 @@ fn a_what_if_that_makes_room_gives_it_to_the_pod_that_lacked_it() {
     let before = Scene::of([node("a", "2"), pod("db", "3").unschedulable(), stuck]);
     let after = before.and([node("b", "4")]).ledger.snapshot(None);
     assert_eq!(capacity(&before.evaluator().after_change(after)), 3);
+    let after = before.and([pod("added", "1").unschedulable()]).ledger.snapshot(None);
+    assert_eq!(capacity(&before.evaluator().after_change(after)), 1);
 }
 
 #[test]
