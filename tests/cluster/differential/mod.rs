@@ -9,6 +9,7 @@ mod quantities;
 mod rules;
 mod seeds;
 mod trial;
+mod volumes;
 mod workload;
 mod world;
 

@@ -2,6 +2,7 @@
 
 use super::{
     claims::{self, ClaimId, Claims},
+    coverage,
     cuts::{self, Level, Room},
     fair_share::FairShare,
     limit::Limit,
@@ -146,8 +147,12 @@ fn set_ceiling(
 
 fn unmodelled(state: &ClusterState, plan: &Plan, replica: &PodInfo) -> Vec<String> {
     let mut names: Vec<_> = replica.placement.unmodelled.iter().map(ToString::to_string).collect();
+    let gaps = coverage::gaps(&state.cluster, replica);
+    names.extend(gaps.iter().map(ToString::to_string));
+    let of_waiting = state.gaps_of_waiting().difference(&gaps);
+    names.extend(of_waiting.map(|gap| format!("for a waiting Pod, {gap}")));
     for kind in &state.plans.catalog.unreadable {
-        if kind.affects_verdicts() {
+        if kind.affects_verdicts() && !kind.is_for_volumes_or_devices() {
             names.push(format!("{} (forbidden by RBAC)", kind.description()));
         }
     }

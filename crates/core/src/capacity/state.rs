@@ -1,12 +1,17 @@
 //! The cluster at one moment, with its waiting Pods placed. Every verdict starts from it.
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, OnceLock},
+};
 
 use super::{
     claims::{self, ClaimHistory, ClaimId, Claims, Overcommit},
+    coverage::{self, Gap},
+    devices,
     plan::{Plan, Plans},
     quota::{self, QuotaFit, QuotaUsage},
-    replicas, resized,
+    replicas, resized, storage_quota,
     unknown::Unknown,
 };
 use crate::{
@@ -36,6 +41,7 @@ pub struct ClusterState {
     /// By surplus replicas.
     borrowed_quota: OnceLock<QuotaUsage>,
     overcommit: OnceLock<Overcommit>,
+    gaps_of_waiting: OnceLock<BTreeSet<Gap>>,
     /// By the priority of the Pod that preempts.
     after_preemption: Memo<i32, (Simulation, FitCache)>,
 }
@@ -65,6 +71,7 @@ impl ClusterState {
             quota_usage: OnceLock::new(),
             borrowed_quota: OnceLock::new(),
             overcommit: OnceLock::new(),
+            gaps_of_waiting: OnceLock::new(),
             after_preemption: Memo::default(),
         }
     }
@@ -99,6 +106,7 @@ impl ClusterState {
             return Err(reason);
         }
         self.plans.check_class(plan, self.cluster.pods_of(&plan.owner))?;
+        devices::check(&self.cluster, plan)?;
         plan.replica.as_ref().map_err(Unknown::clone)
     }
 
@@ -117,6 +125,14 @@ impl ClusterState {
             info.placement = Shared::new(Placement { nodes, ..(*info.placement).clone() });
         }
         info
+    }
+
+    /// What is not known of the volumes and devices of the waiting Pods.
+    pub fn gaps_of_waiting(&self) -> &BTreeSet<Gap> {
+        self.gaps_of_waiting.get_or_init(|| {
+            let waiting = pending::waiting_pods(&self.cluster, &self.plans.managed);
+            waiting.flat_map(|pod| coverage::gaps(&self.cluster, &pod.info)).collect()
+        })
     }
 
     pub fn overcommit(&self) -> &Overcommit {
@@ -147,7 +163,7 @@ impl ClusterState {
     ) -> Vec<QuotaFit> {
         let snapshot = &self.cluster.snapshot;
         let quotas = quota::covering(snapshot, plan, replica);
-        if quotas.is_empty() {
+        if quotas.is_empty() && replica.placement.volumes.is_empty() {
             return Vec::new();
         }
         let usage = self.quota_usage.get_or_init(|| {
@@ -161,7 +177,11 @@ impl ClusterState {
         let by_owner = excluded.chunk_by(|a, b| a.owner == b.owner);
         let being_created: Vec<_> = by_owner.filter_map(|pods| self.being_created(pods)).collect();
         let fits = |quota| usage.fits(quota, replica, &excluded, &being_created, &reserved);
-        quotas.iter().flat_map(fits).collect()
+        quotas
+            .iter()
+            .flat_map(fits)
+            .chain(storage_quota::fits(snapshot, replica, &excluded))
+            .collect()
     }
 
     /// The newest of one Function's Pods, and how many more its Deployment is creating. Admission

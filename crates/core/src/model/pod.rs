@@ -243,7 +243,8 @@ impl From<Wire> for Pod {
         let movable = metadata.is_movable();
         // Taken out of the spec, so that siblings on different nodes share a `PodInfo`.
         let node = std::mem::take(&mut spec.node_name).non_empty().cloned();
-        if node.is_none() {
+        // The Pod of a manifest has no claims yet.
+        if node.is_none() && metadata.creation_timestamp.is_some() {
             spec.volumes.name_ephemeral_claims(&key.name);
         }
         // A stored Pod has these defaults already; one from a manifest does not.

@@ -61,16 +61,18 @@ pub fn of_volume<'a>(
 ) -> Option<ClaimState<'a>> {
     match volume {
         Volume::Disk(_) => None,
-        Volume::Claim(name) => Some(match find(catalog, namespace, name) {
-            Some(claim) => of_claim(catalog, claim),
-            None => absent(catalog, Kind::PersistentVolumeClaim, Blocker::Missing),
+        Volume::Claim(name) => Some(of_name(catalog, namespace, name)),
+        Volume::Ephemeral(ephemeral) => Some(match &ephemeral.claim {
+            Some(name) => of_name(catalog, namespace, name),
+            None => of_template(catalog, &ephemeral.template),
         }),
-        Volume::Ephemeral(ephemeral) => {
-            Some(match ephemeral.claim.as_ref().and_then(|name| find(catalog, namespace, name)) {
-                Some(claim) => of_claim(catalog, claim),
-                None => of_template(catalog, &ephemeral.template),
-            })
-        }
+    }
+}
+
+fn of_name<'a>(catalog: &'a Catalog, namespace: &Name, name: &Arc<str>) -> ClaimState<'a> {
+    match find(catalog, namespace, name) {
+        Some(claim) => of_claim(catalog, claim),
+        None => absent(catalog, Kind::PersistentVolumeClaim, Blocker::Missing),
     }
 }
 

@@ -116,6 +116,11 @@ fn what_is_not_modelled_is_named() {
         "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}],
     }))]);
     scene.ledger.set_readable(Kind::Quota, false);
-    let named = ["volume topology", "another scheduler", "resourcequotas (forbidden by RBAC)"];
+    scene.ledger.set_readable(Kind::PersistentVolumeClaim, false);
+    let named = [
+        "another scheduler",
+        "volumes (persistentvolumeclaims were not read)",
+        "resourcequotas (forbidden by RBAC)",
+    ];
     assert_eq!(scene.sizing().unmodelled, named);
 }

@@ -21,4 +21,5 @@ mod simulation;
 mod spread;
 mod stuck;
 mod tiers;
+mod volumes;
 mod waiting;
