@@ -45,7 +45,8 @@ impl Dump {
         problems.append(&mut undecodable);
         fail_on_problems(&problems)?;
         if ledger == Ledger::default() {
-            let example = "kubectl get nodes,pods,functions,environments -A -o yaml";
+            let example =
+                "kubectl get nodes,pods,functions,environments,pvc,pv,sc,csinodes -A -o yaml";
             return Err(Error::Usage(format!(
                 "-f gave no Kubernetes object. Make a dump with: {example}"
             )));

@@ -10,7 +10,7 @@ use crate::{
 #[test]
 fn each_recorded_case_gives_the_schedulers_number() {
     let cases = fixtures("cases");
-    assert_eq!(cases.len(), 19);
+    assert_eq!(cases.len(), 21);
     for (name, text) in cases {
         let placed = text.split_once(" places ").unwrap().1.split_once(' ').unwrap().0;
         let mut objects: Vec<Value> = serde_saphyr::from_multiple(&text).unwrap();
