@@ -91,8 +91,7 @@ fn by_quota(sizing: &Sizing) -> Vec<Way> {
 }
 
 fn by_placement(nodes: &[NodeRoom]) -> Vec<Way> {
-    const REPLICAS_EXCLUDE_EACH_OTHER: &str =
-        "Add nodes, or drop the host port, anti-affinity or topology spread that caps {nodes}.";
+    const REPLICAS_EXCLUDE_EACH_OTHER: &str = "Add nodes, or drop the host port, volume, anti-affinity or topology spread that caps {nodes}.";
     let mut by_remedy = BTreeMap::<_, Vec<&NodeRoom>>::new();
     for node in nodes {
         let remedy = match node.limit {

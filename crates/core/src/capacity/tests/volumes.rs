@@ -6,7 +6,7 @@ use super::quota::quota;
 use crate::{
     capacity::{Limit, Sharing, Unknown, Verdict},
     ledger::Kind,
-    scheduling::{FitLimit, filters::delayed_binding::NO_VOLUME},
+    scheduling::{Accuracy, FitLimit, filters::delayed_binding::NO_VOLUME},
     testing::{
         Edit, HOSTNAME, Scene, deployment, environment, function, global, node, object, pod,
         replicas,
@@ -149,12 +149,12 @@ fn few_and_many_waiting_pods_compete_for_claims_volumes_and_attachments() {
 fn whoever_is_first_decides_a_shared_claims_zone() {
     let scene = zones(&mount("data"), [claim("data"), class(DRIVER)]).and(csi_nodes(9));
     let sizing = scene.sizing();
-    assert_eq!((sizing.capacity, sizing.order_dependent), (3, true));
+    assert_eq!((sizing.capacity, sizing.accuracy), (3, Accuracy::LowestPossible));
 
     let selected = json!({"annotations": {"volume.kubernetes.io/selected-node": "b"}});
     let provisioning = scene.and([claim("data").with(json!({"metadata": selected}))]);
     let sizing = provisioning.sizing();
-    assert_eq!((sizing.capacity, sizing.order_dependent), (6, false));
+    assert_eq!((sizing.capacity, sizing.accuracy), (6, Accuracy::Exact));
     assert_eq!(provisioning.fits()[2].limit, FitLimit::Rejected(&NO_VOLUME));
 
     assert_eq!(scene.and([pod("db", "4").spec(mount("data"))]).capacity(), 2);
