@@ -9,7 +9,8 @@ pub struct Skew {
     pub scope: Arc<SpreadDomains>,
     /// Whether the Pod matches the constraint's selector.
     pub counts_itself: bool,
-    max_skew: u32,
+    /// Its `maxSkew`.
+    limit: u32,
     /// With fewer domains than `minDomains`, the minimum stays 0.
     has_enough_domains: bool,
     pods_by_domain: Vec<u32>,
@@ -23,7 +24,7 @@ impl Skew {
         let domain_count = scope.domains.count_ones(..);
         Self {
             counts_itself,
-            max_skew: spread.max_skew,
+            limit: spread.max_skew,
             has_enough_domains: domain_count >= spread.min_domains as usize,
             pods_by_domain: vec![0; scope.topology.domain_count()],
             domains_by_pods: vec![domain_count],
@@ -38,7 +39,7 @@ impl Skew {
 
     pub fn allows(&self, node_index: usize) -> bool {
         let Some(domain) = self.domain(node_index) else { return false };
-        self.pods_by_domain[domain] + u32::from(self.counts_itself) <= self.minimum + self.max_skew
+        self.pods_by_domain[domain] + u32::from(self.counts_itself) <= self.minimum + self.limit
     }
 
     /// Counts a matching Pod. Returns whether the minimum has risen, which opens domains.
@@ -67,7 +68,7 @@ impl Skew {
                 |domain: usize| u64::from(self.pods_by_domain[domain]) + room_by_domain[domain];
             final_minimum = self.scope.domains.ones().map(when_full).min().unwrap_or(0);
         }
-        let most = final_minimum + u64::from(self.max_skew);
+        let most = final_minimum + u64::from(self.limit);
         self.pods_by_domain.iter().map(|pods| most.saturating_sub(u64::from(*pods))).collect()
     }
 }
