@@ -107,7 +107,9 @@ fn cuts_for_a_rollout_and_for_lost_nodes_add_up() {
     assert_eq!(cuts(&json_of(explain(&shrunk))), json!([["node", 2]]));
 
     let down = json!({"status": {"conditions": [{"type": "Ready", "status": "False"}]}});
-    let lost = full_node([node("a", "4", "8Gi").with(down), node("b", "100m", "8Gi")]);
+    let mut lost = full_node([node("a", "4", "8Gi").with(down), node("b", "100m", "8Gi")]);
+    assert_eq!(cuts(&json_of(explain(&lost))), json!([]), "the node may come back");
+    lost.retain(|object| object["kind"] != "Node" || object.name() != "a");
     assert_mentions(
         &text(explain(&lost)),
         &["8 of 8 running replicas, which leaves 0, but", "and 3 more, which -o wide lists"],

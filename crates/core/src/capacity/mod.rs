@@ -6,6 +6,7 @@ mod ceiling;
 mod claims;
 mod coverage;
 mod cuts;
+mod daemon_pods;
 mod devices;
 mod drift;
 mod evaluator;

@@ -6,6 +6,7 @@ use fixedbitset::FixedBitSet;
 
 use super::{
     accuracy::Accuracy,
+    closed_nodes::{Outlook, outlook},
     filter::{Context, Count, Filter, Locality, NodeInfo},
     filter_set::{NodeFilters, PodFilters},
     fit_cache::{CacheableFilters, FitCache},
@@ -45,8 +46,10 @@ impl<'a> FitRequest<'a> {
 /// The Function's own replicas are counted in, as if they were placed again.
 pub struct Fit {
     pub accuracy: Accuracy,
-    /// The cordoned or tainted nodes on which replicas stay, each with their number.
+    /// The nodes that take no new replica but on which some stay, each with their number.
     pub kept: Vec<(usize, u32)>,
+    /// The total without the replicas that will be evicted and have nowhere to go.
+    pub lasting: u32,
     pub node_filters: NodeFilters,
     pub pod_filters: PodFilters,
     fits: Overlay,
@@ -77,7 +80,8 @@ impl Fit {
             pod_filters.iter().partition(is_local);
         let cacheable = CacheableFilters { node_filters: &node_filters, local_filters };
 
-        let own_nodes = fits_on_own_nodes(&context, &cacheable, request, &is_released);
+        let OwnNodes { fits: own_nodes, leaving, staying } =
+            OwnNodes::new(&context, request, &cacheable, &is_released);
         let kept = own_nodes.iter().filter(|(_, fit)| !fit.is_feasible() && fit.count > 0);
         let kept = kept.map(|(node_index, fit)| (*node_index, fit.count)).collect();
         let mut fits = Overlay::new(cache.get(&context, &cacheable), own_nodes);
@@ -109,7 +113,9 @@ impl Fit {
             };
             fits = Overlay::new(Arc::new(by_node.into_iter().collect()), Vec::new());
         }
-        Self { accuracy, kept, node_filters, pod_filters, fits }
+        let lasting = saturating_count(fits.totals.replicas);
+        fits.add_leaving(&leaving, lasting.saturating_sub(staying));
+        Self { accuracy, kept, lasting, node_filters, pod_filters, fits }
     }
 
     pub fn total(&self) -> u32 {
@@ -172,17 +178,28 @@ fn reject_nodes(context: &Context, filter: &dyn Filter, fits: &mut [NodeFit]) {
     }
 }
 
-/// The fits on the nodes that have replicas, with the room of those given back.
-fn fits_on_own_nodes(
-    context: &Context,
-    filters: &CacheableFilters,
-    request: &FitRequest,
-    is_released: &dyn Fn(&Pod) -> bool,
-) -> Vec<(usize, NodeFit)> {
-    let mut fits = Vec::new();
-    for replicas in context.replicas.chunk_by(|a, b| a.node_index == b.node_index) {
-        let node_index = replicas[0].node_index;
-        let pods = replicas.iter().map(|replica| &replica.pod);
+/// The nodes that have replicas.
+#[derive(Default)]
+struct OwnNodes {
+    /// With the room of the replicas given back.
+    fits: Vec<(usize, NodeFit)>,
+    /// The nodes from which replicas will be evicted, each with their number.
+    leaving: Vec<(usize, u32)>,
+    /// The running replicas that the fits count where they are.
+    staying: u32,
+}
+
+impl OwnNodes {
+    fn new(
+        context: &Context,
+        request: &FitRequest,
+        filters: &CacheableFilters,
+        is_released: &dyn Fn(&Pod) -> bool,
+    ) -> Self {
+        let mut own = Self::default();
+        for replicas in context.replicas.chunk_by(|a, b| a.node_index == b.node_index) {
+            let node_index = replicas[0].node_index;
+            let pods = replicas.iter().map(|replica| &replica.pod);
         let to_release = pods.clone().filter(|pod| !is_released(pod));
         let fit_without = |amounts: &mut dyn Iterator<Item = &Amounts>| {
             let free = context.simulation.free.row_without(node_index, amounts);
@@ -195,18 +212,31 @@ fn fits_on_own_nodes(
             fit = fit_without(&mut to_release.map(|pod| request.room_given_back(pod)));
             fit.count = fit.count.max(staying);
         }
-        if matches!(fit.limit, FitLimit::Rejected(reason) if reason.keeps_running_replicas) {
-            fit.count = saturating_count(pods.filter(|pod| pod.is_running()).count());
+            let running = pods.filter(|pod| pod.is_running());
+            if let FitLimit::Rejected(reason) = fit.limit {
+                let mut leaving = 0;
+                for pod in running {
+                    match outlook(context, context.cluster.node(node_index), reason, request.replica, pod) {
+                        Outlook::Stays => fit.count += 1,
+                        Outlook::Leaves => leaving += 1,
+                        Outlook::Outdated => {}
+                    }
+                }
+                own.leaving.push((node_index, leaving));
+                own.staying += fit.count;
+            } else {
+                own.staying += saturating_count(running.count());
+            }
+            own.fits.push((node_index, fit));
         }
-        fits.push((node_index, fit));
+        own
     }
-    fits
 }
 
 /// Shared fits, and the few nodes on which one Function's differ.
 struct Overlay {
     shared: Arc<NodeFits>,
-    /// No node has two.
+    /// In the order of the nodes. No node has two.
     changes: Vec<(usize, NodeFit)>,
     totals: FitTotals,
 }
@@ -247,6 +277,25 @@ impl Overlay {
                 *fit = NodeFit::none(limit);
                 self.totals.add(*fit);
             }
+        }
+    }
+
+    /// Replicas that will be evicted need the `spare` room of the other nodes. Those beyond it count
+    /// where they run, since a lower ceiling would end replicas before the drain does.
+    fn add_leaving(&mut self, leaving: &[(usize, u32)], mut spare: u32) {
+        for &(node_index, replicas) in leaving {
+            let beyond_spare = replicas.saturating_sub(spare);
+            spare = spare.saturating_sub(replicas);
+            if beyond_spare == 0 {
+                continue;
+            }
+            self.totals.replicas += u64::from(beyond_spare);
+            let found = self.changes.binary_search_by_key(&node_index, |(changed, _)| *changed);
+            let (Ok(position) | Err(position)) = found;
+            if found.is_err() {
+                self.changes.insert(position, (node_index, self.shared.get(node_index)));
+            }
+            self.changes[position].1.count += beyond_spare;
         }
     }
 

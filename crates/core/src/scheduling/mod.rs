@@ -4,6 +4,7 @@
 //! Pods their nodes, and [`Fit`] counts the replicas that fit beside them.
 
 mod accuracy;
+mod closed_nodes;
 pub mod filter;
 pub mod filter_set;
 pub mod filters;

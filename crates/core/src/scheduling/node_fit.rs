@@ -28,8 +28,8 @@ pub struct Reason {
     pub remedy: &'static str,
     /// `explain` gives the remedy of least effort first.
     pub effort: u8,
-    /// Whether replicas that run on the node still count. A drain evicts them soon enough, and
-    /// lowering the ceiling first would end others.
+    /// Whether replicas that run on the node count beside the room on others, even though no node
+    /// has changed under them.
     pub keeps_running_replicas: bool,
 }
 

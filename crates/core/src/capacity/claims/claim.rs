@@ -18,7 +18,7 @@ pub enum ClaimId {
     Rollout(Key),
     /// A Function that is owed its fair share.
     FairShare(Key),
-    /// A node that is overcommitted, short of `min-free`, not Ready or deleted.
+    /// A node that is overcommitted, short of `min-free` or gone.
     Node(Name),
     /// The Function's own `max-scale` annotation.
     Policy,

@@ -53,12 +53,10 @@ impl Overcommit {
         Self(by_owner)
     }
 
-    /// First those on nodes that are deleted or not Ready.
+    /// First those on nodes that are gone.
     pub fn replicas_of<'a>(&'a self, cluster: &'a ClusterIndex, plan: &Plan) -> Vec<&'a Arc<Pod>> {
         let pods = cluster.pods_of(&plan.owner);
-        let not_ready = pods.bound.iter().filter(|replica| !cluster.node(replica.node_index).ready);
-        let mut lost: Vec<_> =
-            pods.unplaced.iter().chain(not_ready.map(|each| &each.pod)).collect();
+        let mut lost: Vec<_> = pods.unplaced.iter().collect();
         lost.retain(|pod| pod.is_running() && plan.tier_of(pod) != Some(Tier::Base));
         lost.extend(self.0.get(&plan.owner).into_iter().flatten());
         lost

@@ -32,7 +32,7 @@ pub struct Participant {
     pub max_scale: u32,
     pub capacity_alone: u32,
     pub limit_alone: Limit,
-    /// The number of replicas that stay where they are, on cordoned or tainted nodes.
+    /// The number of replicas that stay where they are, on nodes that take no new one.
     pub kept: u32,
     /// Those nodes, each with its number.
     pub kept_on: Vec<(usize, u32)>,

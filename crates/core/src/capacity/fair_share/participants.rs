@@ -142,7 +142,7 @@ impl Participants {
         let request = FitRequest { is_released, ..state.fit_request(plan, &replica) };
         let fit = Fit::new(&state.cluster, &self.simulation, &self.cache, &request);
         let (capacity_alone, limit_alone) =
-            quota::capacity(quotas, fit.total(), fit.limiting_resource(&replica));
+            quota::capacity(quotas, fit.lasting, fit.limiting_resource(&replica));
         let usable_nodes = fit.usable_nodes();
         let (usable_nodes, node_set) = match self.node_sets.get_key_value(&usable_nodes) {
             Some((known, position)) => (known.clone(), Some(*position)),

@@ -21,5 +21,6 @@ mod simulation;
 mod spread;
 mod stuck;
 mod tiers;
+mod transitions;
 mod volumes;
 mod waiting;

@@ -44,21 +44,8 @@ fn the_uid_means_nothing_in_another_namespace_a_pool_or_a_frozen_version() {
 }
 
 #[test]
-fn a_closed_node_contributes_the_replicas_that_still_run_there() {
-    let taint = json!({"taints": [{"key": "draining", "effect": "NoSchedule"}]});
-    for closing in [json!({"unschedulable": true}), taint] {
-        let scene = Scene::of([node("a", "8").spec(closing), node("b", "1")]);
-        let scene = scene.and(replicas("hello", "a", 3));
-        assert_eq!(scene.capacity(), 4);
-        assert_eq!(scene.and([replica("hello", "hello-a-0").on("a").terminating()]).capacity(), 3);
-    }
-}
-
-#[test]
-fn replicas_on_a_lost_node_count_for_nothing() {
-    let lost = node("a", "8").status(json!({"conditions": []}));
-    let scene = Scene::of([lost, node("b", "1")]).and(replicas("hello", "a", 3));
-    assert_eq!(scene.and(replicas("hello", "deleted", 2)).capacity(), 1);
+fn replicas_on_a_node_that_is_gone_count_for_nothing() {
+    assert_eq!(Scene::of([node("b", "1")]).and(replicas("hello", "deleted", 2)).capacity(), 1);
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! A node must be Ready. The scheduler learns that from a taint, which may be a moment late.
+//! A node must be Ready and not deleted. The scheduler learns that from a taint, which may be a
+//! moment late.
 
 use crate::{
     model::PodInfo,
@@ -16,6 +17,13 @@ pub static NOT_READY: Reason = Reason {
     keeps_running_replicas: false,
 };
 
+pub static BEING_DELETED: Reason = Reason {
+    describe: |_| "being deleted".to_owned(),
+    remedy: "Replace {nodes}, being deleted now.",
+    effort: 25,
+    keeps_running_replicas: false,
+};
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct NodeReady;
 
@@ -29,6 +37,9 @@ impl Filter for NodeReady {
     }
 
     fn filter(&self, _: &Context, node: &NodeInfo) -> Result<(), FitLimit> {
+        if node.node.terminating {
+            return Err(FitLimit::Rejected(&BEING_DELETED));
+        }
         if node.node.ready { Ok(()) } else { Err(FitLimit::Rejected(&NOT_READY)) }
     }
 

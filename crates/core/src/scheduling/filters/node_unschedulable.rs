@@ -13,7 +13,7 @@ pub static CORDONED: Reason = Reason {
     describe: |_| "cordoned".to_owned(),
     remedy: "Uncordon {nodes}.",
     effort: 10,
-    keeps_running_replicas: true,
+    keeps_running_replicas: false,
 };
 
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -13,7 +13,7 @@ pub static TAINTED: Reason = Reason {
     describe: list_taints,
     remedy: "Tolerate the taints of {nodes}, in the Environment's podspec.",
     effort: 30,
-    keeps_running_replicas: true,
+    keeps_running_replicas: false,
 };
 
 fn list_taints(node: &Node) -> String {

@@ -46,7 +46,7 @@ fn assert_comes_to_rest(estimating: bool) {
         let nodes = rng.usize(1..8);
         let functions = rng.usize(2..6);
         let mut world = World::generate(&mut rng, nodes, functions);
-        world.scatter(&mut rng, false);
+        world.scatter(&mut rng);
         let loads: Vec<_> = world.tenants.iter().map(|tenant| tenant.replicas).collect();
         let rested = (0..MAX_ROUNDS).any(|_| !round(&mut world, &loads, estimating, &mut rng));
         assert!(rested, "seed {seed} oscillates: {world:?}");

@@ -51,7 +51,7 @@ impl World {
     }
 
     /// Starts replicas wherever they fit, and only then cordons.
-    pub fn scatter(&mut self, rng: &mut Rng, only_on_cordoned: bool) {
+    pub fn scatter(&mut self, rng: &mut Rng) {
         let mut open = self.clone();
         for machine in &mut open.machines {
             machine.cordoned = false;
@@ -60,8 +60,7 @@ impl World {
             let node = rng.usize(..self.machines.len());
             let index = rng.usize(..self.tenants.len());
             let tenant = &self.tenants[index];
-            if (self.machines[node].cordoned || !only_on_cordoned)
-                && self.held(index) < tenant.replicas.min(tenant.cap.unwrap_or(u32::MAX))
+            if self.held(index) < tenant.replicas.min(tenant.cap.unwrap_or(u32::MAX))
                 && open.takes(&self.running, index, node)
             {
                 self.running[node][index] += 1;
@@ -70,13 +69,11 @@ impl World {
     }
 
     /// Whether some packing has these totals, and leaves no room for any of the `hungry`.
-    /// Replicas on cordoned nodes stay where they are.
+    /// Replicas on cordoned nodes need room elsewhere too.
     pub fn can_pack(&self, totals: &[u32], hungry: &[usize]) -> bool {
         let mut packing = self.running.clone();
-        for (here, machine) in packing.iter_mut().zip(&self.machines) {
-            if !machine.cordoned {
-                here.fill(0);
-            }
+        for here in &mut packing {
+            here.fill(0);
         }
         // Those that keep the most free go first, while it still is.
         let mut order: Vec<_> = (0..totals.len()).collect();

@@ -22,7 +22,7 @@ fn takings(world: &World) -> Vec<u32> {
 fn all_shares_fit_on_the_cluster_together() {
     for (seed, mut rng) in seeds(300) {
         let mut world = World::small(&mut rng);
-        world.scatter(&mut rng, false);
+        world.scatter(&mut rng);
         let takings = takings(&world);
         assert!(world.can_pack(&takings, &[]), "seed {seed}: {takings:?} in {world:?}");
     }
@@ -31,8 +31,7 @@ fn all_shares_fit_on_the_cluster_together() {
 #[test]
 fn no_room_is_left_that_a_function_could_use_and_wants() {
     for (seed, mut rng) in seeds(300) {
-        let mut world = World::small(&mut rng);
-        world.scatter(&mut rng, true);
+        let world = World::small(&mut rng);
         let takings = takings(&world);
         let wants_more = |index: &usize| {
             let tenant = &world.tenants[*index];
@@ -81,7 +80,7 @@ fn functions_that_differ_only_in_weight_share_in_its_ratio() {
 fn the_order_of_input_does_not_matter() {
     for (seed, mut rng) in seeds(100) {
         let mut world = World::generate(&mut rng, 8, 6);
-        world.scatter(&mut rng, false);
+        world.scatter(&mut rng);
         let mut objects = world.objects();
         rng.shuffle(&mut objects);
         assert_eq!(sizings(objects, Sharing::Fair), world.sizings(Sharing::Fair), "seed {seed}");
@@ -98,7 +97,7 @@ fn a_lone_function_gets_what_independent_gives_it() {
         for rival in &mut world.tenants[1..] {
             rival.replicas = 0;
         }
-        world.scatter(&mut rng, false);
+        world.scatter(&mut rng);
         let [fair, independent] = [Sharing::Fair, Sharing::Independent]
             .map(|sharing| Sizing { share: None, ..world.sizings(sharing).remove(0) });
         assert_eq!(fair, independent, "seed {seed}: {world:?}");

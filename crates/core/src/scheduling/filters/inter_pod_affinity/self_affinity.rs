@@ -83,7 +83,7 @@ impl SelfAffinity<'_> {
         for node in &nodes {
             fits[*node] = NodeFit::none(FitLimit::OtherReplicas);
         }
-        // Replicas that stay on a cordoned node keep their domains from the others.
+        // Replicas that stay on a relabelled node keep their domains from the others.
         for node in running_on {
             if !fits[*node].is_feasible() && fits[*node].count > 0 {
                 occupied.insert(*node);
