@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{error::Error, installed::Installed};
-use crate::manifests::{self, Problem};
+use crate::manifests::{self, Manifest, Problem};
 use autofission_core::{
     ledger::{Kind, Ledger, Object},
     model::{Key, PriorityClass},
@@ -23,13 +23,18 @@ pub struct Dump {
 }
 
 impl Dump {
-    /// Objects without a namespace go into `namespace`.
-    pub fn read(paths: &[PathBuf], namespace: &str) -> Result<Self, Error> {
+    /// Objects without a namespace go into `namespace`. `observe` is shown each.
+    pub fn read(
+        paths: &[PathBuf],
+        namespace: &str,
+        mut observe: impl FnMut(&Manifest),
+    ) -> Result<Self, Error> {
         let mut ledger = Ledger::default();
         let mut controllers = Vec::new();
         let mut undecodable = Vec::new();
         let mut kinds = BTreeSet::new();
         let mut problems = manifests::read(paths, LARGEST_DUMP_MIB, |manifest| {
+            observe(&manifest);
             kinds.extend(manifest.kind);
             if manifest.kind == Some(Kind::Deployment) {
                 controllers.extend(Installed::of(&manifest.json(namespace)));

@@ -16,7 +16,7 @@ use super::{
     installed::Installed,
     output::Format,
     values,
-    what_if::WhatIf,
+    what_if::{Change, WhatIf},
 };
 use crate::client::{Api, list_all};
 use autofission_core::{
@@ -75,6 +75,7 @@ pub struct ClusterInput {
     /// That of `-n`, or else the context's.
     pub namespace: Name,
     pub api: Option<Api>,
+    change: Option<Change>,
 }
 
 pub struct Evaluators {
@@ -90,25 +91,31 @@ impl ClusterInput {
             return Self::from_files(view, shared.capacity);
         }
         let api = shared.connect().await?;
+        let namespace = view.namespace.clone().unwrap_or_else(|| api.namespace().into());
+        let mut change = view.what_if.read(&namespace)?;
         let installed = Installed::find(&api, &shared.capacity).await;
         let settings = Installed::settings(installed.as_ref(), shared.capacity);
         let ledger = with_progress(list_all(&api, &settings.fission_namespace)).await;
+        let ledger = ledger.map_err(|failure| Error::Failed(failure.to_string()))?;
+        if let Some(change) = &mut change {
+            change.stored.fetch(&api).await;
+        }
         Ok(Self {
-            ledger: ledger.map_err(|failure| Error::Failed(failure.to_string()))?,
+            ledger,
+            change,
             settings,
             controller: installed.map(|installed| installed.key),
-            namespace: view.namespace.clone().unwrap_or_else(|| api.namespace().into()),
+            namespace,
             api: Some(api),
         })
     }
 
-    pub fn evaluators(&self, what_if: &WhatIf) -> Result<Evaluators, Error> {
+    pub fn evaluators(&self) -> Result<Evaluators, Error> {
         let current = Evaluator::new(self.ledger.snapshot(None), &self.settings, None);
-        if what_if.is_empty() {
+        let Some(change) = &self.change else {
             return Ok(Evaluators { after: current, before: None });
-        }
-        let changed =
-            what_if.apply(self.ledger.clone(), &current, &self.settings, &self.namespace)?;
+        };
+        let changed = change.apply(self.ledger.clone(), &current, &self.settings)?;
         Ok(Evaluators {
             after: current.after_change(changed.snapshot(None)),
             before: Some(current),
@@ -117,11 +124,16 @@ impl ClusterInput {
 
     fn from_files(view: &View, flags: CapacityFlags) -> Result<Self, Error> {
         let namespace = view.namespace.clone().unwrap_or_else(|| "default".into());
-        let Dump { ledger, controllers } = Dump::read(&view.filename, &namespace)?;
+        let mut change = view.what_if.read(&namespace)?;
+        let Dump { ledger, controllers } = Dump::read(&view.filename, &namespace, |manifest| {
+            if let Some(change) = &mut change {
+                change.stored.observe(manifest, &namespace);
+            }
+        })?;
         let installed = Installed::choose(controllers.into_iter(), &flags);
         let settings = Installed::settings(installed.as_ref(), flags);
         let controller = installed.map(|installed| installed.key);
-        Ok(Self { ledger, settings, controller, namespace, api: None })
+        Ok(Self { ledger, settings, controller, namespace, api: None, change })
     }
 }
 

@@ -61,6 +61,11 @@ impl Manifest {
         }
     }
 
+    /// `None` if it has no `apiVersion`.
+    pub fn group(&self) -> Option<&str> {
+        self.tree.get("apiVersion")?.text().map(group)
+    }
+
     /// A field of `metadata`, unless it is empty.
     pub fn metadata(&self, field: &str) -> Option<&str> {
         self.tree.get("metadata")?.get(field)?.text().filter(|text| !text.is_empty())
@@ -90,10 +95,12 @@ impl Manifest {
     }
 
     pub fn decode(&self, kind: Kind, json: &Value) -> Result<Object, Problem> {
-        if self.name().is_none() {
-            return Err(self.problem("metadata", "metadata.name is missing"));
-        }
+        self.require_name()?;
         kind.decode(json.to_string().as_bytes()).map_err(|error| self.undecodable(&error))
+    }
+
+    pub fn require_name(&self) -> Result<&str, Problem> {
+        self.name().ok_or_else(|| self.problem("metadata", "metadata.name is missing"))
     }
 
     pub fn undecodable(&self, DecodeError { path, cause }: &DecodeError) -> Problem {

@@ -59,7 +59,7 @@ pub struct Explain {
 impl Explain {
     pub async fn run(self, outer: SharedFlags, out: &mut impl Write) -> Result<(), Error> {
         let input = ClusterInput::load(&self.view, self.shared.or(outer)).await?;
-        let evaluators = input.evaluators(&self.view.what_if)?;
+        let evaluators = input.evaluators()?;
         let evaluator = &evaluators.after;
         let anywhere = input.api.is_none() && self.view.namespace.is_none();
         let report =

@@ -58,7 +58,7 @@ impl Status {
         if self.watch {
             return watch::follow(input, &scope, out).await;
         }
-        let evaluators = input.evaluators(&self.view.what_if)?;
+        let evaluators = input.evaluators()?;
         let overview = scope.overview(&evaluators.after, evaluators.before.as_ref());
         if !scope.format.serialize(out, &overview)? {
             scope.write(&overview, out)?;

@@ -1,9 +1,9 @@
-//! What the API server and the scheduler would do with the Pods of a what-if.
+//! What the scheduler would do with the Pods of a what-if.
 
 use autofission_core::{
     capacity::Evaluator,
-    ledger::Snapshot,
-    model::{Placement, Pod, PodInfo, Shared},
+    ledger::NodeEntry,
+    model::{Name, Node, NodeRules, Placement, Pod, PodInfo, SchedulingState, Shared},
 };
 
 /// The Pod as it waits for a node. The room that it would preempt shows as a cut.
@@ -24,23 +24,38 @@ fn outranks_a_replica(pod: &Pod, current: &Evaluator) -> bool {
     replicas.any(|replica| replica.is_running() && replica.info.priority < pod.info.priority)
 }
 
-/// How many more Pods like this one the quotas of its namespace admit.
-pub fn admitted_by_quotas(snapshot: &Snapshot, pod: &Pod) -> u32 {
-    let namespace = &pod.key.namespace;
-    let mut admitted = u32::MAX;
-    for quota in snapshot.quotas.within(namespace).filter(|quota| quota.covers(&pod.info.usage)) {
-        let is_charged =
-            |other: &Pod| other.key.namespace == *namespace && quota.covers(&other.info.usage);
-        let charged: Vec<_> = snapshot.pods().filter(|other| is_charged(other)).collect();
-        for item in &quota.items {
-            let cost = item.cost(&pod.info.usage);
-            if cost <= 0 {
-                continue;
-            }
-            let used: i128 = charged.iter().map(|other| item.cost(&other.info.usage)).sum();
-            let count = (item.hard.milli() - used).max(0) / cost;
-            admitted = admitted.min(u32::try_from(count).unwrap_or(u32::MAX));
-        }
+pub fn bound(pod: &Pod, node: &Name) -> Pod {
+    Pod { node: Some(node.clone()), queue: SchedulingState::Open, ..pod.clone() }
+}
+
+pub fn with_rules(pod: &Pod, rules: NodeRules) -> Pod {
+    let placement = Placement { nodes: Shared::new(rules), ..(*pod.info.placement).clone() };
+    let info = PodInfo { placement: Shared::new(placement), ..PodInfo::clone(&pod.info) };
+    Pod { info: Shared::new(info), ..pod.clone() }
+}
+
+/// Whether a new Pod with these rules may go on the node, if it has room.
+pub fn may_use(rules: &NodeRules, node: &Node) -> bool {
+    let minds_cordon = !rules.tolerates("node.kubernetes.io/unschedulable", "", "NoSchedule");
+    let is_open = node.ready && !(node.cordoned && minds_cordon);
+    is_open && rules.selects(node) && rules.tolerates_taints_of(node)
+}
+
+/// Whether a taint of the node evicts a running Pod with these rules.
+pub fn is_evicted(rules: &NodeRules, node: &Node) -> bool {
+    let mut taints = node.taints.iter().filter(|taint| taint.effect == "NoExecute");
+    taints.any(|taint| !rules.tolerates(&taint.key, &taint.value, &taint.effect))
+}
+
+/// How many such Pods the node's resources hold.
+pub fn room_on(entry: &NodeEntry, pod: &Pod, gives_way: impl Fn(&Pod) -> bool) -> usize {
+    let mut taken = entry.pods.requested.clone();
+    for other in entry.pods.iter().filter(|other| gives_way(other)) {
+        taken.subtract(other.amounts());
     }
-    admitted
+    let mut room = i128::from(u32::MAX);
+    for (resource, amount) in pod.amounts().iter().filter(|(_, amount)| *amount > 0) {
+        room = room.min((entry.node.allocatable.of(resource) - taken.of(resource)) / amount);
+    }
+    usize::try_from(room).unwrap_or(0)
 }

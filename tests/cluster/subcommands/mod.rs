@@ -7,6 +7,7 @@ mod live;
 mod offline;
 mod remedies;
 mod tiers;
+mod what_if;
 
 use std::{path::PathBuf, process::Command};
 

@@ -1,0 +1,112 @@
+//! The flags, and the order in which what they name is applied.
+
+use std::{path::PathBuf, sync::Arc};
+
+use clap::Args;
+
+use super::{
+    cluster::Cluster,
+    nodes, objects,
+    stored::Stored,
+    workload::{Workload, WorkloadKind},
+    workloads::Applier,
+};
+use crate::{
+    cli::{
+        dump::{LARGEST_DUMP_MIB, fail_on_problems},
+        error::Error,
+    },
+    manifests::{self, Manifest},
+};
+use autofission_core::{
+    capacity::{Evaluator, Plans, Settings},
+    ledger::{Kind, Ledger},
+    model::Name,
+};
+
+#[derive(Args)]
+pub struct WhatIf {
+    /// What if this node were gone, and its workloads had to move; may be repeated
+    #[arg(long, value_name = "NAME", value_delimiter = ',', help_heading = "What if")]
+    without_node: Vec<String>,
+    /// What if these Nodes, Pods, Deployments or Functions were applied; may be repeated
+    #[arg(long, value_name = "PATH", help_heading = "What if")]
+    with: Vec<PathBuf>,
+}
+
+/// A what-if whose files have been read.
+pub struct Change {
+    without_nodes: Vec<String>,
+    objects: Vec<Manifest>,
+    workloads: Vec<(Manifest, Workload)>,
+    /// For objects without one.
+    namespace: Name,
+    /// To be filled from the cluster or the dump, before `apply`.
+    pub stored: Stored,
+}
+
+impl WhatIf {
+    /// `None` if neither flag is given. Objects without a namespace go into `namespace`.
+    pub fn read(&self, namespace: &Name) -> Result<Option<Change>, Error> {
+        if self.without_node.is_empty() && self.with.is_empty() {
+            return Ok(None);
+        }
+        let mut manifests = Vec::new();
+        let mut problems =
+            manifests::read(&self.with, LARGEST_DUMP_MIB, |manifest| manifests.push(manifest));
+        let mut objects = Vec::new();
+        let mut workloads = Vec::new();
+        for manifest in manifests {
+            let Some(kind) = WorkloadKind::of(&manifest) else {
+                objects.push(manifest);
+                continue;
+            };
+            match Workload::from_manifest(kind, &manifest, namespace) {
+                Ok(workload) => workloads.push((manifest, workload)),
+                Err(problem) => problems.push(problem),
+            }
+        }
+        fail_on_problems(&problems)?;
+        // A node's own Pods come first, as they would for a quota and for its room.
+        workloads.sort_by_key(|(_, workload)| workload.kind != WorkloadKind::DaemonSet);
+        Ok(Some(Change {
+            without_nodes: self.without_node.clone(),
+            stored: Stored::for_workloads(workloads.iter().map(|(_, workload)| workload)),
+            objects,
+            workloads,
+            namespace: namespace.clone(),
+        }))
+    }
+}
+
+impl Change {
+    /// `current` evaluates `ledger` as it is.
+    pub fn apply(
+        &self,
+        ledger: Ledger,
+        current: &Evaluator,
+        settings: &Arc<Settings>,
+    ) -> Result<Ledger, Error> {
+        let mut cluster = Cluster::new(ledger);
+        for name in &self.without_nodes {
+            nodes::remove(&mut cluster, current, name)?;
+        }
+        let mut problems = Vec::new();
+        for manifest in &self.objects {
+            let applied = match manifest.kind {
+                Some(Kind::Node) => nodes::apply(&mut cluster, current, manifest),
+                _ => objects::apply(&mut cluster, current, manifest, &self.namespace),
+            };
+            problems.extend(applied.err());
+        }
+        // Pods take defaults from the classes and LimitRanges that were just applied.
+        let plans = Plans::new(cluster.snapshot().catalog, settings.clone(), None);
+        let applier = Applier { current, plans: &plans, stored: &self.stored };
+        for (manifest, workload) in &self.workloads {
+            let bounds = objects::autoscaler_bounds(&self.objects, workload, &self.namespace);
+            problems.extend(applier.apply(&mut cluster, manifest, workload, bounds).err());
+        }
+        fail_on_problems(&problems)?;
+        Ok(cluster.into_ledger())
+    }
+}
