@@ -85,6 +85,21 @@ impl Cluster {
         })
     }
 
+    /// Charges a new Deployment to the quotas that count them, or returns the one that is full.
+    pub fn count_deployment(&mut self, namespace: &Name) -> Result<(), Key> {
+        let one = Quantity::from_units(1);
+        for quota in self.quotas.get_mut(namespace).into_iter().flatten() {
+            let mut counts = quota.object_counts.iter_mut();
+            if let Some(item) = counts.find(|item| item.name == "count/deployments.apps") {
+                if item.used + one > item.hard {
+                    return Err(quota.key.clone());
+                }
+                item.used = item.used + one;
+            }
+        }
+        Ok(())
+    }
+
     /// A quota on CPU or memory turns away a Pod in which any container leaves it unstated.
     pub fn unstated_for_quota(&self, pod: &Pod, spec: &PodSpec) -> Option<String> {
         if !spec.resources.is_empty() {
@@ -124,7 +139,9 @@ impl Cluster {
         }
         let in_namespace = self.quotas.entry(namespace.clone()).or_default();
         if let Some(position) = in_namespace.iter().position(|stored| stored.key == quota.key) {
-            raise_use(&mut quota, &in_namespace.remove(position));
+            let stored = in_namespace.remove(position);
+            raise_use(&mut quota, &stored);
+            copy_use_by_other_kinds(&mut quota, &stored);
         }
         in_namespace.push(quota);
     }
@@ -158,6 +175,19 @@ fn raise_use(quota: &mut Quota, stored: &Quota) {
     for item in &mut quota.items {
         if let Some(stored) = stored.items.iter().find(|stored| stored.name == item.name) {
             item.used = item.used.max(stored.used);
+        }
+    }
+}
+
+fn copy_use_by_other_kinds(quota: &mut Quota, stored: &Quota) {
+    for item in &mut quota.object_counts {
+        if let Some(stored) = stored.object_counts.iter().find(|each| each.name == item.name) {
+            item.used = stored.used;
+        }
+    }
+    for item in &mut quota.storage_items {
+        if let Some(stored) = stored.storage_items.iter().find(|each| each.name == item.name) {
+            item.used = stored.used;
         }
     }
 }

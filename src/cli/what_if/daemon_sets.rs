@@ -72,13 +72,13 @@ pub fn copy_pods_to_new_node(
         if !wants(&rules, node) {
             continue;
         }
-        let wanted_on = before.nodes.iter().filter(|entry| wants(&rules, &entry.node)).count();
-        if siblings.len() < wanted_on {
+        if !is_like_its_hosts(before, &rules, &siblings, node) {
             let message = format!(
-                "it is given a Pod of DaemonSet {key}, whose node affinity is unknown. Add \
+                "it is given no Pod of DaemonSet {key}, which runs on some nodes only. Add \
                  daemonsets to the dump, or the right to list them"
             );
             warn(manifest, "metadata", &message);
+            continue;
         }
         let key = Key::new(&key.namespace, &format!("{}/{}", key.name, node.name));
         let pod = Pod { key, node: Some(node.name.clone()), ..Pod::clone(siblings[0]) };
@@ -86,6 +86,28 @@ pub fn copy_pods_to_new_node(
             cluster.create(pod);
         }
     }
+}
+
+/// Whether the node has a label that sets the nodes with these Pods apart from the others that
+/// `rules` allow, if there are others.
+fn is_like_its_hosts(
+    snapshot: &Snapshot,
+    rules: &NodeRules,
+    pods: &[&Arc<Pod>],
+    node: &Node,
+) -> bool {
+    let host_names: HashSet<_> = pods.iter().filter_map(|pod| pod.node.as_ref()).collect();
+    let nodes = snapshot.nodes.iter().map(|entry| &*entry.node);
+    let allowed = nodes.filter(|node| node.ready && wants(rules, node));
+    let (hosts, others): (Vec<_>, Vec<_>) =
+        allowed.partition(|node| host_names.contains(&node.name));
+    if others.is_empty() {
+        return true;
+    }
+    node.labels.iter().any(|(key, value)| {
+        let has_label = |other: &&Node| other.labels.get(key) == Some(value);
+        hosts.iter().any(has_label) && !others.iter().any(has_label)
+    })
 }
 
 fn wants(rules: &NodeRules, node: &Node) -> bool {

@@ -46,6 +46,15 @@ impl Applier<'_> {
         }
         let snapshot = cluster.snapshot();
         let own_pods = ownership::pods_of(&snapshot, self.stored, workload);
+        let is_new = namesake.is_none() && own_pods.is_empty();
+        if is_new
+            && workload.kind == WorkloadKind::Deployment
+            && let Err(quota) = cluster.count_deployment(&workload.key.namespace)
+        {
+            let message = format!("not counted: ResourceQuota {quota} allows no more Deployments");
+            warn(manifest, "kind", &message);
+            return Ok(());
+        }
         let template = self.next_template(workload, &own_pods);
         let replica = admit(self.plans, &workload.key.namespace, template.clone());
         let may_set_deadline = matches!(workload.kind, WorkloadKind::Pod | WorkloadKind::Job);

@@ -108,6 +108,9 @@ fn a_quota_stops_pods_and_rollouts_until_it_is_raised() {
     let raised = quota("1", "0").with(json!({"spec": {"hard": {"requests.cpu": "3"}}}));
     assert_eq!(capacity(&limited, &[web(6, "1"), raised]), 10);
     assert_eq!(capacity(&cluster([quota("3", "2")]), &[web(6, "1")]), 14, "the status counts");
+    let hard = json!({"spec": {"hard": {"count/deployments.apps": "0"}}});
+    let closed = object("ResourceQuota", "closed").in_namespace("shop").with(hard);
+    assert_warns(&cluster([closed]), &[web(1, "1")], "no more Deployments", 16);
     let unstated = with_pod_spec(web(6, "1"), &json!({"initContainers": [{"name": "init"}]}));
     assert_warns(&limited, &[unstated], "demands a cpu request", 16);
 
