@@ -145,9 +145,6 @@ impl Applier<'_> {
     fn new_pod(&self, workload: &Workload, template: &Template, replica: &Replica) -> Pod {
         let mut info = replica.info.clone();
         info.workload = ownership::reference(workload);
-        if !matches!(workload.kind, WorkloadKind::Job | WorkloadKind::DaemonSet) {
-            info.controller = info.workload.as_ref().map(|owner| owner.name.clone());
-        }
         let mut pod = Pod::to_be_created(workload.key.clone(), owner(&template.labels), info);
         pod.preempts = replica.spec.preemption_policy != "Never";
         // It joins the queue behind the Pods that wait already.

@@ -187,9 +187,18 @@ impl Trial<'_> {
             self.template = plain;
             return Vec::new();
         };
-        if self.world.dice.mixes("cordon under a replica", 25) {
+        // The scheduler knows nothing of evictions to come, so the two agree once they have begun.
+        let is_beside_last = |pod: &&Value| pod["spec"]["nodeName"] == last["spec"]["nodeName"];
+        let mut evicted: Vec<_> = running.iter().filter(is_beside_last).cloned().collect();
+        let some_stay = evicted.len() < running.len();
+        if may_delete && some_stay && self.world.dice.mixes("drain under a replica", 40) {
             let node = object("Node", last.text("/spec/nodeName"));
             self.api.patch(&node, &json!({"spec": {"unschedulable": true}}));
+            evicted.push(last);
+            for pod in &evicted {
+                self.api.request("DELETE", &Client::path_of(pod), &json!({})).ok();
+            }
+            return evicted;
         }
         if may_delete && !running.is_empty() && self.world.dice.mixes("terminating replica", 40) {
             self.api.request("DELETE", &Client::path_of(&last), &json!({})).ok();

@@ -100,8 +100,11 @@ pub fn size(
         if plan.is_rolling_out() {
             share.count = share.count.min(sizing.capacity);
         }
-        allowed = share.count;
-        sizing.limited_by = share.limit.clone();
+        // A share leaves out replicas that await eviction. Without a rival, the capacity stands.
+        if !(share.alone..sizing.capacity).contains(&share.count) {
+            allowed = share.count;
+            sizing.limited_by = share.limit.clone();
+        }
         sizing.share = Some(share);
     }
 

@@ -8,7 +8,7 @@ use std::{
 use super::{
     claims::{self, ClaimHistory, ClaimId, Claims, Overcommit},
     coverage::{self, Gap},
-    devices,
+    daemon_pods, devices,
     plan::{Plan, Plans},
     quota::{self, QuotaFit, QuotaUsage},
     replicas, resized, storage_quota,
@@ -57,7 +57,10 @@ impl ClusterState {
         let waiting =
             pending::waiting_pods(&cluster, &plans.managed).filter(|pod| !is_suspended(pod));
         let awaits_retry = |pod: &Pod| history.awaits_retry(pod);
-        let mut simulations = pending::simulate(&cluster, &plans.managed, waiting, awaits_retry);
+        let mut start = Simulation::new(&cluster);
+        daemon_pods::assume_missing(&cluster, &plans, &mut start);
+        let mut simulations =
+            pending::simulate(&cluster, &plans.managed, start, waiting, awaits_retry);
         let claims = claims::plan_pods(&cluster, &plans, &history, &mut simulations);
         let caches = simulations.all.iter().map(|_| FitCache::default()).collect();
         Self {

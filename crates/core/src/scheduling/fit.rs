@@ -200,23 +200,29 @@ impl OwnNodes {
         for replicas in context.replicas.chunk_by(|a, b| a.node_index == b.node_index) {
             let node_index = replicas[0].node_index;
             let pods = replicas.iter().map(|replica| &replica.pod);
-        let to_release = pods.clone().filter(|pod| !is_released(pod));
-        let fit_without = |amounts: &mut dyn Iterator<Item = &Amounts>| {
-            let free = context.simulation.free.row_without(node_index, amounts);
-            filters.fit(context, &NodeInfo { free: &free, ..context.node(node_index) })
-        };
-        let mut fit = fit_without(&mut to_release.clone().map(|pod| pod.amounts()));
-        if to_release.clone().any(|pod| request.stays_resized(pod)) {
-            // A resize that waits for room overcommits the node, and yet ends no replica.
-            let staying = saturating_count(to_release.clone().count()).min(fit.count);
-            fit = fit_without(&mut to_release.map(|pod| request.room_given_back(pod)));
-            fit.count = fit.count.max(staying);
-        }
+            let to_release = pods.clone().filter(|pod| !is_released(pod));
+            let fit_without = |amounts: &mut dyn Iterator<Item = &Amounts>| {
+                let free = context.simulation.free.row_without(node_index, amounts);
+                filters.fit(context, &NodeInfo { free: &free, ..context.node(node_index) })
+            };
+            let mut fit = fit_without(&mut to_release.clone().map(|pod| pod.amounts()));
+            if to_release.clone().any(|pod| request.stays_resized(pod)) {
+                // A resize that waits for room overcommits the node, and yet ends no replica.
+                let staying = saturating_count(to_release.clone().count()).min(fit.count);
+                fit = fit_without(&mut to_release.map(|pod| request.room_given_back(pod)));
+                fit.count = fit.count.max(staying);
+            }
             let running = pods.filter(|pod| pod.is_running());
             if let FitLimit::Rejected(reason) = fit.limit {
                 let mut leaving = 0;
                 for pod in running {
-                    match outlook(context, context.cluster.node(node_index), reason, request.replica, pod) {
+                    match outlook(
+                        context,
+                        context.cluster.node(node_index),
+                        reason,
+                        request.replica,
+                        pod,
+                    ) {
                         Outlook::Stays => fit.count += 1,
                         Outlook::Leaves => leaving += 1,
                         Outlook::Outdated => {}

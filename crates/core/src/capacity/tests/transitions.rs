@@ -90,7 +90,7 @@ fn a_daemon_sets_pod_is_counted_once_from_before_it_exists() {
 
     let scene = scene.and([daemon_set(json!({}))]);
     assert_eq!(counts(&scene), [3, 3]);
-    assert!(!scene.sizing().order_dependent);
+    assert_eq!(scene.sizing().accuracy, crate::scheduling::Accuracy::Exact);
     let term =
         json!({"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["b"]}]});
     let required =

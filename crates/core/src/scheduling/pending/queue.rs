@@ -38,10 +38,10 @@ pub fn waiting_pods<'a>(
 pub fn simulate<'a>(
     cluster: &ClusterIndex,
     managed: &Owners,
+    mut start: Simulation,
     waiting: impl Iterator<Item = &'a Arc<Pod>>,
     awaits_retry: impl Fn(&Pod) -> bool,
 ) -> Simulations {
-    let mut start = Simulation::new(cluster);
     let mut stuck = HashSet::default();
     let mut nominated = Vec::new();
     let mut queue = Vec::new();
