@@ -236,15 +236,20 @@ fn replica(dice: &mut Dice) -> Value {
     spec
 }
 
-/// Of another size, and with a toleration. They run on untainted nodes: on a tainted one they
-/// would rightly be counted for as long as they run.
+/// Of another size, and with a toleration. They run where a new one could: elsewhere they would
+/// rightly be counted for as long as they run.
 fn old_replicas(dice: &mut Dice, replica: &Value, nodes: &[Value]) -> Vec<Value> {
     let old = replica.clone().with(json!({
         "containers": containers(dice.pick(&["240m", "1240m"]), "240Mi"),
         "tolerations": [{"key": "dedicated", "operator": "Exists"}],
     }));
     let untainted = nodes.iter().filter(|node| node["spec"].get("taints").is_none());
-    let open = untainted.filter(|node| node["metadata"]["labels"]["pool"] == "a");
+    // A claim is named after its volume's zone.
+    let zone = replica.text("/volumes/0/persistentVolumeClaim/claimName");
+    let open = untainted.filter(|node| {
+        let labels = &node["metadata"]["labels"];
+        labels["pool"] == "a" && (zone.is_empty() || labels[ZONE] == zone)
+    });
     let on_node = |node: &Value| old.clone().with(json!({"nodeName": node.name()}));
     open.take(dice.between(1, 4)).map(on_node).collect()
 }
