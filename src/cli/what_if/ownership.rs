@@ -19,13 +19,10 @@ pub fn pods_of(snapshot: &Snapshot, stored: &Stored, workload: &Workload) -> Vec
         if pod.key.namespace != workload.key.namespace || pod.terminating {
             continue;
         }
-        match &pod.info.workload {
-            Some(owner) if !owner.name.is_empty() => {
-                if is_named_by(workload, owner) {
-                    owned.push(pod.clone());
-                }
-            }
-            _ if selects(workload, pod) => selected.push(pod.clone()),
+        let named_owner = pod.info.workload.as_ref().filter(|owner| !owner.name.is_empty());
+        match named_owner {
+            Some(owner) if is_named_by(workload, owner) => owned.push(pod.clone()),
+            None if selects(workload, pod) => selected.push(pod.clone()),
             _ => {}
         }
     }

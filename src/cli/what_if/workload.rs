@@ -77,6 +77,7 @@ pub enum Amount {
 }
 
 #[derive(Clone)]
+#[expect(clippy::struct_excessive_bools, reason = "independent facts of the API object")]
 pub struct Workload {
     pub kind: WorkloadKind,
     pub key: Key,
