@@ -21,15 +21,19 @@ pub const SURPLUS_GRACE: &str = "autoscaling.fission.io/surplus-grace-seconds";
 pub const POLICY: [&str; 7] =
     [MAX_SCALE, MIN_FREE_CPU, MIN_FREE_MEMORY, GATE, BURST, WEIGHT, SURPLUS_GRACE];
 
+pub(super) fn is_known(key: &str) -> bool {
+    key == OPT_IN || POLICY.contains(&key) || WRITTEN.contains(&key)
+}
+
 /// For an unknown key under the prefix, the nearest one that a user may set.
 pub fn nearest_known(key: &str) -> Option<&'static str> {
-    let settable = || POLICY.into_iter().chain([OPT_IN]);
-    if !key.starts_with(PREFIX) || settable().chain(WRITTEN).any(|known| known == key) {
+    if !key.starts_with(PREFIX) || is_known(key) {
         return None;
     }
     let typed = excerpt(&key[PREFIX.len()..]).to_lowercase();
     let similarity = |known: &str| strsim::jaro_winkler(&typed, &known[PREFIX.len()..]);
-    settable().max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
+    let settable = POLICY.into_iter().chain([OPT_IN]);
+    settable.max_by(|a, b| similarity(a).total_cmp(&similarity(b)))
 }
 
 #[cfg(test)]

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::{annotation, spec::decode_spec};
-use crate::model::{DecodeError, Key, Labels, Name, Requirements};
+use super::{annotation, kept_annotations::KeptAnnotations, spec::decode_spec};
+use crate::model::{CPU, DecodeError, Key, Labels, MEMORY, Name, Requirements};
 
 /// Fission's default for `idletimeout`.
 const DEFAULT_IDLE_SECONDS: u32 = 120;
@@ -21,7 +21,10 @@ pub struct Function {
     pub resource_version: String,
     pub terminating: bool,
     pub labels: Labels,
+    /// Long values are shortened, and of very many annotations only Autofission's are sure to be here.
     pub annotations: BTreeMap<String, String>,
+    /// It changes when one of those does that are not kept.
+    pub hash_of_dropped_annotations: u64,
     /// Whether it has any annotation, those that are not kept included.
     pub annotated: bool,
     /// Why the spec could not be read. The fields below are then empty.
@@ -35,6 +38,7 @@ pub struct Function {
     pub timeout_seconds: u32,
     /// As written: the namespace may be empty.
     pub environment: Key,
+    /// Only CPU and memory, since Fission reads no others here.
     pub resources: Requirements,
 }
 
@@ -97,7 +101,7 @@ struct Metadata {
     uid: Name,
     resource_version: String,
     labels: Labels,
-    annotations: BTreeMap<String, String>,
+    annotations: KeptAnnotations,
     deletion_timestamp: Option<IgnoredAny>,
 }
 
@@ -116,8 +120,8 @@ struct Spec {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Reference {
-    namespace: String,
-    name: String,
+    namespace: Name,
+    name: Name,
 }
 
 #[derive(Default, Deserialize)]
@@ -135,21 +139,20 @@ struct ExecutionStrategy {
 }
 
 impl From<Wire> for Function {
-    fn from(Wire { mut metadata, spec }: Wire) -> Self {
+    fn from(Wire { metadata, spec }: Wire) -> Self {
         let (spec, spec_error) = decode_spec::<Spec>(spec.as_deref());
         let strategy = spec.invoke_strategy.execution_strategy;
         let clamp_to_u32 = |value: i64| u32::try_from(value.max(0)).unwrap_or(u32::MAX);
         let max_scale = clamp_to_u32(strategy.max_scale);
-        let annotated = !metadata.annotations.is_empty();
-        metadata.annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
         Self {
             key: Key { namespace: metadata.namespace, name: metadata.name.into() },
             uid: metadata.uid,
             resource_version: metadata.resource_version,
             terminating: metadata.deletion_timestamp.is_some(),
             labels: metadata.labels,
-            annotations: metadata.annotations,
-            annotated,
+            annotations: metadata.annotations.entries,
+            hash_of_dropped_annotations: metadata.annotations.hash_of_dropped,
+            annotated: metadata.annotations.any,
             spec_error,
             executor: strategy.executor_type,
             min_scale: clamp_to_u32(strategy.min_scale),
@@ -160,7 +163,7 @@ impl From<Wire> for Function {
                 seconds => seconds,
             },
             environment: Key::new(&spec.environment.namespace, &spec.environment.name),
-            resources: spec.resources,
+            resources: spec.resources.only(&[&CPU, &MEMORY]),
         }
     }
 }

@@ -7,7 +7,7 @@ use super::names::{ContainerNames, PodNames};
 use crate::model::{Container, PodSpec};
 
 /// The value, with the names that can clash in the merge.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Layer<T, N> {
     pub value: T,
     pub names: N,

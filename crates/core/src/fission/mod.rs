@@ -8,6 +8,7 @@ mod executor;
 mod function;
 mod headroom;
 mod injection;
+mod kept_annotations;
 mod layer;
 mod names;
 mod namespace_plugins;

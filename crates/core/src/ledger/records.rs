@@ -46,6 +46,15 @@ impl Ledger {
             Object::Deployment(record) if record.owner.is_none() && !record.exceeded_quota => {
                 self.catalog.deployments.get(&key).is_some() && self.remove(Kind::Deployment, key)
             }
+            // Without their rules, the Pods that these have yet to create would seem to fit anywhere.
+            Object::Deployment(record)
+                if record.owner.is_none() && record.template.spec.oversized =>
+            {
+                self.remove(Kind::Deployment, key)
+            }
+            Object::DaemonSet(record) if record.template.spec.oversized => {
+                self.remove(Kind::DaemonSet, key)
+            }
             other => self.edit_catalog(|catalog| catalog.apply(key, other)),
         }
     }

@@ -81,7 +81,7 @@ struct Status {
 
 impl From<Wire> for DaemonSet {
     fn from(Wire { metadata, spec, status }: Wire) -> Self {
-        let mut pod_spec = spec.template.spec;
+        let mut pod_spec = spec.template.spec.within_limits();
         for (key, effect) in TOLERATED {
             pod_spec.tolerations.push(Toleration::exists(key, effect));
         }
@@ -94,7 +94,7 @@ impl From<Wire> for DaemonSet {
             terminating: metadata.deletion_timestamp.is_some(),
             rolled_out: status.observed_generation >= metadata.generation
                 && status.updated_number_scheduled >= status.current_number_scheduled,
-            selector: spec.selector,
+            selector: spec.selector.within_limits(),
             template: Template { labels: spec.template.metadata.labels, spec: pod_spec },
         }
     }

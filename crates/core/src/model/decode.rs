@@ -2,6 +2,8 @@
 
 use serde::de::DeserializeOwned;
 
+use super::limits::{MAX_TEXT_BYTES, shortened};
+
 /// `cause` may quote the object, so it is for the object's author and never for the log.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("cannot decode {path}")]
@@ -19,8 +21,8 @@ fn decode_without_nulls<T: DeserializeOwned>(json: &[u8]) -> Result<T, DecodeErr
     let json = without_nulls(json);
     let mut deserializer = serde_json::Deserializer::from_slice(&json);
     serde_path_to_error::deserialize(&mut deserializer).map_err(|error| DecodeError {
-        path: error.path().to_string(),
-        cause: describe_cause(error.inner()),
+        path: shortened(&error.path().to_string(), MAX_TEXT_BYTES).into_owned(),
+        cause: shortened(&describe_cause(error.inner()), MAX_TEXT_BYTES).into_owned(),
     })
 }
 

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::{
+    limits::MAX_RESOURCE_NAMES,
     meta::{Key, Meta},
     name::Name,
     resources::{Requirements, Resources},
@@ -29,6 +30,21 @@ pub struct Bounds {
     default_request: Resources,
 }
 
+impl Bounds {
+    fn within_limits(mut self) -> Self {
+        for resources in [
+            &mut self.min,
+            &mut self.max,
+            &mut self.max_limit_request_ratio,
+            &mut self.default,
+            &mut self.default_request,
+        ] {
+            resources.truncate(MAX_RESOURCE_NAMES);
+        }
+        self
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Wire {
@@ -45,7 +61,8 @@ struct Spec {
 impl From<Wire> for LimitRange {
     fn from(Wire { metadata, spec }: Wire) -> Self {
         let of_type = |name: &str| -> Vec<Bounds> {
-            spec.limits.iter().filter(|bounds| bounds.r#type == name).cloned().collect()
+            let listed = spec.limits.iter().filter(|bounds| bounds.r#type == name);
+            listed.cloned().map(Bounds::within_limits).collect()
         };
         let container = of_type("Container");
         let mut defaults = Requirements::default();

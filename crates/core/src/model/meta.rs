@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Deserializer, de::IgnoredAny};
 
-use super::{name::Name, sorted_map};
+use super::{limits::MAX_LABELS, name::Name, sorted_map};
 
 /// A ReplicaSet that scales down ends the Ready Pods with the lowest value first.
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
@@ -139,6 +139,13 @@ impl Labels {
         other.iter().all(|(key, value)| self.get(key) == Some(value))
     }
 
+    /// For a Node, which can have many and is no tenant's.
+    pub(super) fn deserialize_all<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Self, D::Error> {
+        sorted_map::deserialize(deserializer, |_, _| true).map(|entries| Self(entries.into()))
+    }
+
     /// The union, in which `other` wins.
     pub fn overlaid(&self, other: &Self) -> Self {
         self.0.iter().chain(&*other.0).cloned().collect()
@@ -153,6 +160,16 @@ impl FromIterator<(Name, Name)> for Labels {
 
 impl<'de> Deserialize<'de> for Labels {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        sorted_map::deserialize(deserializer).map(|entries| Self(entries.into()))
+        sorted_map::deserialize(deserializer, keeps_label).map(|entries| Self(entries.into()))
     }
+}
+
+/// Beyond the limit there is still room for the labels that Autofission itself reads.
+fn keeps_label(key: &Name, kept: usize) -> bool {
+    if kept < MAX_LABELS {
+        return true;
+    }
+    let is_read = key.starts_with("autoscaling.fission.io/")
+        || matches!(&**key, "executorType" | "functionUid" | "fission.io/function-version");
+    is_read && kept < MAX_LABELS + 16
 }

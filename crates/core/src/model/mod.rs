@@ -12,6 +12,7 @@ mod disk;
 mod drivers;
 mod host_port;
 mod limit_range;
+pub mod limits;
 mod meta;
 mod name;
 mod namespace;

@@ -4,7 +4,10 @@ use std::{cell::RefCell, fmt, hash::BuildHasher, ops::Deref, sync::LazyLock};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::collections::Shared;
+use super::{
+    collections::Shared,
+    limits::{MAX_TEXT_BYTES, shortened},
+};
 
 pub static CPU: LazyLock<Name> = LazyLock::new(|| "cpu".into());
 pub static MEMORY: LazyLock<Name> = LazyLock::new(|| "memory".into());
@@ -97,7 +100,7 @@ impl<'de> Deserialize<'de> for Name {
             }
 
             fn visit_str<E>(self, text: &str) -> Result<Name, E> {
-                Ok(text.into())
+                Ok(Name::from(&*shortened(text, MAX_TEXT_BYTES)))
             }
         }
         deserializer.deserialize_str(NameVisitor)

@@ -2,7 +2,10 @@
 
 use serde::Deserialize;
 
-use super::{meta::Labels, name::Name};
+use super::{limits::shortened, meta::Labels, name::Name};
+
+/// Each is parsed for every Function of the namespace. A longer one is malformed once shortened.
+const MAX_ANNOTATION_BYTES: usize = 16 << 10;
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(from = "Wire")]
@@ -46,7 +49,14 @@ struct Metadata {
 
 impl From<Wire> for Namespace {
     fn from(Wire { metadata }: Wire) -> Self {
-        let Metadata { name, labels, annotations } = metadata;
+        let Metadata { name, labels, mut annotations } = metadata;
+        for text in [
+            &mut annotations.node_selector,
+            &mut annotations.default_tolerations,
+            &mut annotations.tolerations_whitelist,
+        ] {
+            *text = shortened(text, MAX_ANNOTATION_BYTES).into_owned();
+        }
         Self { labels: labels.overlaid(&Self::implicit_labels(&name)), name, annotations }
     }
 }

@@ -1,9 +1,9 @@
 //! The slim Node.
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    meta::{Labels, Meta},
+    meta::Labels,
     name::Name,
     resources::{Amounts, Resources},
 };
@@ -35,9 +35,18 @@ pub struct Taint {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Wire {
-    metadata: Meta,
+    metadata: Metadata,
     spec: Spec,
     status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    name: Name,
+    #[serde(deserialize_with = "Labels::deserialize_all")]
+    labels: Labels,
+    deletion_timestamp: Option<IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -72,7 +81,7 @@ impl From<Wire> for Node {
             .iter()
             .any(|condition| condition.r#type == "Ready" && condition.status == "True");
         Self {
-            name: metadata.name.as_str().into(),
+            name: metadata.name,
             labels: metadata.labels,
             ready,
             cordoned: spec.unschedulable,

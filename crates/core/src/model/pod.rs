@@ -252,9 +252,11 @@ impl From<Wire> for Pod {
             container.resources.requests.fill(&container.resources.limits);
         }
         let is_resizing = status.apply_resize(&mut spec);
+        let spec = spec.within_limits();
         let queue = if matches!(&*status.phase, "Succeeded" | "Failed") {
             SchedulingState::Finished
-        } else if !spec.scheduling_gates.is_empty() {
+        } else if !spec.scheduling_gates.is_empty() || (spec.oversized && node.is_none()) {
+            // Without its rules a Pod would seem to fit anywhere, so it gets no room until it is bound.
             SchedulingState::Gated
         } else if status.has_condition(&ConditionType::PodScheduled, &Reason::Unschedulable) {
             SchedulingState::Unschedulable

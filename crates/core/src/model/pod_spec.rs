@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::{
     affinity::Affinity,
     host_port::HostPort,
+    limits::{MAX_RESOURCE_NAMES, MAX_VALUES, count_values},
     meta::Labels,
     name::Name,
     quantity::Quantity,
@@ -37,6 +38,9 @@ pub struct PodSpec {
     pub resource_claims: Vec<ResourceClaim>,
     pub scheduling_gates: Vec<Opaque>,
     pub topology_spread_constraints: Vec<TopologySpreadConstraint>,
+    /// Whether [`PodSpec::within_limits`] has dropped its rules.
+    #[serde(skip)]
+    pub oversized: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -87,6 +91,51 @@ impl Container {
 }
 
 impl PodSpec {
+    /// A spec beyond the limits keeps only its cost and its priority.
+    #[must_use]
+    pub fn within_limits(self) -> Self {
+        if !self.exceeds_limits() {
+            return self;
+        }
+        let mut resources = self.effective_requirements();
+        resources.requests.truncate(MAX_RESOURCE_NAMES);
+        resources.limits.truncate(MAX_RESOURCE_NAMES);
+        let name = self.containers.first().map(|first| first.name.clone()).unwrap_or_default();
+        Self {
+            containers: vec![Container { name, resources, ..Container::default() }],
+            priority_class_name: self.priority_class_name,
+            priority: self.priority,
+            preemption_policy: self.preemption_policy,
+            active_deadline_seconds: self.active_deadline_seconds,
+            termination_grace_period_seconds: self.termination_grace_period_seconds,
+            oversized: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn exceeds_limits(&self) -> bool {
+        let values = count_values(self) + self.volumes.count_values();
+        // Each resource is two values, so few specs need their names counted.
+        values > MAX_VALUES || (values > 2 * MAX_RESOURCE_NAMES && self.has_too_many_resources())
+    }
+
+    fn has_too_many_resources(&self) -> bool {
+        let mut names = Vec::new();
+        let containers = self.all_containers().map(|container| &container.resources);
+        for requirements in containers.chain([&self.resources]) {
+            let stated = requirements.requests.iter().chain(requirements.limits.iter());
+            for (name, _) in stated {
+                if !names.contains(&name) {
+                    names.push(name);
+                }
+                if names.len() > MAX_RESOURCE_NAMES {
+                    return true;
+                }
+            }
+        }
+        self.overhead.len() > MAX_RESOURCE_NAMES
+    }
+
     pub fn all_containers(&self) -> impl Iterator<Item = &Container> {
         self.containers.iter().chain(&self.init_containers)
     }
@@ -186,6 +235,9 @@ impl PodSpec {
         }
         if !self.scheduling_gates.is_empty() {
             constraints.push("scheduling gates");
+        }
+        if self.oversized {
+            constraints.push("the rules of an oversized Pod spec");
         }
         constraints
     }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::{
+    limits::{MAX_VALUES, count_values},
     meta::{Key, Meta},
     name::Name,
     pod::PodUsage,
@@ -11,6 +12,8 @@ use super::{
     selector::{Operator, Requirement},
     storage::ClaimSpec,
 };
+
+const MAX_ITEMS: usize = 256;
 
 /// A Function needs one of each before it can serve.
 const OBJECT_COUNTS: [&str; 5] = [
@@ -170,7 +173,8 @@ struct Status {
 impl From<Wire> for Quota {
     fn from(Wire { metadata, spec, status }: Wire) -> Self {
         // The status is what is enforced. Where there is none yet, the spec is about to be.
-        let hard = if status.hard.is_empty() { spec.hard } else { status.hard };
+        let mut hard = if status.hard.is_empty() { spec.hard } else { status.hard };
+        hard.truncate(MAX_ITEMS);
         let items = hard.iter().filter_map(|(name, hard)| {
             QuotaItem::new(name, hard, status.used.get(name).unwrap_or_default())
         });
@@ -188,12 +192,17 @@ impl From<Wire> for Quota {
         let as_requirement =
             |key| Requirement { key, operator: Operator::Exists, values: Vec::new() };
         let scopes = spec.scopes.into_iter().map(as_requirement);
+        let mut scopes: Vec<_> = scopes.chain(spec.scope_selector.match_expressions).collect();
+        if count_values(&scopes) > MAX_VALUES {
+            // An unknown scope covers nothing.
+            scopes = vec![Requirement::default()];
+        }
         Self {
             key: metadata.key(),
             items: items.collect(),
             storage_items: storage_items.collect(),
             object_counts,
-            scopes: scopes.chain(spec.scope_selector.match_expressions).collect(),
+            scopes,
         }
     }
 }

@@ -6,6 +6,9 @@ use serde::{Deserialize, Deserializer};
 
 use super::{name::Name, quantity::Quantity, sorted_map};
 
+/// A scan compares pointers, and a binary search texts.
+const MAX_SCANNED: usize = 64;
+
 /// Sorted by name. An explicit zero is kept, because it stops defaulting.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Resources<V = Quantity>(Vec<(Name, V)>);
@@ -21,6 +24,10 @@ impl<V> Default for Resources<V> {
 
 impl<V: Copy> Resources<V> {
     pub fn get(&self, resource: &Name) -> Option<V> {
+        if self.len() > MAX_SCANNED {
+            let position = self.0.binary_search_by(|(name, _)| name.cmp(resource)).ok()?;
+            return Some(self.0[position].1);
+        }
         self.iter().find(|(name, _)| *name == resource).map(|(_, value)| value)
     }
 
@@ -30,6 +37,20 @@ impl<V: Copy> Resources<V> {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Keeps at most this many. CPU, memory and storage go last, and extended resources first.
+    pub fn truncate(&mut self, count: usize) {
+        if self.len() > count {
+            self.0.sort_by_key(|(name, _)| (name.contains('/'), name.contains("hugepages-")));
+            self.0.truncate(count);
+            self.0.shrink_to_fit();
+            self.0.sort_by(|a, b| a.0.cmp(&b.0));
+        }
     }
 
     pub fn set(&mut self, resource: &Name, value: V) {
@@ -103,7 +124,7 @@ impl<V: Copy> FromIterator<(Name, V)> for Resources<V> {
 
 impl<'de> Deserialize<'de> for Resources {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        sorted_map::deserialize(deserializer).map(Self)
+        sorted_map::deserialize(deserializer, |_, _| true).map(Self)
     }
 }
 
@@ -158,6 +179,19 @@ impl Requirements {
         self.requests.overlay(&other.requests);
         self.limits.overlay(&other.limits);
         self.claims.extend(other.claims.iter().cloned());
+    }
+
+    /// Keeps only these, as requests and as limits.
+    pub fn only(&self, resources: &[&Name]) -> Self {
+        let mut kept = Self::default();
+        for side in Side::BOTH {
+            for resource in resources {
+                if let Some(quantity) = self.side(side).get(resource) {
+                    kept.side_mut(side).set(resource, quantity);
+                }
+            }
+        }
+        kept
     }
 
     pub fn is_empty(&self) -> bool {

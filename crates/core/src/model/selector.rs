@@ -4,7 +4,11 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use super::{meta::Labels, name::Name};
+use super::{
+    limits::{MAX_VALUES, count_values},
+    meta::Labels,
+    name::Name,
+};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
 pub enum Operator {
@@ -68,6 +72,14 @@ impl LabelSelector {
     pub fn matches(&self, labels: &Labels) -> bool {
         labels.includes(&self.match_labels)
             && self.match_expressions.iter().all(|requirement| requirement.matches(labels))
+    }
+
+    /// A selector beyond the limit matches nothing.
+    pub(super) fn within_limits(self) -> Self {
+        if count_values(&self) <= MAX_VALUES {
+            return self;
+        }
+        Self { match_labels: Labels::default(), match_expressions: vec![Requirement::default()] }
     }
 
     pub(super) fn has_key(&self, key: &Name) -> bool {

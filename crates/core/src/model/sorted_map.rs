@@ -17,10 +17,15 @@ pub(super) fn sorted<V>(mut entries: Vec<(Name, V)>) -> Vec<(Name, V)> {
 }
 
 /// A JSON object as a sorted list, which is smaller and quicker than a map at these sizes.
+/// `keep` is given each name, and the number of entries so far.
 pub(super) fn deserialize<'de, D: Deserializer<'de>, V: Deserialize<'de>>(
     deserializer: D,
+    keep: fn(&Name, usize) -> bool,
 ) -> Result<Vec<(Name, V)>, D::Error> {
-    struct Entries<V>(PhantomData<V>);
+    struct Entries<V> {
+        keep: fn(&Name, usize) -> bool,
+        values: PhantomData<V>,
+    }
     impl<'de, V: Deserialize<'de>> de::Visitor<'de> for Entries<V> {
         type Value = Vec<(Name, V)>;
 
@@ -30,11 +35,13 @@ pub(super) fn deserialize<'de, D: Deserializer<'de>, V: Deserialize<'de>>(
 
         fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
             let mut entries = Vec::new();
-            while let Some(entry) = map.next_entry()? {
-                entries.push(entry);
+            while let Some((name, value)) = map.next_entry()? {
+                if (self.keep)(&name, entries.len()) {
+                    entries.push((name, value));
+                }
             }
             Ok(sorted(entries))
         }
     }
-    deserializer.deserialize_map(Entries(PhantomData))
+    deserializer.deserialize_map(Entries { keep, values: PhantomData })
 }

@@ -206,7 +206,7 @@ struct ClaimSpecWire {
     volume_attributes_class_name: Name,
     access_modes: Vec<Name>,
     volume_mode: Name,
-    volume_name: String,
+    volume_name: Name,
     selector: LabelSelector,
     resources: ClaimResources,
 }
@@ -218,7 +218,11 @@ struct ClaimResources {
 }
 
 impl From<ClaimWire> for PersistentVolumeClaim {
-    fn from(ClaimWire { metadata, spec, status }: ClaimWire) -> Self {
+    fn from(ClaimWire { metadata, mut spec, status }: ClaimWire) -> Self {
+        // The API server lets a mode be repeated.
+        spec.access_modes.sort();
+        spec.access_modes.dedup();
+        spec.access_modes.shrink_to_fit();
         Self {
             key: metadata.key(),
             volume: (!spec.volume_name.is_empty()).then(|| Key::new("", &spec.volume_name)),
@@ -231,7 +235,7 @@ impl From<ClaimWire> for PersistentVolumeClaim {
                 size: spec.resources.requests.storage,
                 access_modes: spec.access_modes,
                 block: spec.volume_mode == "Block",
-                selector: spec.selector,
+                selector: spec.selector.within_limits(),
             }),
         }
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer};
 use super::{
     collections::Shared,
     disk::{Disk, DiskField, DiskSources},
+    limits::count_values,
     name::Name,
     storage::{ClaimSpec, PersistentVolumeClaim},
 };
@@ -67,6 +68,11 @@ impl Volumes {
             Volume::Disk(disk) => Some(disk),
             _ => None,
         })
+    }
+
+    pub(super) fn count_values(&self) -> usize {
+        let templates = self.ephemeral().map(|ephemeral| count_values(&*ephemeral.template));
+        self.iter().map(count_values).chain(templates).sum()
     }
 
     pub fn append(&mut self, other: &Self) {

@@ -164,7 +164,10 @@ impl From<DeploymentWire> for Deployment {
             template_is_new: has_unseen_edit || (rolling_out && status.updated_replicas == 0),
             replica_set: status.new_replica_set(&metadata.name),
             selector: spec.selector.match_labels,
-            template: Template { labels: spec.template.metadata.labels, spec: spec.template.spec },
+            template: Template {
+                labels: spec.template.metadata.labels,
+                spec: spec.template.spec.within_limits(),
+            },
         }
     }
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    admission::wire::{Operation, Request, decode_object},
+    admission::wire::{Operation, Request, check_size, decode_object},
     fission::{Function, annotation},
 };
 
@@ -28,6 +28,10 @@ impl FunctionReview {
     pub fn of(request: &Request, own_username: Option<&str>) -> Result<Option<Self>, String> {
         let Some(operation) = request.operation()? else { return Ok(None) };
         if operation == Operation::Update && request.is_own_write(own_username) {
+            return Ok(None);
+        }
+        // Denying these would keep a stored Function from opting out, and even from being deleted.
+        if operation == Operation::Update && is_too_large(request.old_object) {
             return Ok(None);
         }
         let mut new = decode_function(request, request.object, "object")?;
@@ -55,6 +59,7 @@ impl FunctionReview {
             || !new.same_inputs(old)
             || new.labels != old.labels
             || !users_annotations(new).eq(users_annotations(old))
+            || new.hash_of_dropped_annotations != old.hash_of_dropped_annotations
             || (new.max_scale.is_some() && new.max_scale != old.max_scale)
     }
 
@@ -62,6 +67,10 @@ impl FunctionReview {
     pub(super) fn is_terminating(&self) -> bool {
         self.old.as_ref().is_some_and(|old| old.terminating || self.new.terminating)
     }
+}
+
+fn is_too_large(object: Option<&RawValue>) -> bool {
+    object.is_some_and(|object| check_size(object.get().as_bytes(), "Function").is_err())
 }
 
 fn users_annotations(function: &Function) -> impl Iterator<Item = (&String, &String)> {

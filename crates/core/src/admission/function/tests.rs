@@ -284,6 +284,35 @@ fn with_tiers_a_missing_class_always_warns_and_a_grace_of_zero_only_on_opting_in
     assert!(edited.warns_of("gone") && !edited.warns_of("grace period of 0"), "{edited:?}");
 }
 
+#[test]
+fn a_stored_function_with_too_many_values_can_opt_out_but_none_can_grow_so_large() {
+    let large = managed_at_6().spec(json!({"secrets": vec![json!({}); 50_000]}));
+    let opted_out = large.clone().annotated("cluster-capacity", "false");
+    assert_eq!(update(&large, &opted_out).unwrap().object, opted_out);
+    assert!(update(&large, &managed_at_6()).is_ok());
+    assert!(update(&managed_at_6(), &large).unwrap_err().contains("50000 values"));
+    assert!(create(&large).unwrap_err().contains("50000 values"));
+}
+
+#[test]
+fn an_edit_of_an_annotation_that_is_not_kept_is_still_the_users() {
+    let with_last = |value: &str| {
+        let mut function = managed_at_6();
+        for number in 0..100 {
+            function["metadata"]["annotations"][format!("note-{number:03}")] = "same".into();
+        }
+        function["metadata"]["annotations"]["note-099"] = value.into();
+        function
+    };
+    for (value, by_user) in [("same", false), ("edited", true)] {
+        let request =
+            update_request(&with_last("same"), &with_last(value)).with(json!({"uid": "1"}));
+        let body = json!({"request": request}).to_string();
+        let review = FunctionReview::of(&Request::parse(body.as_bytes()).unwrap(), None);
+        assert_eq!(review.unwrap().unwrap().is_by_user(), by_user);
+    }
+}
+
 /// Without its indentation, so that damage falls on what matters.
 fn recorded() -> Vec<u8> {
     let text = include_str!("../../../../../tests/fixtures/reviews/14-spec-apply-again.json");
