@@ -62,7 +62,7 @@ impl ClusterState {
         let mut simulations =
             pending::simulate(&cluster, &plans.managed, start, waiting, awaits_retry);
         let claims = claims::plan_pods(&cluster, &plans, &history, &mut simulations);
-        let caches = simulations.all.iter().map(|_| FitCache::default()).collect();
+        let caches = FitCache::for_simulations(simulations.all.len());
         Self {
             plans,
             cluster,

@@ -15,7 +15,7 @@ pub struct PodTerm {
     pub topology_key: Name,
     /// `None` matches no Pod.
     pub selector: Option<LabelSelector>,
-    namespaces: Vec<Name>,
+    pub namespaces: Vec<Name>,
     pub namespace_selector: Option<LabelSelector>,
 }
 
@@ -26,13 +26,8 @@ impl PodTerm {
         Self { topology_key, selector, namespaces, namespace_selector: None }
     }
 
-    pub fn matches(&self, namespace: &Name, namespace_labels: &Labels, labels: &Labels) -> bool {
+    pub fn selects(&self, labels: &Labels) -> bool {
         self.selector.as_ref().is_some_and(|selector| selector.matches(labels))
-            && (self.namespaces.contains(namespace)
-                || self
-                    .namespace_selector
-                    .as_ref()
-                    .is_some_and(|selector| selector.matches(namespace_labels)))
     }
 }
 

@@ -6,6 +6,7 @@
 use dyn_clone::DynClone;
 
 use super::{
+    free_layout::RowLayout,
     free_resources::FreeResources,
     index::{BoundPod, ClusterIndex},
     node_fit::{FitLimit, NodeFit},
@@ -14,7 +15,7 @@ use super::{
 };
 use crate::{
     fission::MinFree,
-    model::{LabelSelector, Name, Node, Pod, PodInfo, Shared},
+    model::{LabelSelector, Name, Node, Pod, PodInfo, PodTerm, Shared},
 };
 
 /// One rule, prepared for one Pod.
@@ -163,6 +164,24 @@ impl<'a> Context<'a> {
     pub fn node(&self, index: usize) -> NodeInfo<'a> {
         NodeInfo::new(self.cluster, &self.simulation.free, index)
     }
+
+    /// Bound and assumed ones, whether excluded or not.
+    pub fn pods_matching(
+        &self,
+        term: &Shared<PodTerm>,
+    ) -> impl Iterator<Item = &'a BoundPod> + use<'a> {
+        let bound = self.cluster.bound_pods().matching(term, self.cluster);
+        bound.chain(self.simulation.assumed_pods.matching(term, self.cluster))
+    }
+
+    /// The node of each Pod that matches any of the terms and is not excluded. Some are repeated.
+    pub fn nodes_matching_any(&self, terms: &[&Shared<PodTerm>]) -> Vec<usize> {
+        let mut nodes = Vec::new();
+        for pods in [self.cluster.bound_pods(), &self.simulation.assumed_pods] {
+            nodes.extend(pods.nodes_matching_any(terms, self.cluster, self.is_excluded));
+        }
+        nodes
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -171,10 +190,20 @@ pub struct NodeInfo<'a> {
     pub node: &'a Node,
     /// Its row of [`FreeResources`].
     pub free: &'a [i128],
+    pub layout: RowLayout<'a>,
 }
 
 impl<'a> NodeInfo<'a> {
     pub fn new(cluster: &'a ClusterIndex, free: &'a FreeResources, index: usize) -> Self {
-        Self { index, node: cluster.node(index), free: free.row(index) }
+        Self {
+            index,
+            node: cluster.node(index),
+            free: free.row(index),
+            layout: free.row_layout(index),
+        }
+    }
+
+    pub fn free_in_column(&self, column: usize) -> i128 {
+        self.layout.position(column).map_or(0, |position| self.free[position])
     }
 }

@@ -9,11 +9,14 @@ use fixedbitset::FixedBitSet;
 use super::{
     filter::{Context, Filter, NodeInfo},
     filter_set::NodeFilters,
-    memo::Memo,
+    memo::{MAX_ENTRIES, Memo},
     node_fit::NodeFit,
     node_fits::NodeFits,
     signature::Signature,
 };
+
+/// For all simulations together, of which a few waiting Pods on a few nodes can make hundreds.
+const MAX_ENTRIES_IN_ALL: usize = 4096;
 
 /// What a cached fit follows from.
 pub struct CacheableFilters<'a> {
@@ -63,6 +66,17 @@ pub struct FitCache {
 }
 
 impl FitCache {
+    /// One for each.
+    pub fn for_simulations(count: usize) -> Vec<Self> {
+        let max_entries = (MAX_ENTRIES_IN_ALL / count.max(1)).min(MAX_ENTRIES);
+        let cache = |_| Self {
+            fits: Memo::with_max_entries(max_entries),
+            feasible_nodes: Memo::with_max_entries(max_entries),
+            ..Self::default()
+        };
+        (0..count).map(cache).collect()
+    }
+
     /// The nodes and the resources must be at the same positions in both.
     pub fn inherit(&mut self, earlier: &Self, changed_nodes: Vec<usize>) {
         self.inherited = earlier.fits.clone();
@@ -109,5 +123,22 @@ impl FitCache {
             Some(signatures) => self.feasible_nodes.get_or_compute(&signatures, compute),
             None => Arc::new(compute()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hundreds_of_simulations_share_one_limit() {
+        let caches = FitCache::for_simulations(600);
+        for cache in &caches {
+            for shape in 0..20 {
+                cache.fits.get_or_compute(&vec![Signature::of(shape)], NodeFits::default);
+            }
+        }
+        let entries: usize = caches.iter().map(|cache| cache.fits.len()).sum();
+        assert!((600..=MAX_ENTRIES_IN_ALL).contains(&entries), "{entries}");
     }
 }

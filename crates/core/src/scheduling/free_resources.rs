@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::free_layout::{FreeLayout, RowLayout};
 use crate::{
     ledger::NodeEntry,
     model::{Amounts, Name},
@@ -10,43 +11,51 @@ use crate::{
 /// A table with a row for each node. An amount is negative where a node is overcommitted.
 #[derive(Clone)]
 pub struct FreeResources {
-    columns: Arc<[Name]>,
+    layout: Arc<FreeLayout>,
     amounts: Vec<i128>,
 }
 
 impl FreeResources {
     pub fn new(nodes: &[NodeEntry]) -> Self {
-        let mut columns = Vec::new();
-        for (resource, _) in nodes.iter().flat_map(|entry| entry.node.allocatable.iter()) {
-            if !columns.contains(resource) {
-                columns.push(resource.clone());
-            }
-        }
-        let mut amounts = Vec::with_capacity(nodes.len() * columns.len());
-        for NodeEntry { node, pods } in nodes {
-            for resource in &columns {
+        let layout = FreeLayout::new(nodes);
+        let mut amounts = Vec::new();
+        for (node_index, NodeEntry { node, pods }) in nodes.iter().enumerate() {
+            for resource in layout.resources_of(node_index) {
                 amounts.push(node.allocatable.of(resource) - pods.requested.of(resource));
             }
         }
-        Self { columns: columns.into(), amounts }
+        Self { layout: Arc::new(layout), amounts }
     }
 
     pub fn get(&self, node_index: usize, resource: &Name) -> i128 {
-        self.column(resource).map_or(0, |column| self.row(node_index)[column])
+        self.column(resource).map_or(0, |column| self.in_column(node_index, column))
+    }
+
+    pub fn in_column(&self, node_index: usize, column: usize) -> i128 {
+        let position = self.row_layout(node_index).position(column);
+        position.map_or(0, |position| self.row(node_index)[position])
     }
 
     pub fn row(&self, node_index: usize) -> &[i128] {
-        let start = node_index * self.columns.len();
-        &self.amounts[start..start + self.columns.len()]
+        &self.amounts[self.layout.row_range(node_index)]
+    }
+
+    pub fn row_layout(&self, node_index: usize) -> RowLayout<'_> {
+        self.layout.row(node_index)
     }
 
     /// `None` if no node has the resource.
     pub fn column(&self, resource: &Name) -> Option<usize> {
-        self.columns.iter().position(|column| column == resource)
+        self.layout.column(resource)
     }
 
     pub fn column_count(&self) -> usize {
-        self.columns.len()
+        self.layout.column_count()
+    }
+
+    /// In all rows together.
+    pub fn amount_count(&self) -> usize {
+        self.amounts.len()
     }
 
     /// Whether the node is overcommitted in any of these resources.
@@ -55,7 +64,7 @@ impl FreeResources {
     }
 
     pub fn has_same_columns(&self, other: &Self) -> bool {
-        self.columns == other.columns
+        self.layout == other.layout
     }
 
     pub fn reserve(&mut self, node_index: usize, requests: &Amounts) {
@@ -73,19 +82,24 @@ impl FreeResources {
         pods: impl Iterator<Item = &'a Amounts>,
     ) -> Vec<i128> {
         let mut row = self.row(node_index).to_vec();
-        for requests in pods {
-            for (free, resource) in row.iter_mut().zip(&*self.columns) {
-                *free += requests.of(resource);
+        for (resource, amount) in pods.flat_map(Amounts::iter) {
+            if let Some(position) = self.position_in_row(node_index, resource) {
+                row[position] += amount;
             }
         }
         row
     }
 
     fn add(&mut self, node_index: usize, requests: &Amounts, sign: i128) {
+        let row_start = self.layout.row_range(node_index).start;
         for (resource, amount) in requests.iter() {
-            if let Some(column) = self.column(resource) {
-                self.amounts[node_index * self.columns.len() + column] += sign * amount;
+            if let Some(position) = self.position_in_row(node_index, resource) {
+                self.amounts[row_start + position] += sign * amount;
             }
         }
+    }
+
+    fn position_in_row(&self, node_index: usize, resource: &Name) -> Option<usize> {
+        self.row_layout(node_index).position(self.column(resource)?)
     }
 }

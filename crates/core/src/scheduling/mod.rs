@@ -10,6 +10,7 @@ pub mod filter_set;
 pub mod filters;
 mod fit;
 mod fit_cache;
+mod free_layout;
 mod free_resources;
 mod index;
 pub(crate) mod memo;

@@ -12,7 +12,7 @@ use crate::{
 
 pub struct Topology {
     pub key: Name,
-    /// By node. `None` where the node lacks the label.
+    /// By node. `None` where the node lacks the label. It may be empty if all do.
     domains: Vec<Option<u32>>,
     domain_count: usize,
     /// No two nodes share a domain, as with hostnames.
@@ -38,7 +38,8 @@ impl Topology {
     }
 
     pub fn domain(&self, node_index: usize) -> Option<usize> {
-        self.domains[node_index].map(|domain| domain as usize)
+        let domain = (*self.domains.get(node_index)?)?;
+        Some(domain as usize)
     }
 
     pub fn domain_count(&self) -> usize {

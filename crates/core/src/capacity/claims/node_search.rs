@@ -215,7 +215,7 @@ impl Progress<'_> {
     }
 
     fn shortage(&self, node_index: usize, need: &Need) -> i128 {
-        let free = self.search.context.simulation.free.row(node_index)[need.column];
+        let free = self.search.context.simulation.free.in_column(node_index, need.column);
         self.amount_on(node_index, need) - free
     }
 

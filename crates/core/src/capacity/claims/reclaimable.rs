@@ -52,7 +52,7 @@ impl Reclaimable {
                 free_after: std::array::from_fn(|_| vec![0; nodes]),
             };
             for node_index in 0..nodes {
-                column.set(donors, node_index, free.row(node_index)[position]);
+                column.set(donors, node_index, free.in_column(node_index, position));
             }
             column
         }))
@@ -60,9 +60,9 @@ impl Reclaimable {
 
     /// After a victim or a Pod has changed what is free on the node.
     pub fn refresh(&mut self, donors: &Donors, free: &FreeResources, node_index: usize) {
-        for (column, free) in self.columns.iter_mut().zip(free.row(node_index)) {
+        for (position, column) in self.columns.iter_mut().enumerate() {
             if let Some(column) = column.get_mut() {
-                column.set(donors, node_index, *free);
+                column.set(donors, node_index, free.in_column(node_index, position));
             }
         }
     }

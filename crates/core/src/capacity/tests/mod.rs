@@ -8,6 +8,7 @@ mod ceiling;
 mod claim_history;
 mod claims;
 mod defaults;
+mod limits;
 mod namespace;
 mod new_rule;
 mod nodes;

@@ -29,7 +29,7 @@ struct Request {
 
 impl Request {
     fn available_on(&self, node: &NodeInfo) -> i128 {
-        let free = self.column.map_or(0, |column| node.free[column]);
+        let free = self.column.map_or(0, |column| node.free_in_column(column));
         match &self.min_free {
             None => free,
             Some(min_free) => free - min_free.of(node.node.allocatable.of(&self.resource)),

@@ -4,19 +4,22 @@ use std::sync::{Arc, OnceLock};
 
 use super::{
     anti_affinity::AntiAffinityIndex,
-    pods::{BoundPod, PodIndex},
+    pods::{BoundPod, Namespaces, PodIndex},
     volumes::VolumeIndex,
 };
 use crate::{
     fission::Owner,
     ledger::Snapshot,
-    model::{HashMap, Labels, Name, Namespace, Node, Pod, PodInfo, PodTerm},
+    model::{HashMap, HashSet, Name, Namespace, Node, Pod, PodInfo, PodTerm},
     scheduling::{
         memo::Memo,
         spread_domains::{SpreadDomains, SpreadScope},
         topology::Topology,
     },
 };
+
+/// Up to this many keys, a scan of the nodes for each costs less than listing all their keys.
+const FEW_TOPOLOGIES: usize = 8;
 
 pub struct ClusterIndex {
     pub snapshot: Snapshot,
@@ -26,6 +29,7 @@ pub struct ClusterIndex {
     function_pods: PodsByFunction,
     bound_pods: OnceLock<PodIndex>,
     namespaces: OnceLock<HashMap<Name, Arc<Namespace>>>,
+    node_label_keys: OnceLock<HashSet<Name>>,
     topologies: Memo<Name, Topology>,
     spread_domains: Memo<SpreadScope, SpreadDomains>,
 }
@@ -95,6 +99,7 @@ impl ClusterIndex {
             function_pods,
             bound_pods: OnceLock::new(),
             namespaces: OnceLock::new(),
+            node_label_keys: OnceLock::new(),
             topologies: Memo::default(),
             spread_domains: Memo::default(),
         }
@@ -124,7 +129,18 @@ impl ClusterIndex {
     }
 
     pub fn topology(&self, key: &Name) -> Arc<Topology> {
+        // A Pod can name any key, and each would cost a scan and a place in the memo.
+        if self.topologies.len() >= FEW_TOPOLOGIES && !self.node_label_keys().contains(key) {
+            return Arc::new(Topology::new(&[], key));
+        }
         self.topologies.get_or_compute(key, || Topology::new(&self.snapshot.nodes, key))
+    }
+
+    fn node_label_keys(&self) -> &HashSet<Name> {
+        self.node_label_keys.get_or_init(|| {
+            let labels = self.snapshot.nodes.iter().flat_map(|entry| entry.node.labels.iter());
+            labels.map(|(key, _)| key.clone()).collect()
+        })
     }
 
     pub fn spread_domains(&self, scope: &SpreadScope) -> Arc<SpreadDomains> {
@@ -134,14 +150,7 @@ impl ClusterIndex {
     }
 
     pub fn term_matches(&self, term: &PodTerm, pod: &PodInfo) -> bool {
-        if term.namespace_selector.is_none() {
-            return term.matches(&pod.namespace, &Labels::default(), &pod.labels);
-        }
-        let namespace_labels = match self.namespace(&pod.namespace) {
-            Some(namespace) => &namespace.labels,
-            None => &Namespace::implicit_labels(&pod.namespace),
-        };
-        term.matches(&pod.namespace, namespace_labels, &pod.labels)
+        term.selects(&pod.labels) && self.term_covers(term, &pod.namespace)
     }
 
     pub fn namespace(&self, name: &Name) -> Option<&Namespace> {
@@ -150,5 +159,18 @@ impl ClusterIndex {
             namespaces.map(|namespace| (namespace.name.clone(), namespace.clone())).collect()
         });
         by_name.get(name).map(Arc::as_ref)
+    }
+}
+
+impl Namespaces for ClusterIndex {
+    fn term_covers(&self, term: &PodTerm, namespace: &Name) -> bool {
+        if term.namespaces.contains(namespace) {
+            return true;
+        }
+        let Some(selector) = &term.namespace_selector else { return false };
+        match self.namespace(namespace) {
+            Some(namespace) => selector.matches(&namespace.labels),
+            None => selector.matches(&Namespace::implicit_labels(namespace)),
+        }
     }
 }

@@ -3,6 +3,9 @@
 mod anti_affinity;
 mod cluster;
 mod pods;
+mod positions;
+#[cfg(test)]
+mod tests;
 mod volumes;
 
 pub use anti_affinity::{AntiAffinityIndex, TermOwners};

@@ -15,6 +15,8 @@ use crate::{
 const MAX_PODS: usize = 16;
 const MAX_STATES: usize = 600;
 const MAX_STATES_TIMES_NODES: usize = 8192;
+/// Each state has its own table of free resources.
+const MAX_STATES_TIMES_AMOUNTS: usize = 64 * MAX_STATES_TIMES_NODES;
 
 /// A Pod on a node. Pods of one template are interchangeable, so each is named by the first of them.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -40,7 +42,9 @@ pub fn follow(
     if pods.len() > MAX_PODS {
         return None;
     }
-    let budget = (MAX_STATES_TIMES_NODES / cluster.node_count().max(1)).clamp(1, MAX_STATES);
+    let budget = (MAX_STATES_TIMES_NODES / cluster.node_count().max(1))
+        .min(MAX_STATES_TIMES_AMOUNTS / start.free.amount_count().max(1))
+        .clamp(1, MAX_STATES);
     let mut queue = Vec::new();
     for &pod in pods {
         let template = pods.iter().position(|other| other.info == pod.info)?;

@@ -7,7 +7,7 @@ use super::{
     weight::{HARD_POD_AFFINITY_WEIGHT, INTER_POD_AFFINITY, MAX_SCORE},
 };
 use crate::{
-    model::{HashMap, Name, Pod, PodInfo},
+    model::{HashMap, Name, PodInfo},
     scheduling::{filter::Context, index::ClusterIndex, topology::Topology},
 };
 
@@ -40,9 +40,7 @@ impl InterPodAffinity {
         let mut scores = Self::default();
         for (weight, term) in pod.placement.preferences.iter().flat_map(|each| &each.pod_terms) {
             let weights = scores.along(cluster, &term.topology_key);
-            let term_matches = |other: &Pod| cluster.term_matches(term, &other.info);
-            let bound = cluster.bound_pods().matching(term, term_matches);
-            for other in bound.chain(context.simulation.assumed_pods.matching(term, term_matches)) {
+            for other in context.pods_matching(term) {
                 weights.add(other.node_index, *weight);
             }
         }

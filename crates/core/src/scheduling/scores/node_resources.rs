@@ -55,7 +55,7 @@ impl NodeResources {
             if allocatable <= 0 {
                 continue;
             }
-            let left = (narrow(free.row(node_index)[column]) - pod.stated[position]).max(0);
+            let left = (narrow(free.in_column(node_index, column)) - pod.stated[position]).max(0);
             fractions_used[position] = Some((allocatable - left) as f64 / allocatable as f64);
             let unstated = unstated[position].saturating_add(pod.unstated[position]);
             percent_free += left.saturating_sub(unstated).max(0) * MAX_SCORE / allocatable;

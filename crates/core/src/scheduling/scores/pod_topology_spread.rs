@@ -9,7 +9,7 @@ use super::{
     weight::{MAX_SCORE, POD_TOPOLOGY_SPREAD},
 };
 use crate::{
-    model::{Pod, PodInfo, Spread},
+    model::{PodInfo, Spread},
     scheduling::{
         filter::Context, index::ClusterIndex, node_fit::saturating_count, topology::Topology,
     },
@@ -90,9 +90,7 @@ impl PodTopologySpread {
             };
             let matches_itself = cluster.term_matches(term, pod);
             let mut constraint = Constraint::new(topology.clone(), *max_skew, matches_itself);
-            let term_matches = |other: &Pod| cluster.term_matches(term, &other.info);
-            let bound = cluster.bound_pods().matching(term, term_matches);
-            for other in bound.chain(context.simulation.assumed_pods.matching(term, term_matches)) {
+            for other in context.pods_matching(term) {
                 if !other.pod.terminating && is_counted(other.node_index) {
                     constraint.add(other.node_index);
                 }

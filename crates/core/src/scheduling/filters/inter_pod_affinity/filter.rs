@@ -7,7 +7,7 @@ use super::{
     self_affinity::SelfAffinity,
 };
 use crate::{
-    model::{HashMap, Name, Pod, PodInfo, PodTerm, Shared},
+    model::{HashMap, Name, PodInfo, PodTerm, Shared},
     scheduling::{
         filter::{Context, Count, Dependency, Effect, Filter, Input, Locality, NodeInfo},
         index::{AntiAffinityIndex, BoundPod, ClusterIndex, TermOwners},
@@ -59,8 +59,8 @@ impl Filter for InterPodAffinity {
         for existing in terms_that_repel(context, pod) {
             filter.forbidden.insert_around(context, &existing.term, existing.owners.iter());
         }
+        filter.forbidden.insert_matching(context, &pod.placement.anti_affinity);
         for term in &pod.placement.anti_affinity {
-            filter.forbidden.insert_around(context, term, pods_matching(context, term));
             let is_known = filter.self_anti_affinity.iter().any(|t| t.key == term.topology_key);
             if !is_known && context.cluster.term_matches(term, pod) {
                 filter.self_anti_affinity.push(context.cluster.topology(&term.topology_key));
@@ -207,7 +207,7 @@ impl InterPodAffinity {
                 self.require(replica.node_index);
             }
         }
-        for other in pods_matching(context, first_term) {
+        for other in context.pods_matching(first_term) {
             if self.required.len() == 1 || self.is_attracted_by(cluster, &other.pod.info) {
                 self.require(other.node_index);
             }
@@ -248,6 +248,24 @@ impl Forbidden {
         }
     }
 
+    /// The terms of one topology key are looked up together, so that each node is visited once.
+    fn insert_matching(&mut self, context: &Context, terms: &[Shared<PodTerm>]) {
+        let mut terms: Vec<_> = terms.iter().collect();
+        terms.sort_by_key(|term| &term.topology_key);
+        for same_key in terms.chunk_by(|a, b| a.topology_key == b.topology_key) {
+            let position = self.position(context.cluster, &same_key[0].topology_key);
+            let domains = &mut self.domains[position];
+            if domains.topology.domain_count() == 0 {
+                continue;
+            }
+            for node_index in context.nodes_matching_any(same_key) {
+                if domains.insert(node_index) {
+                    self.nodes.push(node_index);
+                }
+            }
+        }
+    }
+
     fn insert(&mut self, cluster: &ClusterIndex, key: &Name, node_index: usize) {
         let position = self.position(cluster, key);
         if self.domains[position].insert(node_index) {
@@ -273,14 +291,4 @@ fn terms_that_repel<'a>(
     let of_bound = cluster.anti_affinity.candidates(&pod.labels);
     let of_assumed = context.simulation.anti_affinity.candidates(&pod.labels);
     of_bound.chain(of_assumed).filter(move |entry| cluster.term_matches(&entry.term, pod))
-}
-
-fn pods_matching<'a>(
-    context: &Context<'a>,
-    term: &'a Shared<PodTerm>,
-) -> impl Iterator<Item = &'a BoundPod> {
-    let cluster = context.cluster;
-    let term_matches = move |pod: &Pod| cluster.term_matches(term, &pod.info);
-    let bound = cluster.bound_pods().matching(term, term_matches);
-    bound.chain(context.simulation.assumed_pods.matching(term, term_matches))
 }

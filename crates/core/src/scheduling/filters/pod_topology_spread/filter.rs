@@ -173,9 +173,7 @@ fn count_pods(context: &Context, pod: &PodInfo, spread: &Spread) -> Skew {
     let counts_itself = cluster.term_matches(term, pod);
     let mut skew = Skew::new(spread, cluster.spread_domains(&scope), counts_itself);
 
-    let term_matches = |other: &Pod| cluster.term_matches(term, &other.info);
-    let bound = cluster.bound_pods().matching(term, term_matches);
-    for other in bound.chain(context.simulation.assumed_pods.matching(term, term_matches)) {
+    for other in context.pods_matching(term) {
         if !other.pod.terminating && !(context.is_excluded)(&other.pod) {
             skew.add(other.node_index);
         }
