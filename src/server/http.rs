@@ -26,6 +26,8 @@ use tokio_rustls::TlsAcceptor;
 use crate::telemetry::LogOnce;
 
 const MAX_HEADER_BYTES: usize = 32 << 10;
+/// The kernel would let each client that stops reading hold 4 MiB, and charge it to the container.
+const SEND_BUFFER_BYTES: usize = 128 << 10;
 /// For the handshake and the first request together.
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// For the last answers at a stop.
@@ -69,6 +71,7 @@ fn bind(address: SocketAddr) -> io::Result<TcpListener> {
         socket.set_only_v6(false)?;
     }
     socket.set_reuse_address(true)?;
+    socket.set_send_buffer_size(SEND_BUFFER_BYTES)?;
     socket.set_nonblocking(true)?;
     socket.bind(&address.into())?;
     socket.listen(1024)?;

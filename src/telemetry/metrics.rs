@@ -1,9 +1,12 @@
 //! Prometheus metrics.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use autofission_core::capacity::ClaimId;
-use axum::{Router, http::header, routing::get};
+use axum::{Router, body::Body, http::header, routing::get};
 use prometheus_client::{
     encoding::text,
     metrics::{
@@ -15,7 +18,10 @@ use prometheus_client::{
     registry::Registry,
 };
 
-use super::gauges::{GaugeCollector, Gauges};
+use super::{
+    gauges::{GaugeCollector, Gauges},
+    pages::Pages,
+};
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -123,11 +129,20 @@ impl Metrics {
         }
         registry.register_collector(Box::new(GaugeCollector { read: Box::new(read_gauges) }));
         let registry = Arc::new(registry);
+        let pages = Arc::new(Pages::default());
         let scrape = move || {
-            let mut page = String::new();
-            // Writing to a string cannot fail.
-            let _ = text::encode(&mut page, &registry);
-            std::future::ready(([(header::CONTENT_TYPE, CONTENT_TYPE)], page))
+            let page = pages.open(Instant::now(), || {
+                let mut text = String::new();
+                // Writing to a string cannot fail.
+                let _ = text::encode(&mut text, &registry);
+                text
+            });
+            let headers = [
+                (header::CONTENT_TYPE, CONTENT_TYPE.to_owned()),
+                (header::CONTENT_LENGTH, page.length().to_string()),
+            ];
+            let body = Body::from_stream(futures::stream::iter(page.chunks()));
+            std::future::ready((headers, body))
         };
         Router::new().route("/metrics", get(scrape))
     }

@@ -5,6 +5,7 @@ mod health;
 mod log;
 mod markers;
 mod metrics;
+mod pages;
 
 pub use gauges::Gauges;
 pub use health::{Readiness, health_routes};
