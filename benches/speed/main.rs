@@ -44,6 +44,8 @@ enum Row {
     Memory,
     /// Reviews over TLS on 5,000 nodes
     Reviews,
+    /// Inputs with which one tenant could cost the most memory or CPU
+    Tenants,
     /// Ten idle nodes, and the binary's size
     Idle,
 }
@@ -120,6 +122,7 @@ fn main() {
         measure(Row::Core, &|sheet| in_process::measure(largest, sheet));
         measure(Row::Memory, &|sheet| large::memory(largest, &binary, sheet));
         measure(Row::Reviews, &|sheet| large::reviews(largest, &binary, sheet));
+        measure(Row::Tenants, &|sheet| large::tenants(10 / divisor, &binary, sheet));
         if size == Size::Full {
             measure(Row::Idle, &|sheet| real::idle(&binary, sheet));
         }

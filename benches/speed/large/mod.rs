@@ -2,12 +2,14 @@
 
 mod clients;
 mod stand_in;
+mod tenants;
 
 use std::{path::Path, thread::sleep, time::Duration};
 
 use serde_json::Value;
 
 use self::stand_in::StandIn;
+pub use self::tenants::tenants;
 use crate::{
     figures::{Sheet, percentile},
     usage,

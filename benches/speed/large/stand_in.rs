@@ -28,8 +28,9 @@ pub struct StandIn {
 }
 
 struct State {
-    world: World,
-    /// All but the Pods, each with its plural.
+    /// Without one, no Pod comes or goes.
+    world: Option<World>,
+    /// All but the workloads' Pods, each with its plural.
     objects: Vec<(String, String)>,
     workloads: Vec<Workload>,
     expire: AtomicBool,
@@ -43,11 +44,25 @@ impl StandIn {
         let functions: Vec<_> = world.functions().map(stored).collect();
         let others =
             world.setting().into_iter().chain(functions.iter().flat_map(|f| world.companions(f)));
+        let objects = others.map(stored).chain(functions.iter().cloned());
+        Self::serve(Some(world), objects, world.workloads(&functions, stored))
+    }
+
+    /// A cluster in which nothing changes.
+    pub fn at_rest(objects: impl Iterator<Item = Value>, workloads: Vec<Workload>) -> Self {
+        Self::serve(None, objects, workloads)
+    }
+
+    fn serve(
+        world: Option<World>,
+        objects: impl Iterator<Item = Value>,
+        workloads: Vec<Workload>,
+    ) -> Self {
         let entry = |object: Value| (plural(&Client::collection_of(&object)), object.to_string());
         let state = Arc::new(State {
             world,
-            objects: others.map(stored).chain(functions.iter().cloned()).map(entry).collect(),
-            workloads: world.workloads(&functions, stored),
+            objects: objects.map(entry).collect(),
+            workloads,
             expire: AtomicBool::default(),
             pod_lists: AtomicUsize::default(),
             watched_after: AtomicUsize::default(),
@@ -101,20 +116,22 @@ impl State {
         let mut out = BufWriter::with_capacity(1 << 16, stream);
         out.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n")?;
         out.flush()?;
-        match (&*plural(path), span.map(Duration::from_secs)) {
-            ("selfsubjectreviews", _) => {
+        match (&*plural(path), span.map(Duration::from_secs), self.world) {
+            ("selfsubjectreviews", ..) => {
                 write!(out, "{}", json!({"status": {"userInfo": {"username": "autofission"}}}))
             }
-            ("pods", Some(span)) => self.watch_pods(&mut out, span),
-            (_, Some(span)) => {
+            ("pods", Some(span), Some(world)) => self.watch_pods(world, &mut out, span),
+            (_, Some(span), _) => {
                 thread::sleep(span);
                 Ok(())
             }
-            ("pods", None) => {
+            ("pods", None, _) => {
                 self.pod_lists.fetch_add(1, Relaxed);
-                list(&mut out, self.workloads.iter().flat_map(Workload::pods))
+                let single = self.objects.iter().filter(|(kind, _)| kind == "pods");
+                let single = single.map(|(_, pod)| pod.clone());
+                list(&mut out, self.workloads.iter().flat_map(Workload::pods).chain(single))
             }
-            (wanted, None) => {
+            (wanted, None, _) => {
                 // Only Fission's own objects are listed by namespace, and there are none.
                 let all = self.objects.iter().filter(|_| !path.contains("/namespaces/"));
                 list(&mut out, all.filter(|(kind, _)| kind == wanted).map(|(_, object)| object))
@@ -127,9 +144,9 @@ impl State {
     }
 
     /// Twenty Pods a second come or go.
-    fn watch_pods(&self, out: &mut impl Write, span: Duration) -> io::Result<()> {
+    fn watch_pods(&self, world: World, out: &mut impl Write, span: Duration) -> io::Result<()> {
         self.watched_after.store(self.pod_lists.load(Relaxed), Relaxed);
-        let mould = Mould::new(&stored(self.world.passer_by()));
+        let mould = Mould::new(&stored(world.passer_by()));
         let started = Instant::now();
         for step in (0..).take_while(|_| started.elapsed() < span) {
             if self.expire.swap(false, Relaxed) {
@@ -137,7 +154,7 @@ impl State {
             }
             let change = ["ADDED", "DELETED"][step / 20 % 2];
             let number = step % 20;
-            let pod = mould.cast(number, &self.world.node(step / 40 * 20 + number));
+            let pod = mould.cast(number, &world.node(step / 40 * 20 + number));
             writeln!(out, r#"{{"type":"{change}","object":{pod}}}"#)?;
             out.flush()?;
             thread::sleep(BETWEEN_CHANGES);
