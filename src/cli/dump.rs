@@ -10,7 +10,7 @@ use super::{error::Error, installed::Installed};
 use crate::manifests::{self, Manifest, Problem};
 use autofission_core::{
     ledger::{Kind, Ledger, Object},
-    model::{Key, PriorityClass},
+    model::{Key, Pod, PriorityClass},
 };
 
 /// A dump of the largest cluster can be split by namespace.
@@ -64,10 +64,15 @@ impl Dump {
 
 /// A dump that was made without volumes or devices does not prove a claim or a class missing.
 fn mark_kinds_left_out(ledger: &mut Ledger, present: &BTreeSet<Kind>) {
+    // No Pod is bound without its claims, so one that is shows that they were left out.
+    let mounts_a_claim =
+        |pod: &Arc<Pod>| pod.node.is_some() && pod.info.placement.volumes.claims().next().is_some();
     if !Kind::STORAGE.iter().any(|kind| present.contains(kind)) {
         for kind in Kind::STORAGE {
             ledger.set_readable(kind, false);
         }
+        let has_claims = ledger.snapshot(None).pods().any(mounts_a_claim);
+        ledger.set_readable(Kind::PersistentVolumeClaim, !has_claims);
     }
     let has_bound_claim = ledger.catalog().volume_claims.iter().any(|claim| claim.bind_completed);
     if has_bound_claim && !present.contains(&Kind::PersistentVolume) {

@@ -86,8 +86,15 @@ impl Bench {
             pod["spec"].get("schedulingGates").is_some()
                 || conditions.any(|condition| condition["reason"] == "Unschedulable")
         };
+        let list = |query: &str| {
+            self.plane.api.list_where("Pod", &format!("labelSelector={label}{query}"))
+        };
+        // Listing them all at each try would cost more than scheduling them.
+        eventually("the scheduler to try each", || {
+            list("&fieldSelector=spec.nodeName%3D&resourceVersion=0").iter().all(failed)
+        });
         eventually_some("the scheduler to decide", || {
-            let pods = self.plane.api.list_where("Pod", &format!("labelSelector={label}"));
+            let pods = list("");
             pods.iter().all(|pod| is_bound(pod) || failed(pod)).then_some(pods)
         })
     }

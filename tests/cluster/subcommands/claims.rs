@@ -124,7 +124,8 @@ fn a_held_ceiling_says_why() {
     assert_mentions(&text(explain(&lowered)), &["3 running replicas beyond its capacity of 5"]);
     assert_mentions(&text(on_dump(&["status"], &lowered)), &["quota/team (held)"]);
 
-    let larger = full_node([function_deployment(&stored("hello"), "990m", "240Mi")]);
+    let rollout = json!({"spec": {"replicas": 8}, "status": {"replicas": 8, "updatedReplicas": 0}});
+    let larger = full_node([function_deployment(&stored("hello"), "990m", "240Mi").with(rollout)]);
     assert_eq!(hold(&json_of(explain(&larger))), json!(["placement", 4, 4]));
 
     // Without a Deployment, nothing would take the room that `idle` is due.
