@@ -69,7 +69,7 @@ fn large_annotations(scale: usize) -> StandIn {
 }
 
 /// Each Pending Pod has eight terms that match the Pods with the label `key`. All bound Pods have
-/// `app`, and those on a tenth of the nodes have `batch`.
+/// `app`, so that leaves it Unschedulable. Those on a tenth of the nodes have `batch`.
 fn pending_pods(scale: usize, pending: usize, key: &'static str) -> StandIn {
     let workload = |number: usize| {
         let mut labels = json!({"app": format!("app-{number}")});
@@ -90,8 +90,10 @@ fn pending_pods(scale: usize, pending: usize, key: &'static str) -> StandIn {
         };
         let terms: Vec<_> = (0..8).map(term).collect();
         let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": terms});
-        pod(&format!("pending-{number}"), "100m", "128Mi")
-            .with(json!({"spec": {"affinity": {"podAntiAffinity": required}}}))
+        let pod = pod(&format!("pending-{number}"), "100m", "128Mi")
+            .with(json!({"spec": {"affinity": {"podAntiAffinity": required}}}));
+        let failed = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
+        if key == "app" { pod.with(json!({"status": {"conditions": [failed]}})) } else { pod }
     });
     let objects = nodes(500 * scale).chain(functions(20 * scale, "hello")).chain(pending);
     StandIn::at_rest(objects, (0..500 * scale).map(workload).collect())
