@@ -174,7 +174,6 @@ fn write_atomically(path: &Path, contents: &str, mode: u32) -> io::Result<()> {
 }
 
 fn shell_quoted(path: &Path) -> String {
-    let text = path.display().to_string();
-    let safe = text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c));
-    if safe { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    // Quoting fails only on a NUL, which no argument can hold.
+    shlex::try_quote(&path.to_string_lossy()).unwrap_or_default().into_owned()
 }

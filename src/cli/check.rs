@@ -1,7 +1,7 @@
 //! `autofission check`: the admission rules over manifests.
 
 use std::{
-    io::{self, Write},
+    io,
     path::{Path, PathBuf},
     process::ExitCode,
     sync::Arc,
@@ -13,7 +13,9 @@ use serde::Serialize;
 use super::{
     error::Error,
     flags::CapacityFlags,
-    output::{BAD, BOLD, Format, WARN, plural, styled},
+    line::styled,
+    output::{BAD, BOLD, Format, WARN, plural},
+    printer::Printer,
     values,
 };
 use crate::manifests::{self, Manifest, Problem};
@@ -92,7 +94,7 @@ enum Severity {
 type Environments = HashMap<Arc<str>, Vec<(Manifest, Arc<Environment>)>>;
 
 impl Check {
-    pub fn run(self, outer: CapacityFlags, out: &mut impl Write) -> Result<ExitCode, Error> {
+    pub fn run(self, outer: CapacityFlags, out: &mut Printer) -> Result<ExitCode, Error> {
         let mut ledger = Ledger::default();
         let mut outcome = Outcome::default();
         let mut functions = Vec::new();
@@ -210,7 +212,7 @@ impl Outcome {
         }
     }
 
-    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+    fn write(&self, out: &mut Printer) -> io::Result<()> {
         for Finding { file, line, severity, function, message } in &self.findings {
             let place = line.map_or_else(|| file.to_string(), |line| format!("{file}:{line}"));
             let severity = match severity {
@@ -220,22 +222,18 @@ impl Outcome {
             };
             let function =
                 function.as_ref().map(|key| format!("Function {key}: ")).unwrap_or_default();
-            let message = message.replace(char::is_control, " ");
-            writeln!(out, "{}: {severity}: {function}{message}", styled(BOLD, place))?;
+            out.line(styled(BOLD, place) + ": " + severity + ": " + function + message)?;
         }
         let count =
             |severity| self.findings.iter().filter(|finding| finding.severity == severity).count();
         let Self { opted_in, refused, .. } = self;
-        write!(
-            out,
-            "{}: {opted_in} opted in, {refused} refused",
-            plural(self.functions, "Function")
-        )?;
+        let functions = plural(self.functions, "Function");
+        let mut totals = vec![format!("{functions}: {opted_in} opted in, {refused} refused")];
         for (severity, noun) in [(Severity::Warning, "warning"), (Severity::Error, "error")] {
             if count(severity) > 0 {
-                write!(out, ", {}", plural(count(severity), noun))?;
+                totals.push(plural(count(severity), noun));
             }
         }
-        writeln!(out)
+        out.line(totals.join(", "))
     }
 }

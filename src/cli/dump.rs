@@ -111,5 +111,5 @@ pub fn fail_on_problems(problems: &[Problem]) -> Result<(), Error> {
         return Ok(());
     }
     let lines: Vec<_> = problems.iter().take(MAX_PROBLEMS_SHOWN).map(ToString::to_string).collect();
-    Err(Error::Usage(lines.join("\nerror: ")))
+    Err(Error::Files(lines))
 }

@@ -7,6 +7,9 @@ pub enum Error {
     /// Something that the user passed is wrong.
     #[error("{0}")]
     Usage(String),
+    /// One message for each problem of the files that the user passed.
+    #[error("{}", .0.join("; "))]
+    Files(Vec<String>),
     #[error("{0}")]
     Failed(String),
     #[error("cannot write the output: {0}")]
@@ -14,9 +17,17 @@ pub enum Error {
 }
 
 impl Error {
+    /// Each is printed on a line of its own.
+    pub fn messages(&self) -> Vec<String> {
+        match self {
+            Self::Files(messages) => messages.clone(),
+            other => vec![other.to_string()],
+        }
+    }
+
     pub fn exit_code(&self) -> ExitCode {
         match self {
-            Self::Usage(_) => ExitCode::from(2),
+            Self::Usage(_) | Self::Files(_) => ExitCode::from(2),
             Self::Failed(_) | Self::Output(_) => ExitCode::FAILURE,
         }
     }

@@ -8,7 +8,10 @@ use serde_json::Value;
 
 use super::{container_flags::ContainerFlags, flags::CapacityFlags};
 use crate::client::Api;
-use autofission_core::{capacity::Settings, model::Key};
+use autofission_core::{
+    capacity::Settings,
+    model::{Key, shell_word},
+};
 
 pub struct Installed {
     pub key: Key,
@@ -52,14 +55,18 @@ impl Installed {
 
     /// The command that applies the chart again, with these further arguments.
     pub fn upgrade(&self, arguments: &str) -> String {
-        let release = &self.release;
-        let namespace = &self.key.namespace;
+        let release = shell_word(&self.release);
+        let namespace = shell_word(&self.key.namespace);
         let command = "deploy/helm/autofission --reset-then-reuse-values";
         format!("helm upgrade {release} -n {namespace} {command} {arguments}").trim_end().to_owned()
     }
 
     pub fn kubectl(&self, verb: &str) -> String {
-        format!("kubectl {verb} -n {} deployment/{}", self.key.namespace, self.key.name)
+        format!(
+            "kubectl {verb} -n {} deployment/{}",
+            shell_word(&self.key.namespace),
+            shell_word(&self.key.name)
+        )
     }
 
     /// By the chart's label anywhere, or else beside Fission. What may not be read is not there.

@@ -14,8 +14,10 @@ mod flags;
 mod hold;
 mod input;
 mod installed;
+mod line;
 mod output;
 mod parse;
+mod printer;
 mod selector;
 mod status;
 mod summary;
@@ -34,6 +36,7 @@ use self::{
     error::Error,
     input::SharedFlags,
     parse::{Cli, Command},
+    printer::Printer,
 };
 use crate::telemetry::{LogFormat, LogLevel, start_log};
 
@@ -49,7 +52,9 @@ pub fn run() -> ExitCode {
         Ok(code) => code,
         Err(Error::Output(error)) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
         Err(error) => {
-            let _ = writeln!(io::stderr(), "error: {error}");
+            for message in error.messages() {
+                let _ = writeln!(Printer::stderr(), "error: {message}");
+            }
             error.exit_code()
         }
     }
@@ -67,7 +72,7 @@ fn run_to_completion(cli: Cli) -> Result<ExitCode, Error> {
 }
 
 async fn dispatch(cli: Cli) -> Result<ExitCode, Error> {
-    let mut out = anstream::stdout();
+    let mut out = Printer::stdout();
     if cli.version {
         writeln!(out, "{}", env!("CARGO_PKG_VERSION"))?;
         return Ok(ExitCode::SUCCESS);
@@ -82,12 +87,12 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Error> {
         Command::Explain(explain) => explain.run(shared, &mut out).await?,
         Command::Check(check) => return check.run(shared.capacity, &mut out),
         Command::Doctor(doctor) => return doctor.run(shared, &mut out).await,
-        Command::Certs(certs) => certs.run(&mut out)?,
+        Command::Certs(certs) => certs.run(&mut io::stdout())?,
         Command::Completions { shell } => {
             // The generator panics on a closed pipe.
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "autofission", &mut script);
-            out.write_all(&script)?;
+            io::stdout().write_all(&script)?;
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -1,11 +1,15 @@
-//! Tables, paragraphs and machine formats.
+//! Tables, numbers and machine formats.
 
-use std::io::{self, Write};
+use std::io;
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
-use textwrap::{Options, WordSplitter, core::display_width};
+use textwrap::core::display_width;
 
+use super::{
+    line::{Line, styled},
+    printer::Printer,
+};
 use autofission_core::model::{Quantity, is_huge_pages};
 
 pub const BOLD: Style = Style::new().bold();
@@ -26,70 +30,36 @@ pub enum Format {
 
 impl Format {
     /// Writes `value` if this is a machine format, and returns whether it is.
-    pub fn serialize(self, out: &mut impl Write, value: &impl Serialize) -> io::Result<bool> {
+    pub fn serialize(self, out: &mut Printer, value: &impl Serialize) -> io::Result<bool> {
         let text = match self {
-            Self::Json => serde_json::to_string_pretty(value)? + "\n",
-            Self::Yaml => serde_saphyr::to_string(value).map_err(io::Error::other)?,
+            Self::Json => serde_json::to_string_pretty(value)?,
+            Self::Yaml => {
+                // In a block, a value's newline would begin a line of the output.
+                let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+                serde_saphyr::to_string_with_options(value, options).map_err(io::Error::other)?
+            }
             Self::Text | Self::Wide => return Ok(false),
         };
-        out.write_all(text.as_bytes())?;
+        for line in text.lines() {
+            out.line(line)?;
+        }
         Ok(true)
     }
 }
 
-/// The stream drops styles where they are not wanted.
-pub fn styled(style: Style, text: impl std::fmt::Display) -> String {
-    format!("{style}{text}{style:#}")
-}
-
-/// Lines in a pipe stay whole, for `grep`.
-fn columns() -> usize {
-    let stated = std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok());
-    match stated.or_else(terminal_width) {
-        Some(columns) => columns.max(40),
-        None => usize::MAX,
-    }
-}
-
-fn terminal_width() -> Option<usize> {
-    let (width, _) = terminal_size::terminal_size_of(io::stdout())?;
-    Some(width.0.into())
-}
-
-/// Writes `text` after `lead`, and wraps it under its own start if that leaves room.
-pub fn paragraph(out: &mut impl Write, lead: &str, text: &str) -> io::Result<()> {
-    // textwrap gives an empty text no indent, which would lose the lead.
-    if text.is_empty() {
-        return writeln!(out, "{}", lead.trim_end());
-    }
-    let columns = columns();
-    let lead_width = display_width(lead);
-    let indent = " ".repeat(if lead_width > columns / 4 * 3 { 4 } else { lead_width });
-    // Names and flags stay whole, so that they can be copied.
-    let options = Options::new(columns)
-        .initial_indent(lead)
-        .subsequent_indent(&indent)
-        .break_words(false)
-        .word_splitter(WordSplitter::NoHyphenation);
-    for line in textwrap::wrap(text, options) {
-        writeln!(out, "{}", line.trim_end())?;
-    }
-    Ok(())
-}
-
 /// The first row is the header.
-pub struct Table(pub Vec<Vec<String>>);
+pub struct Table(pub Vec<Vec<Line>>);
 
 impl Table {
     pub fn new<'a>(header: impl IntoIterator<Item = &'a str>) -> Self {
         Self(vec![header.into_iter().map(|title| styled(DIM, title)).collect()])
     }
 
-    pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
-        self.0.push(cells.into_iter().collect());
+    pub fn row(&mut self, cells: impl IntoIterator<Item: Into<Line>>) {
+        self.0.push(cells.into_iter().map(Into::into).collect());
     }
 
-    pub fn write(&self, out: &mut impl Write, indent: &str) -> io::Result<()> {
+    pub fn write(&self, out: &mut Printer, indent: &str) -> io::Result<()> {
         self.write_rows(out, indent, |_| true)
     }
 
@@ -98,7 +68,7 @@ impl Table {
         for row in &self.0 {
             widths.resize(widths.len().max(row.len()), 0);
             for (width, cell) in widths.iter_mut().zip(row) {
-                *width = display_width(cell).max(*width);
+                *width = display_width(cell.as_str()).max(*width);
             }
         }
         widths
@@ -107,19 +77,19 @@ impl Table {
     /// Only the last column wraps.
     pub fn write_rows(
         &self,
-        out: &mut impl Write,
+        out: &mut Printer,
         indent: &str,
-        wanted: impl Fn(&[String]) -> bool,
+        wanted: impl Fn(&[Line]) -> bool,
     ) -> io::Result<()> {
         let widths = self.column_widths();
         for row in self.0.iter().filter(|row| wanted(row)) {
             let Some((last, cells)) = row.split_last() else { continue };
-            let mut lead = indent.to_owned();
+            let mut lead = Line::from(indent);
             for (cell, widest) in cells.iter().zip(&widths) {
-                lead.push_str(cell);
-                lead.push_str(&" ".repeat(widest + 2 - display_width(cell)));
+                let padding = " ".repeat(widest + 2 - display_width(cell.as_str()));
+                lead = lead + cell.clone() + padding;
             }
-            paragraph(out, &lead, last)?;
+            out.paragraph(lead, last.clone())?;
         }
         Ok(())
     }
@@ -130,10 +100,10 @@ pub fn or_dash(value: Option<impl ToString>) -> String {
 }
 
 /// `after`, with what it was before if that differs.
-pub fn change(before: Option<String>, after: String) -> String {
+pub fn change(before: Option<String>, after: String) -> Line {
     match before {
         Some(before) if before != after => styled(BOLD, format!("{before} -> {after}")),
-        _ => after,
+        _ => after.into(),
     }
 }
 

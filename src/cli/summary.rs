@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::hold::Hold;
+use super::{hold::Hold, line::Line};
 use autofission_core::{
     capacity::{Evaluator, Report, Verdict},
     diagnostics::{Audience, metadata, room},
@@ -112,7 +112,7 @@ impl Summary {
     }
 
     /// One of the numbers, with what it was before if that differs.
-    pub fn show(&self, number: impl Fn(&Numbers) -> String) -> String {
+    pub fn show(&self, number: impl Fn(&Numbers) -> String) -> Line {
         super::output::change(self.before.as_ref().map(&number), number(&self.numbers))
     }
 

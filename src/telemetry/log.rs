@@ -1,5 +1,8 @@
 //! The log, on standard error.
 
+use std::io::{self, Write};
+
+use autofission_core::model::printable;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt};
 
@@ -33,14 +36,32 @@ pub fn start_log(level: LogLevel, format: LogFormat) {
     // Libraries stay silent: their messages can quote objects, and repeat on every retry.
     let filter =
         Targets::new().with_target("autofission", level).with_target(FATAL, LevelFilter::ERROR);
-    let lines =
-        fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    let lines = fmt::layer()
+        .with_writer(|| EventWriter(io::stderr()))
+        .with_target(false)
+        .log_internal_errors(false);
     let registry = tracing_subscriber::registry().with(filter);
     // A program that embeds this one may have a subscriber already, and keeps it.
     let _ = match format {
         LogFormat::Text => registry.with(lines).try_init(),
         LogFormat::Json => registry.with(lines.json().flatten_event(true)).try_init(),
     };
+}
+
+/// Is given one whole event at each write, and keeps it to one printable line. JSON keeps its value.
+struct EventWriter<W>(W);
+
+impl<W: Write> Write for EventWriter<W> {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        let text = String::from_utf8_lossy(event);
+        let line = printable(text.strip_suffix('\n').unwrap_or(&text));
+        self.0.write_all(format!("{line}\n").as_bytes())?;
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// A condition that is logged when it begins or changes, and not while it lasts.

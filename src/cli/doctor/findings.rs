@@ -1,10 +1,14 @@
 //! The result of each check, as `doctor` prints it.
 
-use std::io::{self, Write};
+use std::io;
 
 use serde::Serialize;
 
-use crate::cli::output::{BAD, DIM, GOOD, WARN, paragraph, plural, styled};
+use crate::cli::{
+    line::styled,
+    output::{BAD, DIM, GOOD, WARN, plural},
+    printer::Printer,
+};
 use autofission_core::diagnostics::{Finding, Remedy, Severity};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -75,7 +79,7 @@ impl Findings {
         self.findings.iter().filter(|finding| finding.status == status).count()
     }
 
-    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+    pub fn write(&self, out: &mut Printer) -> io::Result<()> {
         for Entry { check, status, message, remedy } in &self.findings {
             let status = match status {
                 Status::Ok => styled(GOOD, "ok  "),
@@ -83,7 +87,7 @@ impl Findings {
                 Status::Warning => styled(WARN, "warn"),
                 Status::Failed => styled(BAD, "FAIL"),
             };
-            paragraph(out, &format!("{status}  {check:<12}"), message)?;
+            out.paragraph(status + format!("  {check:<12}"), message)?;
             // Never wrapped, so that they can be pasted.
             for command in remedy {
                 writeln!(out, "      $ {command}")?;
@@ -91,6 +95,7 @@ impl Findings {
         }
         let failures = plural(self.count(Status::Failed), "failure");
         let warnings = plural(self.count(Status::Warning), "warning");
-        writeln!(out, "\n{failures}, {warnings}, {} skipped", self.count(Status::Skipped))
+        writeln!(out)?;
+        writeln!(out, "{failures}, {warnings}, {} skipped", self.count(Status::Skipped))
     }
 }

@@ -12,7 +12,7 @@ mod subject;
 mod tiers;
 mod webhook;
 
-use std::{io::Write, process::ExitCode};
+use std::process::ExitCode;
 
 use clap::Args;
 
@@ -25,6 +25,7 @@ use super::{
     input::{SharedFlags, with_progress},
     installed::Installed,
     output::Format,
+    printer::Printer,
     values,
 };
 use crate::client::list_all;
@@ -55,7 +56,7 @@ pub struct Doctor {
 }
 
 impl Doctor {
-    pub async fn run(self, outer: SharedFlags, out: &mut impl Write) -> Result<ExitCode, Error> {
+    pub async fn run(self, outer: SharedFlags, out: &mut Printer) -> Result<ExitCode, Error> {
         let shared = self.shared.or(outer);
         let api = shared.connect().await?;
         let installed = Installed::find(&api, &shared.capacity).await;

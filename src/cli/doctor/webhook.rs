@@ -15,7 +15,7 @@ use crate::{
 use autofission_core::{
     capacity::Evaluator,
     fission::{OptIn, annotation},
-    model::Name,
+    model::{Name, shell_word},
 };
 
 /// As in the chart's alert.
@@ -171,12 +171,16 @@ fn renewal(configuration: Option<&Value>, installed: Option<&Installed>) -> Vec<
         configuration["metadata"]["annotations"]["cert-manager.io/inject-ca-from"].as_str()
     });
     match (source.and_then(|source| source.split_once('/')), installed) {
-        (Some((namespace, name)), _) => vec![
-            format!("kubectl describe certificate -n {namespace} {name}"),
-            format!("cmctl renew -n {namespace} {name}"),
-        ],
+        (Some((namespace, name)), _) => {
+            let target = format!("-n {} {}", shell_word(namespace), shell_word(name));
+            vec![format!("kubectl describe certificate {target}"), format!("cmctl renew {target}")]
+        }
         (None, Some(Installed { key, .. })) => {
-            vec![format!("autofission certs --force --service {} -n {}", key.name, key.namespace)]
+            vec![format!(
+                "autofission certs --force --service {} -n {}",
+                shell_word(&key.name),
+                shell_word(&key.namespace)
+            )]
         }
         (None, None) => vec!["autofission certs --force".to_owned()],
     }

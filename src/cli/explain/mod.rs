@@ -8,7 +8,7 @@ mod text;
 mod tiers;
 mod ways;
 
-use std::{io::Write, sync::Arc};
+use std::sync::Arc;
 
 use clap::Args;
 
@@ -23,6 +23,7 @@ use super::{
     error::{Error, did_you_mean},
     input::{ClusterInput, SharedFlags, View},
     output::{Format, plural},
+    printer::Printer,
     summary::{self, Summary},
 };
 use autofission_core::{
@@ -57,7 +58,7 @@ pub struct Explain {
 }
 
 impl Explain {
-    pub async fn run(self, outer: SharedFlags, out: &mut impl Write) -> Result<(), Error> {
+    pub async fn run(self, outer: SharedFlags, out: &mut Printer) -> Result<(), Error> {
         let input = ClusterInput::load(&self.view, self.shared.or(outer)).await?;
         let evaluators = input.evaluators()?;
         let evaluator = &evaluators.after;

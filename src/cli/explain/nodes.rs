@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::cli::output::{DIM, GOOD, OWN, Table, exact, plural, rough, styled};
+use crate::cli::{
+    line::{Line, styled},
+    output::{DIM, GOOD, OWN, Table, exact, plural, rough},
+};
 use autofission_core::{
     capacity::{Evaluator, FitDetail, Plan},
     model::{Amounts, CPU, Name, Node},
@@ -110,7 +113,7 @@ impl Usage {
         (self.allocatable - self.own - self.free).max(0)
     }
 
-    fn bar(&self) -> String {
+    fn bar(&self) -> Line {
         // Edges are rounded, and not widths, so that the parts always add up.
         let edge = |amount: i128| {
             let cells = (amount * BAR_WIDTH + self.allocatable / 2) / self.allocatable.max(1);
@@ -122,7 +125,7 @@ impl Usage {
         let others = styled(DIM, "#".repeat(others_end));
         let own = styled(OWN, "=".repeat(own_end - others_end));
         let free = styled(GOOD, ".".repeat(free_end.saturating_sub(own_end)));
-        format!("{others}{own}{free}")
+        others + own + free
     }
 
     fn plus(self, other: &Self) -> Self {
@@ -169,11 +172,13 @@ pub fn table(nodes: &[NodeRoom], every_node: bool) -> Table {
         let mut usages = group.iter().filter_map(|node| node.usage.as_ref());
         let usage = usages.next().map(|first| usages.fold(first.clone(), Usage::plus));
         let limit = first.cause.clone().or_else(|| usage.as_ref().map(Usage::describe));
+        let name = if group.len() == 1 { first.name.clone() } else { plural(group.len(), "node") };
+        let room: u64 = group.iter().map(|node| u64::from(node.room)).sum();
         table.row([
-            if group.len() == 1 { first.name.clone() } else { plural(group.len(), "node") },
+            name.into(),
             usage.as_ref().map(Usage::bar).unwrap_or_default(),
-            group.iter().map(|node| u64::from(node.room)).sum::<u64>().to_string(),
-            limit.unwrap_or_default(),
+            room.to_string().into(),
+            limit.unwrap_or_default().into(),
         ]);
     }
     table

@@ -1,9 +1,6 @@
 //! An explanation for a reader.
 
-use std::{
-    collections::BTreeMap,
-    io::{self, Write},
-};
+use std::{collections::BTreeMap, io};
 
 use super::{
     cuts::Cut,
@@ -13,7 +10,9 @@ use super::{
     tiers::Tiers,
 };
 use crate::cli::{
-    output::{BAD, BOLD, DIM, GOOD, OWN, Table, or_dash, paragraph, plural, styled},
+    line::{Line, styled},
+    output::{BAD, BOLD, DIM, GOOD, OWN, Table, or_dash, plural},
+    printer::Printer,
     summary::Summary,
 };
 use autofission_core::{capacity::Limit, model::Tier};
@@ -21,13 +20,13 @@ use autofission_core::{capacity::Limit, model::Tier};
 /// Of one cut, unless the output is wide.
 const MAX_NAMED_VICTIMS: usize = 5;
 
-fn heading(out: &mut impl Write, title: &str, rest: &str) -> io::Result<()> {
+fn heading(out: &mut Printer, title: &str, rest: impl Into<Line>) -> io::Result<()> {
     writeln!(out)?;
-    paragraph(out, &format!("{} ", styled(BOLD, title)), rest)
+    out.paragraph(styled(BOLD, title) + " ", rest)
 }
 
 impl Explanation {
-    pub fn write(&self, out: &mut impl Write, wide: bool) -> io::Result<()> {
+    pub fn write(&self, out: &mut Printer, wide: bool) -> io::Result<()> {
         self.write_head(out)?;
         self.write_cuts(out, wide)?;
         self.write_claims(out)?;
@@ -38,12 +37,10 @@ impl Explanation {
             tiers.write(out)?;
         }
         if !self.nodes.is_empty() {
-            let legend = [(DIM, "# others"), (OWN, "= its replicas"), (GOOD, ". free")];
-            heading(
-                out,
-                "Nodes",
-                &format!("({})", legend.map(|(style, text)| styled(style, text)).join(", ")),
-            )?;
+            let others = styled(DIM, "# others");
+            let own = styled(OWN, "= its replicas");
+            let free = styled(GOOD, ". free");
+            heading(out, "Nodes", Line::from("(") + others + ", " + own + ", " + free + ")")?;
             nodes::table(&self.nodes, wide).write(out, "  ")?;
         }
         if !self.quotas.is_empty() {
@@ -78,7 +75,7 @@ impl Explanation {
             )?;
         }
         for way in &self.ways_to_raise {
-            paragraph(out, "  - ", &way.action)?;
+            out.paragraph("  - ", &way.action)?;
             if let Some(command) = &way.command {
                 writeln!(out, "    {command}")?;
             }
@@ -94,14 +91,14 @@ impl Explanation {
         if !notes.is_empty() {
             heading(out, "Notes", "")?;
         }
-        notes.iter().try_for_each(|note| paragraph(out, "  - ", note))
+        notes.iter().try_for_each(|note| out.paragraph("  - ", note))
     }
 
-    fn write_head(&self, out: &mut impl Write) -> io::Result<()> {
+    fn write_head(&self, out: &mut Printer) -> io::Result<()> {
         let summary = &self.summary;
         let preview = if summary.opted_in { "" } else { "has not opted in, so this is a preview" };
         let title = styled(BOLD, format!("Function {}/{}", summary.namespace, summary.name));
-        paragraph(out, &format!("{title} "), preview)?;
+        out.paragraph(title + " ", preview)?;
         if summary.numbers.ceiling.is_some() || summary.before.is_some() {
             let ceiling = styled(BOLD, summary.show(|numbers| or_dash(numbers.ceiling)));
             let limit = summary.show(|numbers| or_dash(numbers.limited_by.as_ref()));
@@ -110,14 +107,14 @@ impl Explanation {
             } else {
                 String::new()
             };
-            paragraph(out, "  Ceiling   ", &format!("{ceiling}, limited by {limit}{burst}"))?;
-            paragraph(out, "  Capacity  ", &summary.show(|numbers| or_dash(numbers.capacity)))?;
+            out.paragraph("  Ceiling   ", ceiling + ", limited by " + limit + burst)?;
+            out.paragraph("  Capacity  ", summary.show(|numbers| or_dash(numbers.capacity)))?;
         }
         if let Some(hold) = &summary.hold {
-            paragraph(out, "  Held      ", &hold.message)?;
+            out.paragraph("  Held      ", &hold.message)?;
         }
         if let Some(rejection) = &summary.rejection {
-            paragraph(out, &format!("  {}  ", styled(BAD, "Rejected")), rejection)?;
+            out.paragraph(Line::from("  ") + styled(BAD, "Rejected") + "  ", rejection)?;
         }
         if let Some(cause) = &summary.cause {
             let label = match summary.state {
@@ -125,7 +122,7 @@ impl Explanation {
                 "unknown" => "Unknown ",
                 _ => "But     ",
             };
-            paragraph(out, &format!("  {}  ", styled(BAD, label)), cause)?;
+            out.paragraph(Line::from("  ") + styled(BAD, label) + "  ", cause)?;
         }
         let mut now = vec![format!("MaxScale {}", or_dash(summary.max_scale))];
         if let Some(maximum) = summary.hpa_max_replicas {
@@ -135,24 +132,24 @@ impl Explanation {
         if summary.pending > 0 {
             now.push(format!("{} Pending", summary.pending));
         }
-        paragraph(out, "  Now       ", &now.join(", "))
+        out.paragraph("  Now       ", now.join(", "))
     }
 
     fn is_limited_by_a_claim(&self) -> bool {
         self.summary.numbers.limited_by == Some(Limit::Claim.to_string())
     }
 
-    fn write_cuts(&self, out: &mut impl Write, wide: bool) -> io::Result<()> {
+    fn write_cuts(&self, out: &mut Printer, wide: bool) -> io::Result<()> {
         let Some(arithmetic) = &self.arithmetic else { return Ok(()) };
         heading(out, if self.cuts.is_empty() { "Kept at" } else { "Cuts end" }, arithmetic)?;
         for cut in &self.cuts {
             let text = format!("{} for {}: {}", cut.count, cut.claimant, victims(cut, wide));
-            paragraph(out, "  - ", &text)?;
+            out.paragraph("  - ", &text)?;
         }
         Ok(())
     }
 
-    fn write_claims(&self, out: &mut impl Write) -> io::Result<()> {
+    fn write_claims(&self, out: &mut Printer) -> io::Result<()> {
         if !self.claims.is_empty() {
             heading(out, "Its claims", "")?;
         }
@@ -160,7 +157,7 @@ impl Explanation {
             let first = if claim.first_replica { ", its first replica" } else { "" };
             let text =
                 format!("For {}{first}: {}, as {}.", claim.claimant, claim.state, claim.message);
-            paragraph(out, "  - ", &text)?;
+            out.paragraph("  - ", &text)?;
         }
         Ok(())
     }
@@ -198,10 +195,10 @@ fn replicas_by_tier(summary: &Summary) -> String {
 }
 
 impl Tiers {
-    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+    fn write(&self, out: &mut Printer) -> io::Result<()> {
         let base = plural(self.max_base_replicas, "base replica");
         let grace = self.surplus_grace_seconds;
-        heading(out, "Tiers", &format!("{base}, then surplus replicas that end within {grace} s"))?;
+        heading(out, "Tiers", format!("{base}, then surplus replicas that end within {grace} s"))?;
         let mut table = Table::new(["TIER", "CLASS", "PRIORITY", "PREEMPTS"]);
         for (tier, class) in [(Tier::Base, &self.base), (Tier::Surplus, &self.surplus)] {
             table.row([
@@ -215,18 +212,18 @@ impl Tiers {
         if self.base_needs_preemption {
             let text =
                 "Its base replicas fit only once other Functions' surplus replicas give way.";
-            paragraph(out, "  ", text)?;
+            out.paragraph("  ", text)?;
         }
         Ok(())
     }
 }
 
 impl Makeup {
-    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+    fn write(&self, out: &mut Printer) -> io::Result<()> {
         let total: Vec<_> =
             self.requests.iter().map(|(name, request)| format!("{name} {request}")).collect();
         let total = if total.is_empty() { "nothing".to_owned() } else { total.join(", ") };
-        heading(out, "One replica", &format!("requests {total}"))?;
+        heading(out, "One replica", format!("requests {total}"))?;
         let mut table = Table::new(["CONTAINER", "REQUESTS", "FROM"]);
         for parts in self.parts.chunk_by(|a, b| (&a.container, &a.from) == (&b.container, &b.from))
         {
@@ -242,13 +239,13 @@ impl Makeup {
 }
 
 impl Sharing {
-    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+    fn write(&self, out: &mut Printer) -> io::Result<()> {
         let Self { share, alone, weight, .. } = self;
         let about = if self.exact { "" } else { "about " };
         heading(
             out,
             "Fair share",
-            &format!("{about}{share} at weight {weight}, of {alone} if it were alone"),
+            format!("{about}{share} at weight {weight}, of {alone} if it were alone"),
         )?;
         let mut table = Table::new(["COMPETITOR", "WEIGHT", "DEMAND", "SHARE"]);
         for competitor in &self.competitors {

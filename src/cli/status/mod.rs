@@ -4,14 +4,13 @@ mod overview;
 mod spare;
 mod watch;
 
-use std::io::Write;
-
 use clap::Args;
 
 use self::overview::Scope;
 use super::{
     error::Error,
     input::{ClusterInput, SharedFlags, View},
+    printer::Printer,
 };
 
 const EXAMPLES: &str = "\
@@ -45,7 +44,7 @@ pub struct Status {
 }
 
 impl Status {
-    pub async fn run(self, outer: SharedFlags, out: &mut impl Write) -> Result<(), Error> {
+    pub async fn run(self, outer: SharedFlags, out: &mut Printer) -> Result<(), Error> {
         let input = ClusterInput::load(&self.view, self.shared.or(outer)).await?;
         let everywhere =
             self.all_namespaces || (input.api.is_none() && self.view.namespace.is_none());

@@ -1,16 +1,15 @@
 //! What `status` shows, and its text.
 
-use std::{
-    collections::BTreeSet,
-    io::{self, Write},
-};
+use std::{collections::BTreeSet, io};
 
 use serde::Serialize;
 
 use super::spare::Spare;
 use crate::cli::{
     claims::{self, ClaimSummary},
-    output::{BAD, BOLD, Format, Table, WARN, or_dash, paragraph, plural, styled},
+    line::{Line, styled},
+    output::{BAD, BOLD, Format, Table, WARN, or_dash, plural},
+    printer::Printer,
     summary::{self, Summary},
 };
 use autofission_core::{capacity::Evaluator, model::Name};
@@ -95,7 +94,7 @@ impl Scope {
         table
     }
 
-    fn cells(&self, row: &Summary) -> Vec<String> {
+    fn cells(&self, row: &Summary) -> Vec<Line> {
         let hpa = or_dash(row.hpa_max_replicas);
         let mut limit = match row.state {
             "refused" => styled(BAD, "(refused)"),
@@ -104,35 +103,35 @@ impl Scope {
             _ => row.show(|numbers| or_dash(numbers.limited_by.as_ref())),
         };
         if row.opted_in && row.hold.is_some() {
-            limit.push_str(" (held)");
+            limit = limit + " (held)";
         }
         let mut cells = Vec::new();
         if self.namespace.is_none() {
-            cells.push(row.namespace.clone());
+            cells.push(Line::from(&row.namespace));
         }
-        cells.extend([row.name.clone(), row.replicas.to_string()]);
+        cells.extend([Line::from(&row.name), row.replicas.to_string().into()]);
         if self.tiers {
-            cells.push(or_dash(row.has_tiers.then_some(row.base_replicas)));
-            cells.push(or_dash(row.has_tiers.then_some(row.surplus_replicas)));
+            cells.push(or_dash(row.has_tiers.then_some(row.base_replicas)).into());
+            cells.push(or_dash(row.has_tiers.then_some(row.surplus_replicas)).into());
         }
         cells.extend([
-            or_dash(row.max_scale),
-            if row.hpa_drifted() { styled(WARN, hpa) } else { hpa },
+            or_dash(row.max_scale).into(),
+            if row.hpa_drifted() { styled(WARN, hpa) } else { hpa.into() },
             row.show(|numbers| or_dash(numbers.capacity)),
             row.show(|numbers| or_dash(numbers.ceiling)),
             limit,
         ]);
         if self.format == Format::Wide {
             cells.extend([
-                row.min_scale.to_string(),
-                row.pending.to_string(),
-                row.state.to_owned(),
+                row.min_scale.to_string().into(),
+                row.pending.to_string().into(),
+                Line::from(row.state),
             ]);
         }
         cells
     }
 
-    pub fn write(&self, overview: &Overview, out: &mut impl Write) -> io::Result<()> {
+    pub fn write(&self, overview: &Overview, out: &mut Printer) -> io::Result<()> {
         if !overview.functions.is_empty() {
             self.table(&overview.functions).write(out, "")?;
         } else if let Some(namespace) = &self.namespace {
@@ -149,36 +148,36 @@ impl Scope {
         writeln!(out)?;
         overview.spare.write(overview.spare_before.as_ref(), self.tiers, out)?;
         if !overview.claims.is_empty() {
-            paragraph(out, "Claims: ", &claims::count_by_state(&overview.claims))?;
+            out.paragraph("Claims: ", claims::count_by_state(&overview.claims))?;
         }
         if overview.stranded_pods > 0 {
             let pods = plural(overview.stranded_pods, "waiting Pod");
-            writeln!(out, "{}", styled(WARN, format!("No node has room for {pods}.")))?;
+            out.line(styled(WARN, format!("No node has room for {pods}.")))?;
         }
         if !overview.not_modelled.is_empty() {
             let names: Vec<_> = overview.not_modelled.iter().map(String::as_str).collect();
-            paragraph(out, "Not modelled: ", &names.join(", "))?;
+            out.paragraph("Not modelled: ", names.join(", "))?;
         }
         Ok(())
     }
 }
 
-fn write_problems(functions: &[Summary], out: &mut impl Write) -> io::Result<()> {
+fn write_problems(functions: &[Summary], out: &mut Printer) -> io::Result<()> {
     let has_problem = |row: &&Summary| row.cause.is_some() || row.rejection.is_some();
     let rows: Vec<_> = functions.iter().filter(has_problem).collect();
     if !rows.is_empty() {
         writeln!(out)?;
     }
     for row in rows {
-        writeln!(out, "{}", styled(BOLD, format!("{}/{}", row.namespace, row.name)))?;
+        out.line(styled(BOLD, format!("{}/{}", row.namespace, row.name)))?;
         for problem in row.cause.iter().chain(&row.rejection) {
-            paragraph(out, "  ", problem)?;
+            out.paragraph("  ", problem)?;
         }
     }
     Ok(())
 }
 
-fn write_untiered(functions: &[Summary], out: &mut impl Write) -> io::Result<()> {
+fn write_untiered(functions: &[Summary], out: &mut Printer) -> io::Result<()> {
     let mut counts = Vec::new();
     for row in functions.iter().filter(|row| row.has_tiers && row.untiered_replicas > 0) {
         counts.push(format!("{} of {}/{}", row.untiered_replicas, row.namespace, row.name));
@@ -187,5 +186,5 @@ fn write_untiered(functions: &[Summary], out: &mut impl Write) -> io::Result<()>
         return Ok(());
     }
     let text = format!("{}. autofission doctor has the remedy.", counts.join(", "));
-    paragraph(out, &styled(WARN, "Replicas without a tier: "), &text)
+    out.paragraph(styled(WARN, "Replicas without a tier: "), &text)
 }

@@ -1,13 +1,14 @@
 //! The cluster's spare room.
 
-use std::{
-    collections::BTreeMap,
-    io::{self, Write},
-};
+use std::{collections::BTreeMap, io};
 
 use serde::{Serialize, ser::SerializeMap};
 
-use crate::cli::output::{BOLD, Table, change, exact, paragraph, plural, rough, styled};
+use crate::cli::{
+    line::{Line, styled},
+    output::{BOLD, Table, change, exact, plural, rough},
+    printer::Printer,
+};
 use autofission_core::{capacity::Evaluator, model::Amounts};
 
 /// Over the nodes that are Ready and uncordoned.
@@ -68,24 +69,23 @@ impl Spare {
         &self,
         before: Option<&Self>,
         with_borrowed: bool,
-        out: &mut impl Write,
+        out: &mut Printer,
     ) -> io::Result<()> {
         let nodes =
             |spare: &Self| format!("{} of {}", spare.nodes, plural(spare.all_nodes, "node"));
         let tainted =
             if self.tainted > 0 { format!(" ({} tainted)", self.tainted) } else { String::new() };
         let nodes = change(before.map(nodes), nodes(self));
-        paragraph(
-            out,
-            &styled(BOLD, "Spare room "),
-            &format!("on {nodes}, Ready and uncordoned{tainted}"),
+        out.paragraph(
+            styled(BOLD, "Spare room "),
+            Line::from("on ") + nodes + ", Ready and uncordoned" + tainted,
         )?;
         let columns = self.columns(with_borrowed);
         let titles: Vec<_> = columns.iter().map(|(name, _)| name.to_uppercase()).collect();
         let mut table =
             Table::new(["RESOURCE"].into_iter().chain(titles.iter().map(String::as_str)));
         for (resource, _) in self.allocatable.iter() {
-            let mut row = vec![resource.to_string()];
+            let mut row = vec![Line::from(&**resource)];
             for (column, (_, amounts)) in columns.iter().enumerate() {
                 let amounts_before = before.map(|spare| spare.columns(with_borrowed)[column].1);
                 let show = |amounts: &Amounts| rough(resource, amounts.of(resource));

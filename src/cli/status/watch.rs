@@ -1,10 +1,10 @@
 //! `status --watch`.
 
-use std::{io::Write, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use super::overview::Scope;
 use crate::{
-    cli::{error::Error, input::ClusterInput, output::Format, summary::Summary},
+    cli::{error::Error, input::ClusterInput, output::Format, printer::Printer, summary::Summary},
     client::{Store, Watcher},
     controller::{Pass, Schedule},
 };
@@ -15,7 +15,7 @@ const SCHEDULE: Schedule = Schedule { interval: INTERVAL, yield_after: Duration:
 const MAX_AGE: Duration = Duration::from_mins(1);
 
 /// The first list has shown that the cluster can be read, which a watch would only retry.
-pub async fn follow(input: ClusterInput, scope: &Scope, out: &mut impl Write) -> Result<(), Error> {
+pub async fn follow(input: ClusterInput, scope: &Scope, out: &mut Printer) -> Result<(), Error> {
     let ClusterInput { api: Some(api), settings, ledger, .. } = input else { return Ok(()) };
     drop(ledger);
     let store = Arc::new(Store::new(MAX_AGE));
@@ -54,7 +54,7 @@ fn write_changes(
     scope: &Scope,
     old: Option<&[Summary]>,
     new: &[Summary],
-    out: &mut impl Write,
+    out: &mut Printer,
 ) -> std::io::Result<()> {
     let old_rows = old.map(|old| scope.table(old).0).unwrap_or_default();
     scope.table(new).write_rows(out, "", |row| !old_rows.iter().any(|old_row| old_row == row))?;

@@ -1,11 +1,12 @@
 //! What the user is told about a manifest.
 
-use std::io::Write;
-
-use crate::manifests::{Manifest, Problem};
+use crate::{
+    cli::printer,
+    manifests::{Manifest, Problem},
+};
 
 pub fn warn(manifest: &Manifest, path: &str, message: &str) {
-    let _ = writeln!(std::io::stderr(), "warning: {}", manifest.problem(path, message));
+    printer::warn(manifest.problem(path, message));
 }
 
 /// `field` is one that every whole object of its kind has.

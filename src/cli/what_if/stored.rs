@@ -1,13 +1,13 @@
 //! What the cluster stores about the workloads of a what-if. The ledger keeps too little of them.
 
-use std::{collections::BTreeSet, io::Write};
+use std::collections::BTreeSet;
 
 use kube::core::{ApiResource, DynamicObject, Request, Resource, params::ListParams};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::workload::{PodWire, Workload, WorkloadKind};
-use crate::{client::Api, manifests::Manifest};
+use crate::{cli::printer, client::Api, manifests::Manifest};
 use autofission_core::model::{HashMap, Key, Name, PodSpec, decode};
 
 pub struct Stored {
@@ -109,11 +109,10 @@ async fn list<T: DeserializeOwned>(
     match api.retrying(|| api.execute::<List<T>>(collection.list(&params))).await {
         Ok(list) => list.items,
         Err(error) => {
-            let _ = writeln!(
-                std::io::stderr(),
-                "warning: --with cannot list {plural} in {namespace}, so it knows less of what \
+            printer::warn(format_args!(
+                "--with cannot list {plural} in {namespace}, so it knows less of what \
                  exists there: {error}"
-            );
+            ));
             Vec::new()
         }
     }

@@ -1,9 +1,11 @@
 //! The shell commands that remedies are made of.
+//!
+//! Whatever comes from an object goes through [`shell_word`].
 
 use crate::{
     capacity::{Plan, Plans, TierSettings},
     fission::{EXECUTOR, Function},
-    model::{Key, Name, Pod},
+    model::{Key, Name, Pod, shell_word},
 };
 
 /// The release of Fission that is installed.
@@ -29,9 +31,9 @@ impl<'a> FissionVersion<'a> {
 
 /// Changes values of Fission's own release, and keeps its version.
 pub fn upgrade_fission(plans: &Plans, arguments: &str) -> String {
-    let namespace = &plans.settings.fission_namespace;
+    let namespace = shell_word(&plans.settings.fission_namespace);
     let version = match FissionVersion::of(plans) {
-        Some(version) => format!(" --version {}", version.tag),
+        Some(version) => format!(" --version {}", shell_word(version.tag)),
         None => String::new(),
     };
     format!(
@@ -42,35 +44,43 @@ pub fn upgrade_fission(plans: &Plans, arguments: &str) -> String {
 
 /// After this, Fission builds the Function's workload afresh.
 pub(super) fn recreate_workload(plan: &Plan) -> String {
-    let namespace = &plan.owner.namespace;
-    let name = &plan.function.key.name;
+    let namespace = shell_word(&plan.owner.namespace);
+    let name = shell_word(&plan.function.key.name);
     format!("kubectl delete deployment,service,hpa -n {namespace} -l functionName={name}")
 }
 
 pub(super) fn update_function(function: &Function, flags: &str) -> String {
-    let Key { namespace, name } = &function.key;
+    let namespace = shell_word(&function.key.namespace);
+    let name = shell_word(&function.key.name);
     format!("fission function update --name {name} -n {namespace} {flags}")
 }
 
 pub(super) fn explain(function: &Function) -> String {
-    format!("autofission explain {}", function.key)
+    format!("autofission explain {}", shell_word(&function.key.to_string()))
 }
 
 pub(super) fn restart_executor(plans: &Plans) -> String {
-    format!("kubectl rollout restart -n {} deployment/{EXECUTOR}", plans.settings.fission_namespace)
+    let namespace = shell_word(&plans.settings.fission_namespace);
+    format!("kubectl rollout restart -n {namespace} deployment/{EXECUTOR}")
 }
 
 pub(super) fn environment_target(Key { namespace, name }: &Key) -> String {
-    format!("environments.fission.io {name} -n {namespace}")
+    format!("environments.fission.io {} -n {}", shell_word(name), shell_word(namespace))
 }
 
 pub(super) fn pod_target(pod: &Pod) -> String {
-    format!("pod/{} -n {}", pod.key.name, pod.key.namespace)
+    format!("pod/{} -n {}", shell_word(&pod.key.name), shell_word(&pod.key.namespace))
 }
 
 /// `spec` is a JSON object.
 pub(super) fn patch_environment(key: &Key, spec: &str) -> String {
-    format!(r#"kubectl patch {} --type merge -p '{{"spec":{spec}}}'"#, environment_target(key))
+    patch_spec(&environment_target(key), spec)
+}
+
+/// `target` is quoted already, and `spec` is a JSON object.
+pub(super) fn patch_spec(target: &str, spec: &str) -> String {
+    let patch = shell_word(&format!(r#"{{"spec":{spec}}}"#));
+    format!("kubectl patch {target} --type merge -p {patch}")
 }
 
 /// A merge patch for a Pod spec. The API server fills in the other two fields from the class.
@@ -93,5 +103,5 @@ pub(super) fn create_class(tiers: &TierSettings, class: &Name) -> String {
     } else {
         "--value=-10 --preemption-policy=Never"
     };
-    format!("kubectl create priorityclass {class} {flags}")
+    format!("kubectl create priorityclass {} {flags}", shell_word(class))
 }

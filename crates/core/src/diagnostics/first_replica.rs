@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     capacity::{ClaimId, Evaluator, Plan, Report},
-    model::{Key, Name, Pod, Tier},
+    model::{Key, Name, Pod, Tier, shell_word},
 };
 
 struct Cause {
@@ -120,16 +120,16 @@ fn never_preempts(
     let is_default_class = deployment.template.spec.priority_class_name.is_empty();
     let replacement = if is_default_class { Some(base_class(evaluator)?) } else { None };
     let patch = commands::class_patch(replacement);
-    let namespace = &deployment.key.namespace;
-    let name = &deployment.key.name;
+    let namespace = shell_word(&deployment.key.namespace);
+    let name = shell_word(&deployment.key.name);
+    let target = format!("deployment -n {namespace} {name}");
+    let spec = format!(r#"{{"template":{{"spec":{patch}}}}}"#);
     Some(Cause {
         clause: format!(
             "{fault}. Change the class in its Deployment now, and in the Environment's or \
              Fission's podspec for good"
         ),
-        steps: vec![format!(
-            r#"kubectl patch deployment -n {namespace} {name} --type merge -p '{{"spec":{{"template":{{"spec":{patch}}}}}}}'"#
-        )],
+        steps: vec![commands::patch_spec(&target, &spec)],
     })
 }
 
@@ -185,7 +185,7 @@ fn base_class(evaluator: &Evaluator) -> Option<&Name> {
 
 /// Only Pods without a node, so that a replica that has started meanwhile stays.
 fn delete_pending(plan: &Plan) -> String {
-    let namespace = &plan.owner.namespace;
-    let selector = commands::replica_selector(plan);
-    format!("kubectl delete pods -n {namespace} -l '{selector}' --field-selector spec.nodeName=")
+    let namespace = shell_word(&plan.owner.namespace);
+    let selector = shell_word(&commands::replica_selector(plan));
+    format!("kubectl delete pods -n {namespace} -l {selector} --field-selector spec.nodeName=")
 }

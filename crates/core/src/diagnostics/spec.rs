@@ -7,6 +7,7 @@ use super::{
 use crate::{
     capacity::{Plan, Plans},
     fission::{Function, Refusal},
+    model::shell_word,
 };
 
 /// One finding for each field at fault.
@@ -60,8 +61,8 @@ pub fn empty_environment_namespace(function: &Function) -> Option<Finding> {
     }
     let namespace = &function.key.namespace;
     let message = format!("{FIELD} is empty, so it gets no Deployment: set it to {namespace}");
-    let patch = format!(r#"'{{"spec":{{"environment":{{"namespace":"{namespace}"}}}}}}'"#);
-    let command = format!("kubectl patch {} --type merge -p {patch}", function.kubectl_target());
+    let spec = serde_json::json!({"environment": {"namespace": namespace}});
+    let command = commands::patch_spec(&function.kubectl_target(), &spec.to_string());
     Some(Finding::new(Severity::Failure, FIELD, message).with_steps([command]))
 }
 
@@ -86,7 +87,8 @@ pub fn unwatched_namespace(function: &Function, plans: &Plans) -> Option<Finding
     }
     let mut namespaces: Vec<&str> = plans.fission.additional_namespaces().map(|n| &**n).collect();
     namespaces.push(namespace);
-    let arguments = format!("--set 'additionalFissionNamespaces={{{}}}'", namespaces.join(","));
+    let value = format!("additionalFissionNamespaces={{{}}}", namespaces.join(","));
+    let arguments = format!("--set {}", shell_word(&value));
     let message = format!("Fission does not watch namespace {namespace}, so it gets no Pods");
     let finding = Finding::new(Severity::Failure, "metadata.namespace", message);
     Some(finding.with_steps([commands::upgrade_fission(plans, &arguments)]))

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     capacity::{Evaluator, Plan, Plans, Report, TierProblem},
-    model::{Pod, TIER_LABEL, Tier},
+    model::{Pod, TIER_LABEL, Tier, shell_word},
 };
 
 /// A Function can have thousands of replicas.
@@ -112,12 +112,12 @@ pub fn untiered_replicas(evaluator: &Evaluator, report: &Report) -> Option<Findi
 /// Deleting needs no room, and the replicas that become base keep serving throughout.
 pub(super) fn steps_to_give_tiers(report: &Report, untiered: &[&Pod]) -> Vec<String> {
     let plan = &report.plan;
-    let namespace = &plan.owner.namespace;
+    let namespace = shell_word(&plan.owner.namespace);
     let missing_base = plan.function.floor().saturating_sub(report.base_replicas) as usize;
     let (kept, replaced) = untiered.split_at(missing_base.min(untiered.len()));
     let mut steps = Vec::new();
     if !kept.is_empty() {
-        let names: Vec<_> = kept.iter().map(|pod| &*pod.key.name).collect();
+        let names: Vec<_> = kept.iter().map(|pod| shell_word(&pod.key.name)).collect();
         let target = format!("--overwrite pods -n {namespace} {}", names.join(" "));
         steps.push(format!("kubectl annotate {target} {BASE_DELETION_COST}"));
         steps.push(format!("kubectl label {target} {TIER_LABEL}={}", Tier::Base.name()));
@@ -130,7 +130,7 @@ pub(super) fn steps_to_give_tiers(report: &Report, untiered: &[&Pod]) -> Vec<Str
 }
 
 fn replace_untiered(plan: &Plan, per_round: usize) -> String {
-    let namespace = &plan.owner.namespace;
+    let namespace = shell_word(&plan.owner.namespace);
     let selector = format!(
         "{},{TIER_LABEL} notin ({},{})",
         commands::replica_selector(plan),
@@ -141,14 +141,16 @@ fn replace_untiered(plan: &Plan, per_round: usize) -> String {
     let round = match &plan.deployment {
         // The wait is bounded, since a neighbour may take the room that a round frees.
         Some(deployment) => {
-            let name = &deployment.key.name;
+            let name = shell_word(&deployment.key.name);
             let wait = format!("kubectl rollout status -n {namespace} deployment/{name}");
             format!("{delete} || exit 255; {wait} --timeout=20s || true")
         }
         None => delete,
     };
+    let selector = shell_word(&selector);
+    let round = shell_word(&round);
     format!(
-        "kubectl get pods -n {namespace} -l '{selector}' -o name | xargs -r -n {per_round} \
-         sh -c '{round}' sh"
+        "kubectl get pods -n {namespace} -l {selector} -o name | xargs -r -n {per_round} \
+         sh -c {round} sh"
     )
 }

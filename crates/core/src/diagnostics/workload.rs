@@ -8,7 +8,7 @@ use crate::{
     capacity::{Plan, Plans, Report},
     fission::annotation,
     ledger::Kind,
-    model::Name,
+    model::{Name, shell_word},
 };
 
 const MAX_SCALE: &str = "spec.InvokeStrategy.ExecutionStrategy.MaxScale";
@@ -39,7 +39,7 @@ fn steps_to_annotation(plan: &Plan, label: &Name) -> Option<Vec<String>> {
     }
     Some(vec![
         function.annotate_command(&format!("{label}={value}")),
-        format!("kubectl label {} {label}-", function.kubectl_target()),
+        format!("kubectl label {} {}-", function.kubectl_target(), shell_word(label)),
     ])
 }
 

@@ -29,6 +29,7 @@ mod selector;
 mod sorted_map;
 mod spread;
 mod storage;
+mod text;
 mod tier;
 mod toleration;
 mod volume;
@@ -55,6 +56,7 @@ pub use resources::{Amounts, Requirements, Resources, Side, is_extended, is_huge
 pub use selector::{LabelSelector, NodeSelector, Operator, Requirement};
 pub use spread::{NodeInclusionPolicies, Spread, TopologySpreadConstraint};
 pub use storage::{Availability, ClaimSpec, PersistentVolume, PersistentVolumeClaim, StorageClass};
+pub use text::{is_unprintable, printable, shell_word};
 pub use tier::{TIER_LABEL, Tier};
 pub use toleration::Toleration;
 pub use volume::{Volume, Volumes};
