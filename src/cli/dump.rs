@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{error::Error, installed::Installed};
+use super::{discovery::Candidates, error::Error};
 use crate::manifests::{self, Manifest, Problem};
 use autofission_core::{
     ledger::{Kind, Ledger, Object},
@@ -19,7 +19,7 @@ const MAX_PROBLEMS_SHOWN: usize = 20;
 
 pub struct Dump {
     pub ledger: Ledger,
-    pub controllers: Vec<Installed>,
+    pub candidates: Candidates,
 }
 
 impl Dump {
@@ -30,15 +30,13 @@ impl Dump {
         mut observe: impl FnMut(&Manifest),
     ) -> Result<Self, Error> {
         let mut ledger = Ledger::default();
-        let mut controllers = Vec::new();
+        let mut candidates = Candidates::default();
         let mut undecodable = Vec::new();
         let mut kinds = BTreeSet::new();
         let mut problems = manifests::read(paths, LARGEST_DUMP_MIB, |manifest| {
             observe(&manifest);
             kinds.extend(manifest.kind);
-            if manifest.kind == Some(Kind::Deployment) {
-                controllers.extend(Installed::of(&manifest.json(namespace)));
-            }
+            candidates.observe(&manifest, namespace);
             match manifest.object(namespace) {
                 Some(Ok(object)) => {
                     ledger.apply(object);
@@ -50,15 +48,15 @@ impl Dump {
         problems.append(&mut undecodable);
         fail_on_problems(&problems)?;
         if ledger == Ledger::default() {
-            let example =
-                "kubectl get nodes,pods,functions,environments,pvc,pv,sc,csinodes -A -o yaml";
+            let example = "kubectl get nodes,pods,functions,environments,deployments,clusterrolebindings,\
+                 pvc,pv,sc,csinodes -A -o yaml";
             return Err(Error::Usage(format!(
                 "-f gave no Kubernetes object. Make a dump with: {example}"
             )));
         }
         infer_priority_classes(&mut ledger);
         mark_kinds_left_out(&mut ledger, &kinds);
-        Ok(Self { ledger, controllers })
+        Ok(Self { ledger, candidates })
     }
 }
 

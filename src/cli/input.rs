@@ -10,12 +10,13 @@ use std::{
 use clap::Args;
 
 use super::{
+    discovery::{Candidates, Discovery},
     dump::Dump,
     error::Error,
     flags::{CapacityFlags, ClusterFlags},
     installed::Installed,
     output::Format,
-    values,
+    printer, values,
     what_if::{Change, WhatIf},
 };
 use crate::client::{Api, list_all};
@@ -28,6 +29,9 @@ use autofission_core::{
 /// The controller's flags, which may stand before or after a subcommand.
 #[derive(Args)]
 pub struct SharedFlags {
+    /// The controller's Deployment, whose flags apply [default: the one that its release points to]
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = values::namespaced_name)]
+    pub installation: Option<Key>,
     #[command(flatten)]
     pub cluster: ClusterFlags,
     #[command(flatten)]
@@ -36,7 +40,16 @@ pub struct SharedFlags {
 
 impl SharedFlags {
     pub fn or(self, other: Self) -> Self {
-        Self { cluster: self.cluster.or(other.cluster), capacity: self.capacity.or(other.capacity) }
+        Self {
+            installation: self.installation.or(other.installation),
+            cluster: self.cluster.or(other.cluster),
+            capacity: self.capacity.or(other.capacity),
+        }
+    }
+
+    pub async fn discover(&self, api: &Api) -> Result<Discovery, Error> {
+        let named = self.installation.as_ref();
+        Candidates::fetch(api, &self.capacity, named).await?.choose(&self.capacity, named)
     }
 
     pub async fn connect(&self) -> Result<Api, Error> {
@@ -88,12 +101,13 @@ pub struct Evaluators {
 impl ClusterInput {
     pub async fn load(view: &View, shared: SharedFlags) -> Result<Self, Error> {
         if !view.filename.is_empty() {
-            return Self::from_files(view, shared.capacity);
+            return Self::from_files(view, shared);
         }
         let api = shared.connect().await?;
         let namespace = view.namespace.clone().unwrap_or_else(|| api.namespace().into());
         let mut change = view.what_if.read(&namespace)?;
-        let installed = Installed::find(&api, &shared.capacity).await;
+        let Discovery { installed, warnings } = shared.discover(&api).await?;
+        warnings.iter().for_each(printer::warn);
         let settings = Installed::settings(installed.as_ref(), shared.capacity);
         let ledger = with_progress(list_all(&api, &settings.fission_namespace)).await;
         let ledger = ledger.map_err(|failure| Error::Failed(failure.to_string()))?;
@@ -122,16 +136,18 @@ impl ClusterInput {
         })
     }
 
-    fn from_files(view: &View, flags: CapacityFlags) -> Result<Self, Error> {
+    fn from_files(view: &View, shared: SharedFlags) -> Result<Self, Error> {
         let namespace = view.namespace.clone().unwrap_or_else(|| "default".into());
         let mut change = view.what_if.read(&namespace)?;
-        let Dump { ledger, controllers } = Dump::read(&view.filename, &namespace, |manifest| {
+        let Dump { ledger, candidates } = Dump::read(&view.filename, &namespace, |manifest| {
             if let Some(change) = &mut change {
                 change.stored.observe(manifest, &namespace);
             }
         })?;
-        let installed = Installed::choose(controllers.into_iter(), &flags);
-        let settings = Installed::settings(installed.as_ref(), flags);
+        let Discovery { installed, warnings } =
+            candidates.choose(&shared.capacity, shared.installation.as_ref())?;
+        warnings.iter().for_each(printer::warn);
+        let settings = Installed::settings(installed.as_ref(), shared.capacity);
         let controller = installed.map(|installed| installed.key);
         Ok(Self { ledger, settings, controller, namespace, api: None, change })
     }

@@ -7,7 +7,6 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{container_flags::ContainerFlags, flags::CapacityFlags};
-use crate::client::Api;
 use autofission_core::{
     capacity::Settings,
     model::{Key, shell_word},
@@ -16,16 +15,10 @@ use autofission_core::{
 pub struct Installed {
     pub key: Key,
     /// The Helm release.
-    release: String,
+    pub release: String,
     pub service_account: String,
     pub ready_replicas: u64,
     pub cli: ContainerFlags,
-}
-
-#[derive(Deserialize)]
-struct List {
-    #[serde(default)]
-    items: Vec<Value>,
 }
 
 impl Installed {
@@ -67,38 +60,5 @@ impl Installed {
             shell_word(&self.key.namespace),
             shell_word(&self.key.name)
         )
-    }
-
-    /// By the chart's label anywhere, or else beside Fission. What may not be read is not there.
-    pub async fn find(api: &Api, flags: &CapacityFlags) -> Option<Self> {
-        let namespace = flags.clone().settings().fission_namespace;
-        for path in [
-            "/apis/apps/v1/deployments?labelSelector=app.kubernetes.io%2Fname%3Dautofission"
-                .to_owned(),
-            format!("/apis/apps/v1/namespaces/{namespace}/deployments"),
-        ] {
-            match api.get::<List>(&path).await {
-                Ok(List { items }) => {
-                    let found = Self::choose(items.iter().filter_map(Self::of), flags);
-                    if found.is_some() {
-                        return found;
-                    }
-                }
-                Err(error) if error.code().is_some() => {}
-                // The list that follows will say what is wrong.
-                Err(_) => break,
-            }
-        }
-        None
-    }
-
-    /// Of several releases, the one that manages what the flags name, by default or not.
-    pub fn choose(all: impl Iterator<Item = Self>, flags: &CapacityFlags) -> Option<Self> {
-        let opt_in = |flags: CapacityFlags| {
-            let opt_in = flags.settings().opt_in;
-            (opt_in.key, opt_in.value)
-        };
-        let wanted = opt_in(flags.clone());
-        all.min_by_key(|installed| opt_in(installed.cli.capacity.clone()) != wanted)
     }
 }

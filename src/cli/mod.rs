@@ -6,6 +6,7 @@ mod claims;
 mod container;
 mod container_flags;
 mod controller;
+mod discovery;
 mod doctor;
 mod dump;
 mod error;
@@ -18,6 +19,7 @@ mod line;
 mod output;
 mod parse;
 mod printer;
+mod release;
 mod selector;
 mod status;
 mod summary;
@@ -81,7 +83,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Error> {
         return Ok(cli.controller.run(&cli.cluster, cli.capacity).await);
     };
     start_log(LogLevel::Warning, LogFormat::Text);
-    let shared = SharedFlags { cluster: cli.cluster, capacity: cli.capacity };
+    let shared = SharedFlags { cluster: cli.cluster, capacity: cli.capacity, installation: None };
     match command {
         Command::Status(status) => status.run(shared, &mut out).await?,
         Command::Explain(explain) => explain.run(shared, &mut out).await?,

@@ -8,7 +8,7 @@ use std::{
 use autofission_core::{
     capacity::Sharing,
     fission::Headroom,
-    model::{Name, Quantity},
+    model::{Key, Name, Quantity},
 };
 
 type Parsed<T> = Result<T, String>;
@@ -104,6 +104,15 @@ pub fn name(text: &str) -> Parsed<Name> {
         return Err(expected("a Kubernetes name of lowercase letters, digits, dots and dashes"));
     }
     Ok(text.into())
+}
+
+pub fn namespaced_name(text: &str) -> Parsed<Key> {
+    match text.split_once('/') {
+        Some((namespace, name)) if is_dns_name(namespace) && is_dns_name(name) => {
+            Ok(Key::new(namespace, name))
+        }
+        _ => Err(expected("NAMESPACE/NAME, such as fission/autofission")),
+    }
 }
 
 pub fn name_or_empty(text: &str) -> Parsed<Name> {

@@ -32,7 +32,8 @@ pub fn examine(evaluator: &Evaluator, installed: Option<&Installed>, findings: &
         }
         let message = format!(
             "namespace {namespace} has no executor, so the fetcher's size and Fission's other settings \
-             are assumed. Find it, and name its namespace"
+             are assumed. Find it, and name its namespace. Any tenant can make a look-alike, so check \
+             who owns that namespace"
         );
         let name = installed
             .map(|installed| installed.upgrade("--set controller.fissionNamespace=NAMESPACE"));

@@ -21,6 +21,7 @@ use self::{
     subject::Subject,
 };
 use super::{
+    discovery::Discovery,
     error::Error,
     input::{SharedFlags, with_progress},
     installed::Installed,
@@ -59,7 +60,7 @@ impl Doctor {
     pub async fn run(self, outer: SharedFlags, out: &mut Printer) -> Result<ExitCode, Error> {
         let shared = self.shared.or(outer);
         let api = shared.connect().await?;
-        let installed = Installed::find(&api, &shared.capacity).await;
+        let Discovery { installed, warnings } = shared.discover(&api).await?;
         let settings = Installed::settings(installed.as_ref(), shared.capacity);
         let installed = installed.as_ref();
         let mut findings = Findings::default();
@@ -69,6 +70,10 @@ impl Doctor {
             Ok(ledger) => {
                 let evaluator = Evaluator::new(ledger.snapshot(None), &settings, None);
                 fission::examine(&evaluator, installed, &mut findings);
+                for warning in warnings {
+                    let list = "kubectl get deployments -A -l app.kubernetes.io/name=autofission";
+                    findings.add(Status::Warning, "controller", warning, [list.to_owned()]);
+                }
                 controller::examine(&api, installed, &settings, &mut findings).await;
                 access::examine(&api, installed, &evaluator, &mut findings).await;
                 let has_webhook = webhook::examine(

@@ -3,6 +3,8 @@
 mod check;
 mod claims;
 mod doctor;
+mod hostile_text;
+mod installation;
 mod live;
 mod offline;
 mod remedies;
