@@ -1,6 +1,6 @@
 //! Splits YAML or JSON into objects, within limits of depth and of expansion.
 
-use std::rc::Rc;
+use std::{borrow::Cow, fmt::Write, rc::Rc};
 
 use serde::de::IgnoredAny;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput};
@@ -25,8 +25,8 @@ pub fn parse(text: &str, take: Take) -> Vec<ParseError> {
     let mut errors = Vec::new();
     let mut alias_budget = ALIAS_MIB << 20;
     let mut lines_before = 0;
-    for part in json_values(text).unwrap_or_else(|| vec![text]) {
-        let parser = Parser::new_from_str(part);
+    for part in json_values(text).unwrap_or_else(|| vec![text.into()]) {
+        let parser = Parser::new_from_str(&part);
         let required_labels = HashMap::default();
         let mut reader = Reader {
             parser,
@@ -49,7 +49,7 @@ pub fn parse(text: &str, take: Take) -> Vec<ParseError> {
 }
 
 /// JSON values may follow each other with no `---`, as `jq` writes them.
-fn json_values(text: &str) -> Option<Vec<&str>> {
+fn json_values(text: &str) -> Option<Vec<Cow<'_, str>>> {
     if !text.trim_start().starts_with(['{', '[']) {
         return None;
     }
@@ -57,10 +57,28 @@ fn json_values(text: &str) -> Option<Vec<&str>> {
     let mut values = Vec::new();
     let mut start = 0;
     while stream.next().transpose().ok()?.is_some() {
-        values.push(&text[start..stream.byte_offset()]);
+        values.push(json_as_yaml(&text[start..stream.byte_offset()]));
         start = stream.byte_offset();
     }
     Some(values)
+}
+
+/// A string in JSON may hold characters that YAML forbids, and kubectl leaves them unescaped.
+fn json_as_yaml(json: &str) -> Cow<'_, str> {
+    let is_forbidden =
+        |character| matches!(character, '\u{7f}'..='\u{9f}' | '\u{fffe}' | '\u{ffff}');
+    if !json.contains(is_forbidden) {
+        return Cow::Borrowed(json);
+    }
+    let mut yaml = String::new();
+    for character in json.chars() {
+        if is_forbidden(character) {
+            let _ = write!(yaml, "\\u{:04x}", u32::from(character));
+        } else {
+            yaml.push(character);
+        }
+    }
+    Cow::Owned(yaml)
 }
 
 struct Reader<'a> {
