@@ -10,7 +10,7 @@ use super::{
     line::{Line, styled},
     printer::Printer,
 };
-use autofission_core::model::{Quantity, is_huge_pages};
+use autofission_core::model::{Quantity, is_huge_pages, printable};
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
@@ -34,8 +34,11 @@ impl Format {
         let text = match self {
             Self::Json => serde_json::to_string_pretty(value)?,
             Self::Yaml => {
-                // In a block, a value's newline would begin a line of the output.
-                let options = serde_saphyr::ser_options! { prefer_block_scalars: false };
+                // A block shows a value's newlines as they are, and knows no escapes.
+                let prefer_block_scalars =
+                    !printable(&serde_json::to_string(value)?).contains('\\');
+                let options =
+                    serde_saphyr::ser_options! { prefer_block_scalars: prefer_block_scalars };
                 serde_saphyr::to_string_with_options(value, options).map_err(io::Error::other)?
             }
             Self::Text | Self::Wide => return Ok(false),

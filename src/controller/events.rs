@@ -20,6 +20,7 @@ use autofission_core::{
     diagnostics::{Audience, room, workload},
     fission::Function,
     ledger::Kind,
+    model::printable,
 };
 
 const CHANGED: &str = "MaxScaleChanged";
@@ -143,7 +144,7 @@ impl Events {
             reporting_instance: cut(&self.instance, 128),
             action: Some("Reconcile".to_owned()),
             reason: Some((*reason).to_owned()),
-            note: cut(note, 1024),
+            note: cut(&printable(note), 1024),
             regarding: Some(ObjectReference {
                 api_version: Some(Kind::Function.api_version().to_owned()),
                 kind: Some(Kind::Function.name().to_owned()),

@@ -66,14 +66,24 @@ fn cluster() -> Value {
     ])
 }
 
-/// Every key and every value.
+/// Every value, and every key of the maps whose keys the user chooses.
 fn collect_strings(value: &Value, strings: &mut BTreeSet<String>) {
+    const MAPS: [&str; 6] =
+        ["labels", "annotations", "requests", "allocatable", "hard", "nodeSelector"];
     match value {
-        Value::String(text) => strings.extend([text.clone()]),
+        Value::String(text) => {
+            strings.insert(text.clone());
+        }
         Value::Array(items) => items.iter().for_each(|item| collect_strings(item, strings)),
         Value::Object(fields) => {
-            strings.extend(fields.keys().cloned());
-            fields.values().for_each(|field| collect_strings(field, strings));
+            for (name, field) in fields {
+                if let Some(map) = field.as_object()
+                    && MAPS.contains(&name.as_str())
+                {
+                    strings.extend(map.keys().cloned());
+                }
+                collect_strings(field, strings);
+            }
         }
         _ => {}
     }

@@ -8,7 +8,7 @@ use json_patch::PatchOperation;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json, value::RawValue};
 
-use crate::model::{Name, decode};
+use crate::model::{Name, decode, is_unprintable};
 
 /// The name of the objects that `doctor` creates in a dry run.
 pub const PROBE: &str = "autofission-doctor";
@@ -189,7 +189,7 @@ impl Response {
 /// The `fission` CLI escapes double quotes and newlines.
 fn plain(message: &str) -> String {
     let shortened: String = message.chars().take(MAX_MESSAGE_CHARS).collect();
-    shortened.replace('"', "'").replace(char::is_control, " ")
+    shortened.replace('"', "'").replace(is_unprintable, " ")
 }
 
 #[cfg(test)]
@@ -205,8 +205,9 @@ mod tests {
     fn messages_are_sent_on_one_line_without_double_quotes() {
         let mut response = Response::denied("a \"b\"\nc".to_owned());
         response.warnings.push("\"d\"\te".to_owned());
+        response.warnings.push("f\u{9b}\u{202e}\u{2028}g".to_owned());
         let json = response.to_json("uid");
         assert_eq!(json["response"]["status"]["message"], "a 'b' c");
-        assert_eq!(json["response"]["warnings"], json!(["'d' e"]));
+        assert_eq!(json["response"]["warnings"], json!(["'d' e", "f   g"]));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::model::{Key, Name};
+use crate::model::{Key, Name, printable};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Limit {
@@ -22,9 +22,9 @@ pub enum Limit {
 impl fmt::Display for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Resource(name) => f.write_str(name),
+            Self::Resource(name) => f.write_str(&printable(name)),
             Self::Placement => f.write_str("placement"),
-            Self::Quota(key) => write!(f, "quota/{}", key.name),
+            Self::Quota(key) => write!(f, "quota/{}", printable(&key.name)),
             Self::FairShare => f.write_str("fair-share"),
             Self::Claim => f.write_str("claim"),
             Self::Rollout => f.write_str("rollout"),

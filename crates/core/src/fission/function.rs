@@ -6,7 +6,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
 use super::{annotation, kept_annotations::KeptAnnotations, spec::decode_spec};
-use crate::model::{CPU, DecodeError, Key, Labels, MEMORY, Name, Requirements};
+use crate::model::{CPU, DecodeError, Key, Labels, MEMORY, Name, Requirements, shell_word};
 
 /// Fission's default for `idletimeout`.
 const DEFAULT_IDLE_SECONDS: u32 = 120;
@@ -49,12 +49,17 @@ impl Function {
 
     /// How kubectl's commands name it.
     pub fn kubectl_target(&self) -> String {
-        format!("functions.fission.io {} -n {}", self.key.name, self.key.namespace)
+        format!(
+            "functions.fission.io {} -n {}",
+            shell_word(&self.key.name),
+            shell_word(&self.key.namespace)
+        )
     }
 
     /// The command that makes a change such as `KEY=VALUE` or `KEY-`.
     pub fn annotate_command(&self, change: &str) -> String {
-        format!("kubectl annotate --overwrite {} {change}", self.kubectl_target())
+        let parts: Vec<_> = change.splitn(2, '=').map(shell_word).collect();
+        format!("kubectl annotate --overwrite {} {}", self.kubectl_target(), parts.join("="))
     }
 
     /// The lowest `MaxScale` that Fission accepts.

@@ -1,6 +1,6 @@
 //! Why an opted-in Function cannot be managed, and what mends it.
 
-use crate::model::{DecodeError, Name};
+use crate::model::{DecodeError, Name, is_unprintable};
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
@@ -66,5 +66,5 @@ pub fn excerpt(text: &str) -> String {
     if characters.next().is_some() {
         start.push('…');
     }
-    start.replace(char::is_control, " ")
+    start.replace(is_unprintable, " ")
 }
