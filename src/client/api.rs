@@ -10,7 +10,7 @@ use autofission_core::{
     model::{Key, decode},
 };
 use bytes::Bytes;
-use http::{HeaderValue, Method, header};
+use http::{HeaderValue, Method, StatusCode, header};
 use http_body_util::BodyExt;
 use kube::{
     client::Body,
@@ -20,6 +20,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::time::{sleep, timeout};
 
 use super::{
+    credentials::Credentials,
     error::{ApiError, Failure},
     query::{BuiltRequest, collection},
 };
@@ -29,7 +30,8 @@ const JSON: &str = "application/json";
 
 #[derive(Clone)]
 pub struct Api {
-    pub(super) client: kube::Client,
+    pub(super) credentials: Arc<Credentials>,
+    pub(super) namespace: Arc<str>,
     /// The host and port, for messages.
     pub(super) server: Arc<str>,
     pub timeout: Duration,
@@ -38,7 +40,7 @@ pub struct Api {
 
 impl Api {
     pub fn namespace(&self) -> &str {
-        self.client.default_namespace()
+        &self.namespace
     }
 
     pub fn failure(&self, verb: &'static str, resource: &'static str, error: ApiError) -> Failure {
@@ -105,7 +107,7 @@ impl Api {
         headers.insert(header::ACCEPT, HeaderValue::from_static(JSON));
         headers.insert(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
 
-        let reply = with_deadline(self.timeout, self.client.send(request.map(Body::from))).await?;
+        let reply = with_deadline(self.timeout, self.send_signed_in(request)).await?;
         if reply.status().is_success() {
             return Ok(reply.into_body());
         }
@@ -114,6 +116,21 @@ impl Api {
         let json = self.read_to_end(body).await.unwrap_or_default();
         let status: Status = serde_json::from_slice(&json).unwrap_or_default();
         Err(ApiError::from_status(&status.with_code(head.status.as_u16()), &head.headers))
+    }
+
+    /// A request that gets a 401 has had no effect, so even a write may be sent again.
+    async fn send_signed_in(
+        &self,
+        request: http::Request<Vec<u8>>,
+    ) -> kube::Result<http::Response<Body>> {
+        let used = self.credentials.current();
+        let reply = used.client.send(request.clone().map(Body::from)).await?;
+        if reply.status() == StatusCode::UNAUTHORIZED
+            && let Some(client) = self.credentials.replace(&used).await
+        {
+            return client.send(request.map(Body::from)).await;
+        }
+        Ok(reply)
     }
 
     async fn read_to_end(&self, body: Body) -> Result<Bytes, ApiError> {

@@ -1,13 +1,14 @@
 //! Finds the cluster and its credentials.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use futures::FutureExt;
 use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
 };
 
-use super::api::Api;
+use super::{api::Api, credentials::Credentials};
 
 #[derive(Debug, Clone)]
 pub struct Connection {
@@ -28,13 +29,33 @@ pub enum ConnectError {
 
 impl Connection {
     pub async fn open(&self) -> Result<Api, ConnectError> {
+        let config = self.client_config().await?;
+        let url = config.cluster_url.clone();
+        let server = host_and_port(&url).into();
+        let namespace = config.default_namespace.as_str().into();
+        let client = Client::try_from(config).map_err(|error| self.error(&error))?;
+        let connection = self.clone();
+        let reopen = move || connection.clone().reopen(url.clone()).boxed();
+        let credentials = Arc::new(Credentials::new(client, Box::new(reopen)));
+        Ok(Api { credentials, namespace, server, timeout: self.timeout, retries: self.retries })
+    }
+
+    /// With the credentials as they are now. `None` if the kubeconfig has turned to another cluster.
+    async fn reopen(self, url: http::Uri) -> Option<Client> {
+        let config = self.client_config().await.ok()?;
+        if config.cluster_url != url {
+            return None;
+        }
+        // A credential plugin runs in this call.
+        tokio::task::spawn_blocking(|| Client::try_from(config).ok()).await.ok()?
+    }
+
+    async fn client_config(&self) -> Result<Config, ConnectError> {
         let mut config = self.load_config().await?;
         // The client's own retries have no deadline, and would repeat writes.
         config.default_retry = false;
         config.connect_timeout = Some(self.timeout);
-        let server = host_and_port(&config.cluster_url).into();
-        let client = Client::try_from(config).map_err(|error| self.error(&error))?;
-        Ok(Api { client, server, timeout: self.timeout, retries: self.retries })
+        Ok(config)
     }
 
     fn uses_service_account(&self) -> bool {

@@ -6,6 +6,8 @@ use http::{HeaderMap, StatusCode, header};
 use kube::core::Status;
 
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
+/// The API server asks for a minute at most. This is against a proxy that asks for days.
+const MAX_RETRY_AFTER: Duration = Duration::from_mins(10);
 const MAX_MESSAGE_CHARS: usize = 700;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -27,7 +29,7 @@ impl ApiError {
         Self::Status {
             code: status.code,
             message: loggable_message(status),
-            retry_after: retry_after(headers),
+            retry_after: retry_after(headers).or_else(|| retry_after_seconds(status)),
             warnings: warnings.filter_map(|text| text.to_str().ok()).map(str::to_owned).collect(),
         }
     }
@@ -52,19 +54,29 @@ impl ApiError {
             || matches!(self.code(), Some(410 | 429 | 500 | 502 | 503 | 504))
     }
 
-    /// The pause before the next try, after this many in a row have failed.
+    /// The pause before the next try, after this many in a row have failed. It is partly random, so
+    /// that requests which failed together do not return together.
     pub fn backoff(&self, failures: u32) -> Duration {
-        let mut pause = Duration::from_millis(100 << failures.min(6));
-        if let Self::Status { retry_after: Some(retry_after), .. } = self {
-            pause = pause.max(*retry_after);
-        }
-        pause.min(MAX_BACKOFF)
+        let longest = Duration::from_millis(100 << failures.min(6)).min(MAX_BACKOFF);
+        let pause = longest.mul_f64(1.0 - fastrand::f64() / 4.0);
+        pause.max(self.requested_pause().unwrap_or_default())
+    }
+
+    /// What `Retry-After` asks for, and up to a quarter more.
+    pub fn requested_pause(&self) -> Option<Duration> {
+        let Self::Status { retry_after: Some(asked), .. } = self else { return None };
+        Some(MAX_RETRY_AFTER.min(*asked).mul_f64(1.0 + fastrand::f64() / 4.0))
     }
 }
 
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let seconds = headers.get(header::RETRY_AFTER)?.to_str().ok()?;
     seconds.parse().ok().map(Duration::from_secs)
+}
+
+fn retry_after_seconds(status: &Status) -> Option<Duration> {
+    let seconds = status.details.as_ref()?.retry_after_seconds;
+    (seconds > 0).then(|| Duration::from_secs(seconds.into()))
 }
 
 /// One short line that quotes no object.
@@ -121,15 +133,29 @@ impl std::error::Error for Failure {}
 mod tests {
     use super::*;
 
+    fn throttled(seconds: u64) -> ApiError {
+        let headers = HeaderMap::from_iter([(header::RETRY_AFTER, seconds.into())]);
+        ApiError::from_status(&Status::default().with_code(429), &headers)
+    }
+
     #[test]
-    fn no_backoff_exceeds_five_seconds() {
-        let status = Status::default().with_code(429);
-        let headers = HeaderMap::from_iter([(header::RETRY_AFTER, http::HeaderValue::from(32))]);
-        let throttled = ApiError::from_status(&status, &headers);
-        for error in [ApiError::Timeout, throttled] {
-            assert_eq!(error.backoff(u32::MAX), MAX_BACKOFF);
-            assert!(error.backoff(0) <= MAX_BACKOFF);
+    fn no_backoff_exceeds_five_seconds_unless_the_server_asks() {
+        for failures in [0, 6, u32::MAX] {
+            assert!(ApiError::Timeout.backoff(failures) <= MAX_BACKOFF);
         }
+        assert!(ApiError::Timeout.backoff(u32::MAX) > MAX_BACKOFF / 2);
+    }
+
+    #[test]
+    fn retry_after_is_waited_in_full_with_jitter() {
+        let event = r#"{"code":429,"details":{"retryAfterSeconds":32}}"#;
+        let event = ApiError::from_status(&serde_json::from_str(event).unwrap(), &HeaderMap::new());
+        for error in [throttled(32), event] {
+            let pauses: Vec<_> = (0..20).map(|failures| error.backoff(failures)).collect();
+            assert!(pauses.iter().all(|pause| (32..=40).contains(&pause.as_secs())), "{pauses:?}");
+            assert!(pauses.iter().any(|pause| *pause != pauses[0]));
+        }
+        assert!(throttled(u64::MAX).backoff(0) < 2 * MAX_RETRY_AFTER);
     }
 
     #[test]

@@ -2,10 +2,12 @@
 
 mod api;
 mod connection;
+mod credentials;
 mod error;
 mod list;
 mod list_decoder;
 mod query;
+mod restore;
 mod store;
 mod watcher;
 

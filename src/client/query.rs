@@ -15,6 +15,9 @@ use kube::core::{
 /// Pages are streamed, so their size costs only the API server memory.
 const PAGE_SIZE: u32 = 5000;
 
+/// A list for one name reads one key of etcd, and tells its revision whether or not the key exists.
+const UNUSED_NAME: &str = "autofission-resource-version";
+
 /// What the methods of [`Request`] return.
 pub type BuiltRequest = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
@@ -24,6 +27,8 @@ pub struct Query {
     collection: Request,
     field_selector: Option<String>,
     label_selector: Option<String>,
+    /// Whether the API server may answer from its cache, however old.
+    cached: bool,
 }
 
 impl Query {
@@ -37,12 +42,35 @@ impl Query {
         Self::new(kind, &key.namespace).fields(&format!("metadata.name={}", key.name))
     }
 
+    pub fn pods_on(node: &str) -> Self {
+        Self::new(Kind::Pod, "").fields(&format!("spec.nodeName={node}"))
+    }
+
+    /// A list that is made only for its `resourceVersion`.
+    pub(super) fn version_of(kind: Kind) -> Self {
+        let namespace = if kind.is_namespaced() { "default" } else { "" };
+        Self::named(kind, &Key::new(namespace, UNUSED_NAME))
+    }
+
+    /// The same for this query's kind, within what its role allows.
+    pub(super) fn version_only(&self) -> Self {
+        match self.kind {
+            Kind::Executor | Kind::ConfigMap => self.clone(),
+            kind => Self::version_of(kind),
+        }
+    }
+
+    pub(super) fn cached(self) -> Self {
+        Self { cached: true, ..self }
+    }
+
     /// The first page has no token.
     pub(super) fn list_request(&self, continue_token: Option<&str>) -> BuiltRequest {
         self.collection.list(&ListParams {
             field_selector: self.field_selector.clone(),
             label_selector: self.label_selector.clone(),
-            limit: Some(PAGE_SIZE),
+            limit: (!self.cached).then_some(PAGE_SIZE),
+            resource_version: self.cached.then(|| "0".to_owned()),
             continue_token: continue_token.map(str::to_owned),
             ..ListParams::default()
         })
@@ -71,7 +99,7 @@ impl Query {
 
     fn new(kind: Kind, namespace: &str) -> Self {
         let collection = collection(kind, namespace);
-        Self { kind, collection, field_selector: None, label_selector: None }
+        Self { kind, collection, field_selector: None, label_selector: None, cached: false }
     }
 
     fn fields(self, selector: &str) -> Self {

@@ -12,11 +12,19 @@ use autofission_core::{
     model::{Pod, Tier},
 };
 use parking_lot::{Condvar, Mutex};
+use tokio::sync::Notify;
+
+/// How often the watchers' thread shows that it runs.
+pub(super) const HEARTBEAT: Duration = Duration::from_secs(1);
+/// Without a heartbeat for this long, the process was stopped or starved.
+const MAX_STALL: Duration = Duration::from_secs(3);
 
 pub struct Store {
     state: Mutex<State>,
     changed: Condvar,
     max_age: Duration,
+    /// Tells a watcher that what it has delivered is not to be trusted.
+    list_requests: BTreeMap<Kind, Notify>,
 }
 
 struct State {
@@ -26,6 +34,13 @@ struct State {
     preempted_surplus_replicas: u64,
     /// A kind is absent until its first list.
     kinds: BTreeMap<Kind, SyncState>,
+    /// The `resourceVersion` of each kind's last list or event.
+    reached_versions: BTreeMap<Kind, u64>,
+    /// When each kind was last listed because the API server contradicted it.
+    distrusted: BTreeMap<Kind, Instant>,
+    last_heartbeat: Instant,
+    interruptions: u64,
+    restores: u64,
     /// Whether anything has changed since the last snapshot.
     dirty: bool,
 }
@@ -49,6 +64,16 @@ pub struct Health {
     pub staleness: Option<Staleness>,
     /// Some watch is down. Its kind is not stale yet, but may be behind the others.
     pub watch_down: bool,
+    /// Grows with each time in which changes went unseen, however short.
+    pub interruptions: u64,
+    /// Grows with each restore of etcd.
+    pub restores: u64,
+}
+
+impl Health {
+    pub fn is_current(self) -> bool {
+        self.staleness.is_none() && !self.watch_down
+    }
 }
 
 impl Store {
@@ -59,9 +84,15 @@ impl Store {
             base_admissions: BaseAdmissions::new(seed.try_into().unwrap_or_default()),
             preempted_surplus_replicas: 0,
             kinds: BTreeMap::new(),
+            reached_versions: BTreeMap::new(),
+            distrusted: BTreeMap::new(),
+            last_heartbeat: Instant::now(),
+            interruptions: 0,
+            restores: 0,
             dirty: false,
         };
-        Self { state: Mutex::new(state), changed: Condvar::new(), max_age }
+        let list_requests = Kind::ALL.iter().map(|kind| (*kind, Notify::new())).collect();
+        Self { state: Mutex::new(state), changed: Condvar::new(), max_age, list_requests }
     }
 
     pub fn max_age(&self) -> Duration {
@@ -72,13 +103,61 @@ impl Store {
         self.apply(kind, |state| state.ledger.replace(kind, objects));
     }
 
-    pub(super) fn apply_event(&self, kind: Kind, event: WatchEvent) {
-        self.apply(kind, |state| {
-            if let WatchEvent::Changed(Object::Pod(pod)) = &event {
-                state.observe_pod(pod);
-            }
-            event.apply(&mut state.ledger)
-        });
+    pub(super) fn apply_event(&self, event: WatchEvent) {
+        let mut state = self.state.lock();
+        if let WatchEvent::Changed(Object::Pod(pod)) = &event {
+            state.observe_pod(pod);
+        }
+        if event.apply(&mut state.ledger) {
+            self.notify(&mut state);
+        }
+    }
+
+    pub(super) fn set_reached_version(&self, kind: Kind, version: Option<&str>) {
+        let versions = &mut self.state.lock().reached_versions;
+        match version.and_then(|version| version.parse().ok()) {
+            Some(version) => versions.insert(kind, version),
+            None => versions.remove(&kind),
+        };
+    }
+
+    pub(super) fn reached_versions(&self) -> BTreeMap<Kind, u64> {
+        self.state.lock().reached_versions.clone()
+    }
+
+    /// Has every kind listed again.
+    pub(super) fn note_restore(&self) {
+        self.state.lock().restores += 1;
+        for kind in Kind::ALL {
+            self.request_list(*kind);
+        }
+    }
+
+    /// Has a kind listed again, at most once within the maximum age. Returns whether it will be.
+    pub fn distrust(&self, kind: Kind) -> bool {
+        let mut state = self.state.lock();
+        if state.distrusted.get(&kind).is_some_and(|time| time.elapsed() < self.max_age) {
+            return false;
+        }
+        state.distrusted.insert(kind, Instant::now());
+        drop(state);
+        self.request_list(kind);
+        true
+    }
+
+    fn request_list(&self, kind: Kind) {
+        self.mark_disconnected(kind);
+        self.list_requests[&kind].notify_one();
+    }
+
+    pub(super) async fn list_requested(&self, kind: Kind) {
+        self.list_requests[&kind].notified().await;
+    }
+
+    pub(super) fn heartbeat(&self) {
+        let mut state = self.state.lock();
+        state.notice_stall();
+        state.last_heartbeat = Instant::now();
     }
 
     /// For a Pod's review, which cannot wait for a pass. `None` while a list is being applied.
@@ -109,15 +188,22 @@ impl Store {
         }
     }
 
-    /// Records that a watch is open, although it has sent nothing.
+    /// Records that a watch is open and has caught up.
     pub(super) fn mark_connected(&self, kind: Kind) {
         self.apply(kind, |_| false);
+    }
+
+    pub(super) fn is_connected(&self, kind: Kind) -> bool {
+        matches!(self.state.lock().kinds.get(&kind), Some(SyncState::Connected { .. }))
     }
 
     pub(super) fn mark_disconnected(&self, kind: Kind) {
         let mut state = self.state.lock();
         if let Some(&SyncState::Connected { last_sync }) = state.kinds.get(&kind) {
             state.kinds.insert(kind, SyncState::Disconnected { last_sync });
+            if kind.affects_verdicts() {
+                state.interruptions += 1;
+            }
             self.notify(&mut state);
         }
     }
@@ -173,6 +259,8 @@ impl Store {
     pub fn snapshot(&self) -> (Snapshot, Health) {
         let mut state = self.state.lock();
         state.dirty = false;
+        // After a stop, this thread may be the first to run.
+        state.notice_stall();
         let health = state.health(self.max_age);
         (state.ledger.snapshot(health.staleness), health)
     }
@@ -184,6 +272,12 @@ impl Store {
 }
 
 impl State {
+    fn notice_stall(&mut self) {
+        if self.last_heartbeat.elapsed() > MAX_STALL {
+            self.interruptions += 1;
+        }
+    }
+
     /// Before the ledger has this version of it.
     fn observe_pod(&mut self, pod: &Pod) {
         self.base_admissions.confirm(pod);
@@ -198,7 +292,12 @@ impl State {
     fn health(&self, max_age: Duration) -> Health {
         let watch_down = verdict_kinds()
             .any(|kind| matches!(self.kinds.get(&kind), Some(SyncState::Disconnected { .. })));
-        Health { staleness: self.staleness(max_age), watch_down }
+        Health {
+            staleness: self.staleness(max_age),
+            watch_down,
+            interruptions: self.interruptions,
+            restores: self.restores,
+        }
     }
 
     fn staleness(&self, max_age: Duration) -> Option<Staleness> {

@@ -18,12 +18,15 @@ use super::{
     list::{can_go_without, is_unserved, list},
     list_decoder::log_skipped,
     query::Query,
-    store::Store,
+    restore::{is_cache_ahead_of_etcd, watch_for_restores},
+    store::{HEARTBEAT, Store},
 };
 use crate::telemetry::LogOnce;
 
 /// A watch from too old a version opens with 200 and then fails. One that lasts this long is real.
 const ESTABLISHED_AFTER: Duration = Duration::from_millis(200);
+/// A resumed watch first replays what it missed. It has caught up at its first lull, or after this.
+const MAX_REPLAY: Duration = Duration::from_secs(2);
 
 pub struct Watcher {
     api: Api,
@@ -37,6 +40,8 @@ pub struct Watcher {
     resource_version: Option<String>,
     /// Whether lists stand in for a forbidden watch.
     polling: bool,
+    /// Whether the API server's cache has yet to be compared with etcd, before a watch is opened.
+    suspects_cache: bool,
     consecutive_failures: u32,
     failure_log: LogOnce,
 }
@@ -50,12 +55,17 @@ impl Watcher {
         poll_interval: Duration,
     ) -> JoinError {
         let mut watchers = JoinSet::new();
-        for query in Query::all(fission_namespace) {
+        let queries = Query::all(fission_namespace);
+        for query in queries.clone() {
             watchers.spawn(Self::new(api.clone(), store.clone(), query, poll_interval).run());
         }
+        let mut restores = std::pin::pin!(watch_for_restores(api, store, &queries));
         loop {
-            if let Some(Err(error)) = watchers.join_next().await {
-                return error;
+            store.heartbeat();
+            tokio::select! {
+                Some(Err(error)) = watchers.join_next() => return error,
+                never = &mut restores => match never {},
+                () = sleep(HEARTBEAT) => {}
             }
         }
     }
@@ -70,37 +80,88 @@ impl Watcher {
             watch_timeout,
             resource_version: None,
             polling: false,
+            suspects_cache: false,
             consecutive_failures: 0,
             failure_log: LogOnce::default(),
         }
     }
 
     async fn run(mut self) -> Infallible {
+        let store = self.store.clone();
         loop {
-            let started = Instant::now();
-            let needs_list = self.resource_version.is_none();
-            if needs_list {
-                self.relist().await;
-            }
-            let Some(resource_version) = self.resource_version.clone() else { continue };
-            match self.watch(&resource_version).await {
-                Ok(()) => self.polling = false,
-                Err(error) if matches!(error.code(), Some(403 | 405)) => {
-                    self.resource_version = None;
-                    if needs_list {
-                        self.wait_for_next_poll(started).await;
-                    }
+            tokio::select! {
+                biased;
+                () = store.list_requested(self.query.kind) => {
+                    self.set_resource_version(None);
+                    self.suspects_cache = true;
                 }
-                Err(error) => {
-                    // Only a watch that was dropped once is resumed. After a longer gap it would
-                    // replay states that have passed, and after a restore of etcd it would stay empty.
-                    if self.consecutive_failures > 0 || !matches!(error, ApiError::Transport(_)) {
-                        self.resource_version = None;
-                    }
-                    self.back_off("watch", error).await;
-                }
+                () = self.list_and_watch() => {}
             }
         }
+    }
+
+    /// Lists if that is due, runs one watch, and waits until the next is worth a try.
+    async fn list_and_watch(&mut self) {
+        let started = Instant::now();
+        // Asked before the list, so that the watch starts from a revision that the cache has passed.
+        let may_watch = self.may_use_cache().await;
+        let needs_list = self.resource_version.is_none();
+        if needs_list {
+            self.relist().await;
+        }
+        let Some(resource_version) = self.resource_version.clone() else { return };
+        if !may_watch {
+            self.set_resource_version(None);
+            self.consecutive_failures = 0;
+            sleep(self.poll_interval.saturating_sub(started.elapsed())).await;
+            return;
+        }
+        match self.watch(&resource_version).await {
+            Ok(()) => self.polling = false,
+            Err(error) if matches!(error.code(), Some(403 | 405)) => {
+                self.set_resource_version(None);
+                if needs_list {
+                    self.wait_for_next_poll(started).await;
+                }
+            }
+            Err(error) => {
+                if !self.may_resume_after(&error) {
+                    self.set_resource_version(None);
+                }
+                self.back_off("watch", error).await;
+            }
+        }
+    }
+
+    /// After an outage a list is the quicker and surer way to the present. But a server that
+    /// throttles has asked for less work, and a list is far more.
+    fn may_resume_after(&self, error: &ApiError) -> bool {
+        let dropped_once =
+            self.consecutive_failures == 0 && matches!(error, ApiError::Transport(_));
+        dropped_once || error.code() == Some(429)
+    }
+
+    /// Watches are served from the API server's cache.
+    async fn may_use_cache(&mut self) -> bool {
+        if !self.suspects_cache {
+            return true;
+        }
+        match is_cache_ahead_of_etcd(&self.api, &self.query).await {
+            Ok(false) => self.suspects_cache = false,
+            Ok(true) => self.failure_log.warn(format!(
+                "the API server's cache of {} is from before a restore of etcd: listing instead \
+                 of watching. Restart the API servers",
+                self.query.kind.description()
+            )),
+            // The list that follows tells of it.
+            Err(_) => {}
+        }
+        !self.suspects_cache
+    }
+
+    fn set_resource_version(&mut self, version: Option<String>) {
+        self.store.set_reached_version(self.query.kind, version.as_deref());
+        self.resource_version = version;
     }
 
     /// Sets the `resourceVersion` to watch from, or else waits until another list is worth a try.
@@ -110,7 +171,7 @@ impl Watcher {
         let error = match list(&self.api, &self.query).await {
             Ok((objects, resource_version)) => {
                 self.store.apply_list(kind, objects);
-                self.resource_version = Some(resource_version);
+                self.set_resource_version(Some(resource_version));
                 return;
             }
             Err(error) => error,
@@ -164,71 +225,76 @@ impl Watcher {
         }
     }
 
-    /// Runs one watch to its end, and notes the `resourceVersion` that it reached.
+    /// Runs one watch to its end.
     async fn watch(&mut self, from_version: &str) -> Result<(), ApiError> {
-        // Only the last event's version is needed, so no other is searched for it.
-        let mut last_event = Vec::new();
-        let result = self.read_events(from_version, &mut last_event).await;
-        if !last_event.is_empty() {
-            let reached_version = Metadata::of_event(&last_event).resource_version;
-            if reached_version.is_empty() {
-                return Err(ApiError::Malformed);
-            }
-            self.resource_version = Some(reached_version);
-        }
-        result
-    }
-
-    /// Leaves the last event that was applied in `last_event`.
-    async fn read_events(
-        &mut self,
-        from_version: &str,
-        last_event: &mut Vec<u8>,
-    ) -> Result<(), ApiError> {
+        let kind = self.query.kind;
         let request = self.query.watch_request(from_version, self.watch_timeout);
         let mut body = self.api.stream(request).await?;
         let opened = Instant::now();
-        // The server ends the watch at its timeout, so a longer silence is a dead connection.
-        let max_silence = self.watch_timeout + self.watch_timeout.min(self.api.timeout);
+        // The server ends the watch at its timeout. One that runs on is dead, or delivers the past.
+        let max_duration = self.watch_timeout + self.watch_timeout.min(self.api.timeout);
         let mut buffer = Vec::new();
-        let mut established = false;
+        let mut caught_up = false;
+        let is_resumed = !self.store.is_connected(kind);
         loop {
-            let limit = if established { max_silence } else { ESTABLISHED_AFTER };
-            match next_chunk(&mut body, limit).await {
-                Ok(Some(chunk)) => self.apply_lines(&chunk, &mut buffer, last_event)?,
-                Ok(None) if opened.elapsed() >= ESTABLISHED_AFTER => return Ok(()),
-                Ok(None) => return Err(ApiError::Transport("the watch ended at once".to_owned())),
-                Err(ApiError::Timeout) if !established => {
-                    self.store.mark_connected(self.query.kind);
+            let remaining = max_duration.saturating_sub(opened.elapsed());
+            let limit = if caught_up { remaining } else { ESTABLISHED_AFTER };
+            let chunk = next_chunk(&mut body, limit).await;
+            if opened.elapsed() > max_duration {
+                return Err(ApiError::Timeout);
+            }
+            let has_ended = matches!(chunk, Ok(None));
+            match chunk {
+                Ok(Some(chunk)) => {
+                    self.apply_lines(&chunk, &mut buffer)?;
+                    if is_resumed && !caught_up && opened.elapsed() < MAX_REPLAY {
+                        continue;
+                    }
                 }
+                Ok(None) if opened.elapsed() < ESTABLISHED_AFTER => {
+                    return Err(ApiError::Transport("the watch ended at once".to_owned()));
+                }
+                Ok(None) => {}
+                Err(ApiError::Timeout) if !caught_up => {}
                 Err(error) => return Err(error),
             }
-            if !established {
-                established = true;
+            self.store.mark_connected(kind);
+            if !caught_up {
+                caught_up = true;
                 self.reset_failures();
+            }
+            if has_ended {
+                return Ok(());
             }
         }
     }
 
     /// Applies each line that `chunk` completes, and leaves the start of the next in `buffer`.
-    fn apply_lines(
-        &self,
-        chunk: &[u8],
-        buffer: &mut Vec<u8>,
-        last_event: &mut Vec<u8>,
-    ) -> Result<(), ApiError> {
+    fn apply_lines(&mut self, chunk: &[u8], buffer: &mut Vec<u8>) -> Result<(), ApiError> {
         let chunk_start = buffer.len();
         buffer.extend_from_slice(chunk);
         let mut line_start = 0;
+        let mut last_applied = None;
+        let mut result = Ok(());
         for newline in memchr::memchr_iter(b'\n', chunk) {
-            let line_end = chunk_start + newline;
-            let line = &buffer[line_start..line_end];
-            self.apply_event(line)?;
-            line.clone_into(last_event);
-            line_start = line_end + 1;
+            let line = &buffer[line_start..chunk_start + newline];
+            result = self.apply_event(line);
+            if result.is_err() {
+                break;
+            }
+            last_applied = Some(line);
+            line_start += line.len() + 1;
+        }
+        // Only the last event's version is needed, so no other is searched for it.
+        if let Some(line) = last_applied {
+            let version = Metadata::of_event(line).resource_version;
+            if version.is_empty() {
+                return Err(ApiError::Malformed);
+            }
+            self.set_resource_version(Some(version));
         }
         buffer.drain(..line_start);
-        Ok(())
+        result
     }
 
     fn apply_event(&self, line: &[u8]) -> Result<(), ApiError> {
@@ -241,7 +307,7 @@ impl Watcher {
             WatchEvent::Undecodable(kind, key, error) => log_skipped(*kind, key, error),
             _ => {}
         }
-        self.store.apply_event(self.query.kind, event);
+        self.store.apply_event(event);
         Ok(())
     }
 }

@@ -54,6 +54,12 @@ impl DueCuts {
         given_up
     }
 
+    /// Those whose cuts have grown, or all if a cut is only written again.
+    pub fn newly_served(&self) -> impl Iterator<Item = &ClaimId> {
+        let has_grown = self.cuts.iter().any(|cut| cut.unwritten > 0);
+        self.cuts.iter().filter(move |cut| cut.unwritten > 0 || !has_grown).map(|cut| &cut.claim)
+    }
+
     /// `None` unless `level` is below the running replicas. With a `reader`, it names no object of
     /// another namespace.
     pub fn describe(&self, level: u32, reader: Option<&Name>) -> Option<String> {

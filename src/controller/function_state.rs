@@ -6,10 +6,12 @@ use std::{
 };
 
 use super::{
+    confirmation::Unconfirmed,
     cuts::DueCuts,
     events::FunctionEvent,
     marks::Marks,
     patch::Patch,
+    premises::Premise,
     write_rules::{Change, MIN_WRITE_INTERVAL, Pacing, Urgency},
     writer::PatchResult,
 };
@@ -119,6 +121,12 @@ impl FunctionState {
         self.failures > 0
     }
 
+    /// A restore of etcd can bring back the versions that they replaced.
+    pub fn forget_own_writes(&mut self) {
+        self.superseded.clear();
+        self.sent_marks = None;
+    }
+
     pub fn next_action(
         &mut self,
         evaluator: &Evaluator,
@@ -153,6 +161,9 @@ impl FunctionState {
         };
         if urgency == Urgency::CutBelowReplicas {
             patch.marks = marks;
+            for claim in patch.cuts.newly_served() {
+                patch.premises.extend(Premise::of_claim(evaluator, claim));
+            }
         }
         match self.earliest_write(urgency, pacing).filter(|due| *due > now) {
             Some(due) => Action::WaitUntil(due),
@@ -254,8 +265,16 @@ impl FunctionState {
                 self.retry_at = Some(now + MIN_WRITE_INTERVAL);
                 None
             }
-            PatchResult::Failed(cause) => {
-                self.retry_at = Some(now + MIN_WRITE_INTERVAL * (1 << self.failures.min(3)));
+            PatchResult::Unconfirmed(reason) => {
+                if let Unconfirmed::Unread(pause) = reason {
+                    self.retry_at = Some(now + MIN_WRITE_INTERVAL.max(pause.unwrap_or_default()));
+                }
+                self.sent_marks = None;
+                None
+            }
+            PatchResult::Failed { cause, requested_pause } => {
+                let backoff = MIN_WRITE_INTERVAL * (1 << self.failures.min(3));
+                self.retry_at = Some(now + backoff.max(requested_pause.unwrap_or_default()));
                 self.failures = self.failures.saturating_add(1);
                 let event = FunctionEvent::patch_failed(&self.stored, &cause);
                 if_new(&mut self.patch_warning, Some(event))

@@ -22,7 +22,7 @@ use tokio::{
 
 use super::passes::Passes;
 use crate::{
-    client::{Api, ApiError},
+    client::{Api, ApiError, Health},
     telemetry::LogOnce,
 };
 use autofission_core::model::Key;
@@ -34,6 +34,8 @@ const RENEW_PERIOD: Duration = Duration::from_secs(2);
 const RETRY_PERIOD: Duration = Duration::from_secs(1);
 /// For one round of requests, so that a dead connection leaves time for more.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
+/// A leader whose watch is down for this long gives way, although its view is not stale yet.
+const MAX_WATCH_OUTAGE: Duration = Duration::from_secs(15);
 
 /// The Pod's name, made unique for `hostNetwork` and for restarts.
 pub fn identity() -> &'static str {
@@ -73,6 +75,27 @@ pub struct Elector {
     other_holders_term: Option<Duration>,
 }
 
+/// What a replica's view of the cluster allows. Only a current one takes the Lease, so it stays free
+/// while all are stale, and does not pass to and fro.
+#[derive(Clone, Copy, PartialEq)]
+enum Candidacy {
+    Take,
+    Keep,
+    GiveUp,
+}
+
+impl Candidacy {
+    fn of(health: Health, last_current: Instant) -> Self {
+        if health.is_current() {
+            Self::Take
+        } else if health.staleness.is_none() && last_current.elapsed() < MAX_WATCH_OUTAGE {
+            Self::Keep
+        } else {
+            Self::GiveUp
+        }
+    }
+}
+
 impl Elector {
     pub fn new(mut api: Api, key: Key) -> Self {
         api.timeout = api.timeout.min(REQUEST_TIMEOUT);
@@ -89,27 +112,42 @@ impl Elector {
         let leadership = self.leadership();
         let mut failure_log = LogOnce::default();
         let mut was_leader = false;
+        let mut last_current = Instant::now();
         loop {
             let started = Instant::now();
-            match self.try_acquire_or_renew().await {
+            let candidacy = Candidacy::of(passes.borrow().health, last_current);
+            match candidacy {
+                Candidacy::Take => last_current = started,
+                Candidacy::Keep => {}
+                Candidacy::GiveUp => {
+                    self.term.send_replace(None);
+                }
+            }
+            let mut requested_pause = Duration::ZERO;
+            match self.try_acquire_or_renew(candidacy).await {
                 Ok(won) => {
                     self.term.send_replace(won.then_some(started + RENEW_DEADLINE));
                     failure_log.clear();
                 }
                 Err((_, error)) if error.code() == Some(409) => {}
                 Err((verb, error)) => {
+                    requested_pause = error.requested_pause().unwrap_or_default();
                     failure_log.warn(self.api.failure(verb, "leases", error).to_string());
                 }
             }
             let is_leader = leadership.is_held();
             match (was_leader, is_leader) {
                 (false, true) => tracing::info!("leading, by Lease {}", self.key),
+                (true, false) if candidacy == Candidacy::GiveUp => {
+                    tracing::warn!("no longer leading: the view of the cluster is not current");
+                }
                 (true, false) => tracing::warn!("no longer leading: writes stop"),
                 _ => {}
             }
             was_leader = is_leader;
-            sleep_until((started + if is_leader { RENEW_PERIOD } else { RETRY_PERIOD }).into())
-                .await;
+            // A leader that waited as asked would lose the Lease.
+            let period = if is_leader { RENEW_PERIOD } else { RETRY_PERIOD.max(requested_pause) };
+            sleep_until((started + period).into()).await;
         }
     }
 
@@ -150,7 +188,10 @@ impl Elector {
     }
 
     /// Returns whether this process holds the Lease now. An error comes with its verb.
-    async fn try_acquire_or_renew(&mut self) -> Result<bool, (&'static str, ApiError)> {
+    async fn try_acquire_or_renew(
+        &mut self,
+        candidacy: Candidacy,
+    ) -> Result<bool, (&'static str, ApiError)> {
         let mut lease: Lease = match self.api.get(&self.path()).await {
             Err(error) if error.code() == Some(404) => {
                 let name = Some(self.key.name.to_string());
@@ -175,7 +216,14 @@ impl Elector {
         if self.other_holders_term.is_some_and(|term| since.elapsed() < term) {
             return Ok(false);
         }
+        if holder == identity() && candidacy == Candidacy::GiveUp {
+            self.try_release().await.map_err(|error| ("update", error))?;
+            return Ok(false);
+        }
         if holder != identity() {
+            if candidacy != Candidacy::Take {
+                return Ok(false);
+            }
             self.term.send_replace(None);
             spec.holder_identity = Some(identity().to_owned());
             spec.acquire_time.clone_from(&now);

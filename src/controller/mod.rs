@@ -1,13 +1,16 @@
 //! Writes ceilings: when, how, and who may.
 
+mod confirmation;
 mod cuts;
 mod events;
 mod function_state;
+mod in_flight;
 mod lease;
 mod marks;
 mod once;
 mod passes;
 mod patch;
+mod premises;
 mod priority;
 mod reconciler;
 #[cfg(test)]
@@ -15,6 +18,7 @@ mod tests;
 mod write_rules;
 mod writer;
 
+pub use confirmation::Confirmer;
 pub use lease::{Elector, Leadership};
 pub use once::once;
 pub use passes::{Pass, Passes, Schedule};

@@ -101,6 +101,9 @@ struct PassMaker<F> {
 impl<F: Fn(UndoneCut)> PassMaker<F> {
     fn next_pass(&mut self, last: Option<&Pass>) -> Pass {
         let (snapshot, health) = self.store.snapshot();
+        if last.is_some_and(|last| last.health.interruptions != health.interruptions) {
+            self.history.pause();
+        }
         for cut in self.history.advance(&snapshot, self.epoch.elapsed()) {
             (self.report_undone)(cut);
         }

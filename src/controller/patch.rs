@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::{cuts::DueCuts, marks::Marks};
+use super::{cuts::DueCuts, marks::Marks, premises::Premise};
 use autofission_core::{
     capacity::{ClaimId, Limit, Plan, Sizing},
     diagnostics::room,
@@ -21,6 +21,8 @@ pub struct Patch {
     /// As the Function's namespace may be told it.
     limit_name: String,
     pub cuts: DueCuts,
+    /// To confirm before anything is sent.
+    pub premises: Vec<Premise>,
     /// To send first.
     pub marks: Option<Marks>,
 }
@@ -38,6 +40,7 @@ impl Patch {
             annotations,
             limit_name: room::limit_name(plan, limit),
             cuts: DueCuts::new(sizing, written),
+            premises: Vec::new(),
             marks: None,
         }
     }

@@ -5,14 +5,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::{sync::mpsc, time::sleep_until};
 
 use super::{
+    confirmation::{Confirmer, Unconfirmed},
     events::FunctionEvent,
     function_state::{Action, FunctionState, Write},
+    in_flight::InFlight,
     lease::Leadership,
     passes::{Pass, Passes},
+    patch::Patch,
     priority::priority_warning,
     write_rules::Pacing,
     writer::{MAX_CONCURRENT_PATCHES, PatchResult, Writer},
@@ -25,6 +27,8 @@ use autofission_core::{
 
 /// Events beyond these are dropped. Their text is in the log.
 const MAX_PENDING_EVENTS: usize = 4096;
+/// A cut whose marks took longer than this is confirmed again.
+const MAX_CONFIRMATION_AGE: Duration = Duration::from_secs(1);
 
 pub struct Reconciler {
     pacing: Pacing,
@@ -33,6 +37,7 @@ pub struct Reconciler {
     metrics: Metrics,
     functions: HashMap<Key, FunctionState>,
     had_synced_pass: bool,
+    known_restores: u64,
     /// The most urgent is last.
     due: Vec<Write>,
     wake_at: Option<Instant>,
@@ -52,6 +57,7 @@ impl Reconciler {
             metrics,
             functions: HashMap::default(),
             had_synced_pass: false,
+            known_restores: 0,
             due: Vec::new(),
             wake_at: None,
             pending_events: VecDeque::new(),
@@ -62,20 +68,23 @@ impl Reconciler {
     }
 
     /// Ends only if the passes do. Undone cuts have a queue of their own, since it may skip passes.
+    /// A dry run has no `confirmer`.
     pub async fn run(
         mut self,
         mut passes: Passes,
         mut undone_cuts: mpsc::UnboundedReceiver<UndoneCut>,
         writer: &Writer,
+        confirmer: Option<&Confirmer>,
     ) {
         let leadership = self.leadership.clone();
         let mut readiness_due = false;
         let permitted = || leadership.is_held();
-        let mut patches = FuturesUnordered::new();
-        let mut events = FuturesUnordered::new();
+        let mut patches = InFlight::new(MAX_CONCURRENT_PATCHES);
+        let mut events = InFlight::new(1);
         loop {
             let wake = self.wake_at.unwrap_or_else(|| Instant::now() + Duration::from_hours(1));
             let mut new_pass = false;
+            let mut finished = false;
             tokio::select! {
                 changed = passes.changed() => {
                     if changed.is_err() {
@@ -85,27 +94,32 @@ impl Reconciler {
                     new_pass = true;
                     readiness_due = true;
                 }
-                Some((key, result)) = patches.next() => self.finish_write(&key, result),
+                outcome = patches.next() => {
+                    if let Some((key, result)) = outcome {
+                        self.finish_write(&key, result);
+                        finished = true;
+                    }
+                }
                 Some(cut) = undone_cuts.recv() => {
                     let pass = passes.borrow().clone();
                     self.announce_undone_cut(&cut, &pass);
                 }
-                Some(()) = events.next() => {}
+                _ = events.next() => {}
                 () = self.leadership.changed() => {}
                 () = sleep_until(wake.into()) => {}
             }
             // A backlog is worked off without a look at every Function after each write.
-            if new_pass || self.due.is_empty() || Instant::now() >= wake {
+            let is_blocked = finished && self.next_write(&patches).is_none();
+            if new_pass || self.due.is_empty() || is_blocked || Instant::now() >= wake {
                 let pass = passes.borrow().clone();
                 self.plan_patches(&pass, Instant::now());
             }
-            while patches.len() < MAX_CONCURRENT_PATCHES
-                && let Some(write) = self.begin_write()
-            {
-                patches.push(send(write, writer, permitted));
+            while let Some(write) = self.begin_write(&patches) {
+                let namespace = write.function().namespace.clone();
+                patches.push(namespace, send(write, writer, confirmer, permitted));
             }
-            if events.is_empty() {
-                events.extend(self.pending_events.pop_front().map(|event| writer.publish(event)));
+            while let Some(event) = self.take_event(&events) {
+                events.push(event.function.key.namespace.clone(), writer.publish(event));
             }
             if patches.is_empty() && readiness_due {
                 readiness_due = false;
@@ -126,9 +140,20 @@ impl Reconciler {
         self.queue_events(plans.map(|plan| FunctionEvent::cut_undone(&plan.function, &cut.claim)));
     }
 
-    /// Takes the most urgent write that is due.
-    fn begin_write(&mut self) -> Option<Write> {
-        while let Some(write) = self.due.pop() {
+    fn take_event(&mut self, events: &InFlight<impl Future>) -> Option<FunctionEvent> {
+        let mut pending = self.pending_events.iter();
+        let next = pending.position(|event| events.has_room_for(&event.function.key.namespace))?;
+        self.pending_events.remove(next)
+    }
+
+    /// The position of the most urgent write that is due and may start.
+    fn next_write(&self, patches: &InFlight<impl Future>) -> Option<usize> {
+        self.due.iter().rposition(|write| patches.has_room_for(&write.function().namespace))
+    }
+
+    fn begin_write(&mut self, patches: &InFlight<impl Future>) -> Option<Write> {
+        while let Some(position) = self.next_write(patches) {
+            let write = self.due.remove(position);
             if let Some(state) = self.functions.get_mut(write.function()) {
                 state.begin(&write);
                 return Some(write);
@@ -151,6 +176,10 @@ impl Reconciler {
         self.due.clear();
         if !pass.is_synced() {
             return;
+        }
+        if self.known_restores != pass.health.restores {
+            self.known_restores = pass.health.restores;
+            self.functions.values_mut().for_each(FunctionState::forget_own_writes);
         }
         self.log_unknown_capacity(pass);
         let is_current = pass.evaluator.unknown_reason().is_none() && !pass.health.watch_down;
@@ -232,14 +261,45 @@ impl Reconciler {
 async fn send(
     write: Write,
     writer: &Writer,
+    confirmer: Option<&Confirmer>,
     permitted: impl Fn() -> bool,
 ) -> (Key, Option<PatchResult>) {
     let key = write.function().clone();
     match write {
-        Write::Patch(_, patch) => (key, Some(writer.write(*patch, permitted).await)),
+        Write::Patch(_, patch) => {
+            let result = match prepare(&patch, writer, confirmer, &permitted).await {
+                Ok(()) => writer.write(*patch, permitted).await,
+                Err(reason) => PatchResult::Unconfirmed(reason),
+            };
+            (key, Some(result))
+        }
         Write::Marks(marks) => {
             writer.mark(&marks, permitted).await;
             (key, None)
         }
     }
+}
+
+/// Confirms a cut below the running replicas, and marks its victims. Other patches need neither.
+async fn prepare(
+    patch: &Patch,
+    writer: &Writer,
+    confirmer: Option<&Confirmer>,
+    permitted: impl Fn() -> bool,
+) -> Result<(), Unconfirmed> {
+    let confirm = async || match confirmer {
+        Some(confirmer) => confirmer.confirm(&patch.premises).await,
+        None => Ok(()),
+    };
+    confirm().await?;
+    let confirmed = Instant::now();
+    // The ReplicaSet controller reads the marks from its cache. That order is enough, because a
+    // cut reaches it only through Fission, the HPA and the Deployment, each with its own watch.
+    if let Some(marks) = &patch.marks {
+        writer.mark(marks, permitted).await;
+    }
+    if confirmed.elapsed() > MAX_CONFIRMATION_AGE {
+        confirm().await?;
+    }
+    Ok(())
 }

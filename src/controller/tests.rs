@@ -15,6 +15,7 @@ use autofission_core::{
 use serde_json::{Value, json};
 
 use super::{
+    confirmation::Unconfirmed,
     events::FunctionEvent,
     function_state::{Action, FunctionState, Write},
     marks::Marks,
@@ -50,6 +51,10 @@ struct Scenario {
 fn decode(function: &Value) -> Arc<Function> {
     let Object::Function(function) = record(function).1 else { panic!("not a Function") };
     function
+}
+
+fn failure(requested_pause: Option<Duration>) -> PatchResult {
+    PatchResult::Failed { cause: "HTTP 500".to_owned(), requested_pause }
 }
 
 impl Scenario {
@@ -258,7 +263,7 @@ fn a_cut_that_is_due_follows_another_write_within_a_second_but_not_a_failure() {
     let Action::Write(write) = scenario.action(1) else { panic!("the cut waits") };
     assert_eq!(write.urgency(), Urgency::CutBelowReplicas);
 
-    scenario.fail(1, PatchResult::Failed("HTTP 500".to_owned()));
+    scenario.fail(1, failure(None));
     assert_eq!(scenario.step(2), WaitsUntil(3));
 }
 
@@ -438,7 +443,7 @@ fn failures_back_off_from_2_to_16_seconds_with_one_event() {
     let mut scenario = Scenario::new(10, 0);
     scenario.set_cpus(50);
     for (second, retry) in [(10, 12), (12, 16), (16, 24), (24, 40), (40, 56)] {
-        let made_event = scenario.fail(second, PatchResult::Failed("HTTP 500".to_owned()));
+        let made_event = scenario.fail(second, failure(None));
         assert_eq!(made_event, second == 10);
         assert_eq!(scenario.step(second), WaitsUntil(retry));
     }
@@ -466,4 +471,56 @@ fn hpa_drift_is_reported_once_when_it_has_lasted_ten_seconds() {
     assert_eq!(scenario.state.drift_due(scenario.time(10)), Some(scenario.time(20)));
     assert_eq!(scenario.warnings(20), 1);
     assert_eq!(scenario.warnings(30), 0);
+}
+
+#[test]
+fn a_throttled_patch_waits_as_asked() {
+    let mut scenario = Scenario::new(10, 0);
+    scenario.set_cpus(50);
+    scenario.fail(10, failure(Some(Duration::from_secs(40))));
+    assert_eq!(scenario.step(11), WaitsUntil(50));
+}
+
+#[test]
+fn an_unconfirmed_cut_is_no_failure_and_is_tried_again_with_its_marks() {
+    let mut scenario = Scenario::new(10, 10);
+    scenario.set_waiting_pod("web", "3");
+    assert_eq!(scenario.step(10), NoWrite);
+    assert!(!scenario.fail(25, PatchResult::Unconfirmed(Unconfirmed::Contradicted)));
+    assert!(!scenario.state.has_failed());
+    assert_eq!(scenario.begin(26).unwrap().marks.unwrap().pods.len(), 3);
+}
+
+/// For each premise of the cut that comes 15 s after these objects, whether it holds in its answer.
+fn premises_hold(objects: &[Value], answers: &[&[Value]]) -> Vec<bool> {
+    let mut scenario = Scenario::new(10, 10);
+    scenario.scene = scenario.scene.and(objects.to_vec());
+    assert_eq!(scenario.step(10), NoWrite);
+    let premises = scenario.begin(25).unwrap().premises;
+    assert_eq!(premises.len(), answers.len());
+    let mut results = Vec::new();
+    for (premise, answer) in premises.iter().zip(answers) {
+        let live: Vec<_> = answer.iter().map(|object| record(object).1).collect();
+        results.push(premise.holds_in(&live));
+    }
+    results
+}
+
+#[test]
+fn a_cut_for_a_pod_needs_that_pod_to_be_waiting() {
+    let web = [pod("web", "3").unschedulable()];
+    assert_eq!(premises_hold(&web, &[&web]), [true]);
+    assert_eq!(premises_hold(&web, &[&[]]), [false]);
+    for other in [pod("web", "3").on("a"), pod("web", "1"), pod("web", "3").terminating()] {
+        assert_eq!(premises_hold(&web, &[&[other]]), [false]);
+    }
+}
+
+#[test]
+fn a_cut_for_a_node_needs_that_node_to_be_as_full() {
+    let web = [pod("web", "3").on("a")];
+    let replicas: Vec<_> = replicas("hello", "a", 10).into_iter().collect();
+    let fuller = [&replicas[..], &web, &[pod("more", "1").on("a")]].concat();
+    assert_eq!(premises_hold(&web, &[&[node("a", "10")], &fuller]), [true, true]);
+    assert_eq!(premises_hold(&web, &[&[node("a", "20")], &replicas]), [false, false]);
 }

@@ -1,6 +1,6 @@
 //! Sends patches and marks to the API server.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::core::params::{self, PatchParams};
@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{
+    confirmation::Unconfirmed,
     events::{Events, FunctionEvent},
     marks::Marks,
     patch::Patch,
@@ -24,6 +25,7 @@ use autofission_core::{
     model::Key,
 };
 
+/// In one namespace.
 pub const MAX_CONCURRENT_PATCHES: usize = 4;
 /// For each Function.
 const MAX_CONCURRENT_MARKS: usize = 8;
@@ -42,7 +44,12 @@ pub enum PatchResult {
     Gone,
     /// Changed meanwhile, so that the verdict no longer applies.
     Conflict,
-    Failed(String),
+    /// A cut below the running replicas was not sent.
+    Unconfirmed(Unconfirmed),
+    Failed {
+        cause: String,
+        requested_pause: Option<Duration>,
+    },
 }
 
 pub struct Writer {
@@ -110,11 +117,6 @@ impl Writer {
     }
 
     pub async fn write(&self, mut patch: Patch, permitted: impl Fn() -> bool) -> PatchResult {
-        // The ReplicaSet controller reads the marks from its cache. That order is enough, because a
-        // cut reaches it only through Fission, the HPA and the Deployment, each with its own watch.
-        if let Some(marks) = &patch.marks {
-            self.mark(marks, &permitted).await;
-        }
         let key = patch.key().clone();
         if self.events.is_none() {
             tracing::info!(function = %key, "would set {}", patch.describe(None));
@@ -131,7 +133,7 @@ impl Writer {
             match error.code() {
                 Some(404) => return PatchResult::Gone,
                 Some(409) => self.metrics.record_write("conflict"),
-                _ => return self.fail(self.api.failure("patch", "functions", error).to_string()),
+                _ => return self.fail_request("patch", error),
             }
             match self.reread(&patch.base).await {
                 Ok(None) => return PatchResult::Gone,
@@ -144,9 +146,7 @@ impl Writer {
                     return PatchResult::Written { reply, replaced, event: None };
                 }
                 Ok(Some(now)) => patch.base = now,
-                Err(error) => {
-                    return self.fail(self.api.failure("list", "functions", error).to_string());
-                }
+                Err(error) => return self.fail_request("list", error),
             }
         }
         PatchResult::Conflict
@@ -163,6 +163,7 @@ impl Writer {
                 "an admission webhook changed the patch. If it is Autofission's, write with the \
                  credentials that it runs with"
                     .to_owned(),
+                None,
             );
         }
         self.metrics.record_write("written");
@@ -175,9 +176,14 @@ impl Writer {
         PatchResult::Written { reply, replaced, event }
     }
 
-    fn fail(&self, cause: String) -> PatchResult {
+    fn fail_request(&self, verb: &'static str, error: ApiError) -> PatchResult {
+        let requested_pause = error.requested_pause();
+        self.fail(self.api.failure(verb, "functions", error).to_string(), requested_pause)
+    }
+
+    fn fail(&self, cause: String, requested_pause: Option<Duration>) -> PatchResult {
         self.metrics.record_write("failed");
-        PatchResult::Failed(cause)
+        PatchResult::Failed { cause, requested_pause }
     }
 
     /// The Function as it is now, if it is still the same one and still managed.

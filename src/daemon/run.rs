@@ -9,7 +9,9 @@ use tokio::sync::{Notify, mpsc, oneshot, watch};
 use super::{config::Config, error::Error, signals::StopSignals};
 use crate::{
     client::{Api, Store, Watcher, list_all},
-    controller::{self, Elector, Leadership, Pass, Passes, Reconciler, Schedule, Writer},
+    controller::{
+        self, Confirmer, Elector, Leadership, Pass, Passes, Reconciler, Schedule, Writer,
+    },
     server::{Certificate, Phase, Phases, PodWebhook, Server, Webhook, listen},
     telemetry::{FATAL, Gauges, Marker, Markers, Metrics, Readiness, health_routes},
 };
@@ -104,11 +106,13 @@ async fn serve(
         std::pin::pin!(keep_current(config, api, &store, admission.as_ref(), &metrics));
     let election = elector.as_mut().map(|elector| elector.run(passes.clone()));
     let reconciler = Reconciler::new(config.pacing, leadership, markers, metrics.clone());
+    let confirmer = (!config.dry_run).then(|| Confirmer::new(api.clone(), store.clone()));
+    let reconciling = reconciler.run(passes, undone_cuts, writer, confirmer.as_ref());
     let result = tokio::select! {
         () = stop.next() => Ok(()),
         error = &mut background => Err(error),
         _ = &mut served => Err(Error::Died("a server")),
-        () = reconciler.run(passes, undone_cuts, writer) => Err(Error::Died("the passes")),
+        () = reconciling => Err(Error::Died("the passes")),
         Some(never) = OptionFuture::from(election) => match never {},
     };
     phase.send_replace(Phase::Terminating);

@@ -110,6 +110,32 @@ fn a_leader_that_cannot_renew_stops_writing_before_another_starts() {
 }
 
 #[test]
+fn a_stale_leader_gives_way_and_the_lease_rests_while_all_are_stale() {
+    let plane = room_for(8);
+    let hello = plane.api.create(&function("hello", "python"));
+    let proxies = [Proxy::before(&plane), Proxy::before(&plane)];
+    let first = leader(proxies[0].autofission().arg("--max-age-seconds=3"));
+    let second = proxies[1].autofission().args(ELECTED).arg("--max-age-seconds=3").daemon();
+    let lose_pods = |proxy: &Proxy| {
+        proxy.decide(|request| if request.contains("/pods") { Fate::Close } else { Fate::Pass });
+    };
+
+    lose_pods(&proxies[0]);
+    // Sooner than the Lease would expire.
+    assert_takes_over(&second, 14);
+    first.wait_for_log("no longer leading: the view of the cluster is not current");
+    plane.api.create(&service("web", 3));
+    eventually_eq("MaxScale", 5, || plane.api.max_scale(&hello));
+
+    lose_pods(&proxies[1]);
+    eventually_eq("the holder", String::new(), || holder(&plane));
+    let free = plane.api.get(&lease());
+    consistently("the Lease", Duration::from_millis(2500), || plane.api.get(&lease()) == free);
+    proxies[0].mend();
+    assert_takes_over(&first, 14);
+}
+
+#[test]
 fn a_deleted_lease_is_made_again_by_its_leader_and_never_gives_two() {
     let plane = room_for(8);
     let proxies = [Proxy::before(&plane), Proxy::before(&plane)];

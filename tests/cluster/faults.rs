@@ -9,7 +9,7 @@ use crate::proxy::{Fate, Proxy};
 use crate::scene::{assert_mentions, assert_warns, room_for, service};
 use test_support::{
     Autofission, ControlPlane, Crds, Daemon, Object, consistently, environment, eventually,
-    eventually_eq, function, node, object, review,
+    eventually_eq, eventually_within, function, node, object, review, scratch,
 };
 
 /// Longer than the 2 s between two writes, so that a wrong one would have had its turn.
@@ -105,28 +105,76 @@ fn an_expired_watch_is_listed_again_page_by_page_and_what_went_is_forgotten() {
 }
 
 #[test]
-fn throttling_is_waited_out_for_at_most_five_seconds_at_a_time() {
+fn throttling_is_waited_out_as_asked_and_the_watch_resumes_without_a_list() {
     let plane = room_for(8);
     let proxy = Proxy::before(&plane);
     let (hello, daemon) = managed(&plane, proxy.autofission());
+    eventually("the watch of Pods", || proxy.count("/pods") == 2);
 
-    proxy.decide(|_| Fate::Refuse(429));
+    proxy.decide(|_| Fate::Throttle(7));
     proxy.cut();
     eventually("a refusal of Pods", || {
         daemon.log().lines().any(|line| line.contains(" pods ") && line.contains("HTTP 429"))
     });
-    let since = Instant::now();
     let asked = proxy.count("/pods");
+    // The resumed watch replays this Pod, whose state must not be written.
+    plane.api.delete(&plane.api.create(&service("job", 6)));
     plane.api.create(&service("web", 3));
-    consistently("the pause", A_WHILE, || proxy.count("/pods") == asked);
-    proxy.decide(|r| if r.starts_with("PATCH") { Fate::Refuse(429) } else { Fate::Pass });
-    eventually("the next try", || proxy.count("/pods") > asked);
-    assert!(since.elapsed() < Duration::from_secs(8), "{:?}", since.elapsed());
+    proxy.decide(|r| if r.starts_with("PATCH") { Fate::Throttle(1) } else { Fate::Pass });
+    consistently("the pause", Duration::from_millis(5500), || proxy.count("/pods") == asked);
 
     daemon.wait_for_log("cannot patch functions");
     assert!(daemon.metrics().count("autofission_writes_total", &[("outcome", "failed")]) > 0);
     proxy.mend();
     assert_writes(&plane, &hello, &[8, 5]);
+    assert_eq!(proxy.count(LIST_OF_PODS), 1, "{}", daemon.log());
+}
+
+#[test]
+fn a_refused_token_is_read_again() {
+    let plane = room_for(8);
+    let hello = plane.api.create(&function("hello", "python"));
+    let token = scratch("account").join("token");
+    std::fs::write(&token, "expired").unwrap();
+    let kubeconfig = plane.kubeconfig_for(plane.port, "");
+    let mut config: Value = serde_json::from_slice(&std::fs::read(&kubeconfig).unwrap()).unwrap();
+    config["users"][0]["user"] = json!({"tokenFile": token});
+    std::fs::write(&kubeconfig, config.to_string()).unwrap();
+    let daemon = Autofission::new().kubeconfig(&kubeconfig).unready_daemon();
+    daemon.wait_for_log("HTTP 401");
+
+    std::fs::write(&token, &plane.autofission_token).unwrap();
+    // The client on its own reads the file every 50 s.
+    eventually_within(Duration::from_secs(20), "MaxScale", || plane.api.max_scale(&hello) == 8);
+}
+
+#[test]
+fn patches_that_hang_in_some_namespaces_delay_none_in_another() {
+    let plane = room_for(8);
+    for namespace in ["a", "b", "c"] {
+        plane.api.create(&object("Namespace", namespace));
+        plane.api.create(&environment("python", "490m", "240Mi").in_namespace(namespace));
+        for index in 0..8 {
+            plane.api.create(&function(&format!("f{index}"), "python").in_namespace(namespace));
+        }
+    }
+    let hello = plane.api.create(&function("hello", "python"));
+    let proxy = Proxy::before(&plane);
+    proxy.decide(|request| {
+        let is_write = request.starts_with("PATCH") || request.starts_with("POST");
+        if is_write && !request.contains("/default/") { Fate::Hang } else { Fate::Pass }
+    });
+    let patient = || proxy.autofission().arg("--request-timeout-seconds=600");
+    let mut once = patient().arg("--once").spawn();
+    assert_writes(&plane, &hello, &[8]);
+    once.kill();
+
+    plane.api.create(&service("web", 3));
+    let _daemon = patient().args(EAGER).daemon();
+    assert_writes(&plane, &hello, &[8, 5]);
+    plane.api.create(&service("more", 1));
+    assert_writes(&plane, &hello, &[8, 5, 4]);
+    assert!(proxy.count("PATCH /apis/fission.io/v1/namespaces/a/") <= 8);
 }
 
 #[test]

@@ -30,5 +30,7 @@ mod reconciling;
 mod recorded;
 mod release;
 mod scene;
+mod soak;
 mod subcommands;
 mod write_rules;
+mod wrong_view;

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
@@ -32,8 +33,10 @@ pub enum Fate {
     Pass,
     /// Passes with this request line instead.
     Rewrite(String),
-    /// This status, with a `Retry-After` of a minute.
+    /// This status, with a `Retry-After` of 4 s.
     Refuse(u16),
+    /// 429, with a `Retry-After` of this many seconds.
+    Throttle(u32),
     /// A watch opens, and says that its version is too old.
     Expire,
     /// No answer, ever.
@@ -47,7 +50,17 @@ type Rule = Box<dyn FnMut(&str) -> Fate + Send>;
 /// A client's socket, and whether it has gone silent.
 type Link = Arc<(TcpStream, AtomicBool)>;
 
+/// How the answers to some watches are passed on, open watches included.
+#[derive(Clone, Copy)]
+enum Pace {
+    Held,
+    /// Ten bytes a second.
+    Trickle,
+}
+
 struct State {
+    /// For the watches whose target has this text.
+    pace: Option<(&'static str, Pace)>,
     rule: Rule,
     requests: Vec<String>,
     links: Vec<Link>,
@@ -72,7 +85,8 @@ impl Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
         let rule = Box::new(|_: &str| Fate::Pass);
-        let state = State { rule, requests: Vec::new(), links: Vec::new(), ended: false };
+        let state =
+            State { pace: None, rule, requests: Vec::new(), links: Vec::new(), ended: false };
         let state = Arc::new(Mutex::new(state));
         let token = plane.autofission_token.clone();
         let upstream = Upstream { port: plane.port, ca: plane.authority.pem(), token };
@@ -107,6 +121,16 @@ impl Proxy {
     /// Passes every new request. Silent connections stay silent.
     pub fn mend(&self) {
         self.decide(|_| Fate::Pass);
+        self.state.lock().pace = None;
+    }
+
+    /// They deliver nothing until [`Proxy::mend`].
+    pub fn hold_watches_of(&self, target: &'static str) {
+        self.state.lock().pace = Some((target, Pace::Held));
+    }
+
+    pub fn trickle_watches_of(&self, target: &'static str) {
+        self.state.lock().pace = Some((target, Pace::Trickle));
     }
 
     /// Nothing more arrives on any connection, open or new, and none is closed.
@@ -158,10 +182,8 @@ fn relay(link: &Link, state: &Mutex<State>, upstream: &Upstream) -> io::Result<(
     let request = match &fate {
         Fate::Pass => request,
         Fate::Rewrite(other) => other,
-        Fate::Refuse(status) => {
-            let rest = "retry-after: 60\r\ncontent-length: 0\r\nconnection: close\r\n\r\n";
-            return client.write_all(format!("HTTP/1.1 {status} \r\n{rest}").as_bytes());
-        }
+        Fate::Refuse(status) => return refuse(client, *status, 4),
+        Fate::Throttle(seconds) => return refuse(client, 429, *seconds),
         Fate::Expire => {
             let event =
                 r#"{"type":"ERROR","object":{"kind":"Status","reason":"Expired","code":410}}"#;
@@ -186,6 +208,29 @@ fn relay(link: &Link, state: &Mutex<State>, upstream: &Upstream) -> io::Result<(
         if length == 0 || silent.load(SeqCst) {
             return Ok(());
         }
-        client.write_all(&buffer[..length])?;
+        let mut unsent = &buffer[..length];
+        while !unsent.is_empty() {
+            let sendable = match pace_of(request, &state.lock()) {
+                None => unsent.len(),
+                Some(Pace::Trickle) => 1,
+                Some(Pace::Held) => 0,
+            };
+            if sendable < unsent.len() {
+                std::thread::sleep(Duration::from_millis(100));
+            }
+            client.write_all(&unsent[..sendable])?;
+            unsent = &unsent[sendable..];
+        }
     }
+}
+
+fn pace_of(request: &str, state: &State) -> Option<Pace> {
+    let (target, pace) = state.pace?;
+    (!state.ended && request.contains(target) && request.contains("watch=true")).then_some(pace)
+}
+
+fn refuse(mut client: &TcpStream, status: u16, retry_after: u32) -> io::Result<()> {
+    let rest = "content-length: 0\r\nconnection: close\r\n\r\n";
+    client
+        .write_all(format!("HTTP/1.1 {status} \r\nretry-after: {retry_after}\r\n{rest}").as_bytes())
 }

@@ -1,15 +1,15 @@
 //! A Helm release of the chart, with stand-ins for cert-manager and the kubelet.
 
 use std::net::SocketAddr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::forwarder::Forwarder;
 use test_support::{
-    Authority, Autofission, Client, ControlPlane, Finished, Http, Object, Process, free_port,
-    object, repository, run, scratch,
+    Authority, Autofission, Client, ControlPlane, Finished, Http, Metrics, Object, Process,
+    free_port, object, repository, run, scratch,
 };
 
 pub const CHART: &str = "deploy/helm/autofission";
@@ -27,7 +27,24 @@ pub struct Release<'a> {
 /// Several of the release's Pods, behind its Service.
 pub struct Replicas {
     pub pods: Vec<Process>,
+    templates: Vec<Value>,
     _service: Forwarder,
+}
+
+impl Replicas {
+    pub fn metrics(&self, index: usize) -> Metrics {
+        let ports = &self.templates[index]["spec"]["containers"][0]["ports"];
+        let port = find(ports, &json!("metrics"))["containerPort"].clone();
+        Metrics(Http::plain(serde_json::from_value(port).unwrap()).get("/metrics").unwrap().text)
+    }
+
+    /// Where a Pod's Secret is mounted.
+    pub fn certificates(&self, index: usize) -> PathBuf {
+        let path = format!("/proc/{}/cmdline", self.pods[index].id());
+        let arguments = std::fs::read_to_string(path).unwrap();
+        let mut words = arguments.split(['\0', '=']);
+        words.find_map(|word| word.strip_suffix("/tls.crt")).expect("a certificate").into()
+    }
 }
 
 impl<'a> Release<'a> {
@@ -79,7 +96,7 @@ impl<'a> Release<'a> {
     }
 
     /// Does cert-manager's work: follows the issuers to a root, writes the Secret, injects the CA.
-    pub fn issue_certificate(&self) {
+    pub fn issue_certificate(&self) -> Authority {
         let api = &self.plane.api;
         let leaf = self.get("Certificate");
         let issuer = self.named("Issuer", leaf.text("/spec/issuerRef/name"));
@@ -100,6 +117,7 @@ impl<'a> Release<'a> {
             &secret.with(json!({"stringData": {"tls.crt": pair.certificate, "tls.key": pair.key, "ca.crt": authority.pem()}})),
         );
         self.inject_ca();
+        authority
     }
 
     /// Puts the Secret's CA in every webhook. An upgrade that adds a configuration needs it again.
@@ -153,6 +171,7 @@ impl<'a> Release<'a> {
         let service = self.get("Service")["spec"].take();
         let address = service.text("/clusterIP").parse().unwrap();
         let mut pods = Vec::new();
+        let mut templates = Vec::new();
         let mut endpoints = Vec::new();
         for index in 0..count {
             let mut pod = self.pod();
@@ -162,9 +181,19 @@ impl<'a> Release<'a> {
             }
             endpoints.push(SocketAddr::new(address, move_port(container, "webhook")));
             pods.push(self.run_pod(&pod));
+            templates.push(pod);
         }
         let port = serde_json::from_value(service["ports"][0]["port"].clone()).unwrap();
-        Replicas { pods, _service: Forwarder::start(SocketAddr::new(address, port), endpoints) }
+        Replicas {
+            pods,
+            templates,
+            _service: Forwarder::start(SocketAddr::new(address, port), endpoints),
+        }
+    }
+
+    /// Runs a Pod that has ended again, on the same ports.
+    pub fn restart_replica(&self, replicas: &mut Replicas, index: usize) {
+        replicas.pods[index] = self.run_pod(&replicas.templates[index]);
     }
 
     fn run_pod(&self, template: &Value) -> Process {

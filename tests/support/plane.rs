@@ -1,10 +1,11 @@
 //! etcd, kube-apiserver and, on request, kube-scheduler and kube-controller-manager.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use parking_lot::Mutex;
+use rustix::process::Signal;
 use serde_json::json;
 
 use super::client::Client;
@@ -35,6 +36,7 @@ pub struct ControlPlane {
     api_server: Mutex<Option<Process>>,
     etcd: Process,
     etcd_data: PathBuf,
+    etcd_port: u16,
 }
 
 impl ControlPlane {
@@ -47,7 +49,8 @@ impl ControlPlane {
     pub fn start_with(flags: &[&str]) -> Self {
         let directory = scratch("plane");
         let etcd_data = memory_scratch("etcd");
-        let (etcd, etcd_url) = start_etcd(&etcd_data);
+        let etcd_port = free_port();
+        let etcd = start_etcd(&etcd_data, etcd_port);
 
         let authority = Authority::generate();
         authority.issue(&["127.0.0.1", "localhost"]).write(&directory);
@@ -62,7 +65,7 @@ impl ControlPlane {
         fs::write(directory.join("tokens.csv"), tokens).unwrap();
 
         let port = free_port();
-        let mut api_server_arguments = api_server_arguments(port, &etcd_url);
+        let mut api_server_arguments = api_server_arguments(port, &Http::plain(etcd_port).url);
         api_server_arguments.extend(flags.iter().map(ToString::to_string));
         let http = Http::tls(&format!("https://127.0.0.1:{port}"), &authority.pem());
         let mut plane = Self {
@@ -77,6 +80,7 @@ impl ControlPlane {
             api_server: Mutex::default(),
             etcd,
             etcd_data,
+            etcd_port,
         };
         plane.kubeconfig = plane.kubeconfig_for(port, &admin_token);
         plane.start_api_server();
@@ -123,6 +127,23 @@ impl ControlPlane {
     /// SIGKILL.
     pub fn kill_api_server(&self) {
         *self.api_server.lock() = None;
+    }
+
+    /// A copy of etcd's data as it is now.
+    pub fn snapshot_etcd(&mut self) -> PathBuf {
+        let snapshot = scratch("snapshot");
+        self.etcd.signal(Signal::STOP);
+        run(Command::new("cp").arg("-a").arg(self.etcd_data.join("member")).arg(&snapshot))
+            .succeeds();
+        self.etcd.signal(Signal::CONT);
+        snapshot
+    }
+
+    /// Starts etcd again from a snapshot, and leaves the API server running.
+    pub fn restore_etcd(&mut self, snapshot: &Path) {
+        self.etcd.kill();
+        self.etcd = start_etcd(snapshot, self.etcd_port);
+        eventually("the API server", || self.api.http.answers("/readyz"));
     }
 
     /// Starts the real scheduler, which runs until the lease or the control plane ends.
@@ -190,8 +211,8 @@ fn token() -> String {
     super::download::sha256(&random.expose())
 }
 
-fn start_etcd(data: &std::path::Path) -> (Process, String) {
-    let client = Http::plain(free_port());
+fn start_etcd(data: &Path, port: u16) -> Process {
+    let client = Http::plain(port);
     let peer = format!("http://127.0.0.1:{}", free_port());
     let mut command = tool("etcd");
     // Older releases refuse to run on Arm without this.
@@ -205,7 +226,7 @@ fn start_etcd(data: &std::path::Path) -> (Process, String) {
     }
     let mut process = Process::spawn(&mut command);
     process.wait_until("etcd", || client.answers("/health"));
-    (process, client.url)
+    process
 }
 
 fn api_server_arguments(port: u16, etcd_url: &str) -> Vec<String> {
@@ -237,7 +258,7 @@ fn service_network(port: u16) -> String {
 }
 
 /// Unthrottled, and quick to retry a Pod.
-pub fn scheduler_config(kubeconfig: &std::path::Path) -> serde_json::Value {
+pub fn scheduler_config(kubeconfig: &Path) -> serde_json::Value {
     json!({
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",
