@@ -16,13 +16,14 @@ use crate::{fission::Replica, model::PodInfo, scheduling::FitRequest};
 
 /// The shares, and the claims of the Functions that are owed theirs.
 pub struct FairSharing {
-    shares: FairShare,
+    pub shares: FairShare,
     pub claims: Claims,
 }
 
 impl FairSharing {
-    pub fn new(state: &ClusterState) -> Self {
-        let shares = FairShare::new(state);
+    /// `earlier` is of the pass before.
+    pub fn new(state: &ClusterState, earlier: Option<(&ClusterState, &FairShare)>) -> Self {
+        let shares = FairShare::new(state, earlier);
         let claims = claims::plan_fair_shares(
             &state.cluster,
             &state.plans,
@@ -35,12 +36,20 @@ impl FairSharing {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Report,
+    /// The API server is waiting, and so are other reviews.
+    Review,
+}
+
 /// `fair_sharing` is `None` when Functions are sized independently.
 pub fn size(
     state: &ClusterState,
     fair_sharing: Option<&FairSharing>,
     plan: &Plan,
     replica: &Replica,
+    purpose: Purpose,
 ) -> Sizing {
     let info = state.replica_info(plan, replica);
     let floor = plan.function.floor();
@@ -89,8 +98,16 @@ pub fn size(
     sizing.base_replicas_fit = quotas_allow_base() && nodes_allow_base();
     let mut allowed = sizing.capacity;
     sizing.limited_by = sizing.capacity_limit.clone();
-    if let Some(sharing) = fair_sharing
-        && let Some(mut share) = sharing.shares.share(state, plan, sizing.capacity)
+    if purpose == Purpose::Review
+        && fair_sharing.is_some_and(|sharing| sharing.shares.is_too_slow_for_review(plan))
+    {
+        // The next pass finds its share. Until then an edit gains it nothing.
+        if let Some(stored) = stored_ceiling(state, plan).filter(|stored| *stored < allowed) {
+            allowed = stored;
+            sizing.limited_by = Limit::FairShare;
+        }
+    } else if let Some(sharing) = fair_sharing
+        && let Some(mut share) = sharing.shares.share(state, plan, &info, sizing.capacity)
     {
         // More would only stay Pending.
         if let Some(reachable) = sharing.claims.reachable.get(&plan.function.key) {
@@ -119,6 +136,10 @@ pub fn size(
     let room = Room { allowed, with_burst: allowed.saturating_add(sizing.burst) };
     set_ceiling(&mut sizing, state, fair_sharing, plan, room);
     sizing
+}
+
+fn stored_ceiling(state: &ClusterState, plan: &Plan) -> Option<u32> {
+    state.plans.managed_plan(&plan.owner)?.function.max_scale
 }
 
 fn set_ceiling(

@@ -1,9 +1,11 @@
 //! Makes every verdict, from one snapshot.
 
-use std::sync::{Arc, OnceLock};
+use std::{sync::{Arc, OnceLock}, time::Duration};
 
 use super::{
-    ceiling::{self, FairSharing},
+    ceiling::{self, FairSharing, Purpose},
+    fair_share::NamespaceShare,
+    namespace_weight::{self, MalformedWeight},
     claims::{Claim, ClaimHistory},
     plan::{Plan, Plans},
     settings::{Settings, Sharing},
@@ -83,9 +85,18 @@ impl Evaluator {
         Self::with_history(snapshot, &self.plans.settings, None, &history)
     }
 
-    /// Spares the work for nodes that are as they were.
+    /// Spares the work for nodes that are as they were, and for shares that are recent enough.
     pub fn inherit(&mut self, earlier: &Self) {
         self.state.inherit(&earlier.state);
+        if let Some(sharing) = earlier.fair_sharing.get() {
+            let earlier = Some((&earlier.state, &sharing.shares));
+            self.fair_sharing = OnceLock::from(FairSharing::new(&self.state, earlier));
+        }
+    }
+
+    /// When inherited shares need another pass although nothing changes, in the history's time.
+    pub fn next_refresh(&self) -> Option<Duration> {
+        self.fair_sharing.get()?.shares.next_refresh(&self.state)
     }
 
     pub fn snapshot(&self) -> &Snapshot {
@@ -122,8 +133,24 @@ impl Evaluator {
     fn fair_sharing(&self) -> Option<&FairSharing> {
         match self.plans.settings.sharing {
             Sharing::Independent => None,
-            Sharing::Fair => Some(self.fair_sharing.get_or_init(|| FairSharing::new(&self.state))),
+            Sharing::Fair | Sharing::Namespace => {
+                Some(self.fair_sharing.get_or_init(|| FairSharing::new(&self.state, None)))
+            }
         }
+    }
+
+    /// Of the namespaces with a managed Function, by name. Empty unless namespaces share.
+    pub fn namespace_shares(&self) -> Vec<NamespaceShare> {
+        match self.fair_sharing() {
+            Some(sharing) => sharing.shares.of_namespaces(&self.state),
+            None => Vec::new(),
+        }
+    }
+
+    /// `None` unless namespaces share.
+    pub fn namespace_weight(&self, namespace: &Name) -> Option<Result<u32, MalformedWeight>> {
+        let counts = self.plans.settings.sharing == Sharing::Namespace;
+        counts.then(|| namespace_weight::read(&self.state.cluster, namespace))
     }
 
     /// The Function's own Pods.
@@ -135,8 +162,17 @@ impl Evaluator {
         self.hpas.get(&plan.owner)
     }
 
-    /// The one place where a verdict is made.
     pub fn verdict(&self, plan: &Plan) -> Verdict {
+        self.verdict_for(plan, Purpose::Report)
+    }
+
+    /// On a large cluster, it leaves the Function's fair share to the next pass.
+    pub fn verdict_for_review(&self, plan: &Plan) -> Verdict {
+        self.verdict_for(plan, Purpose::Review)
+    }
+
+    /// The one place where a verdict is made.
+    fn verdict_for(&self, plan: &Plan, purpose: Purpose) -> Verdict {
         if !plan.refusals.is_empty() {
             return Verdict::Refused(plan.refusals.clone());
         }
@@ -144,7 +180,7 @@ impl Evaluator {
             Ok(replica) => replica,
             Err(unknown) => return Verdict::Unknown(unknown),
         };
-        Verdict::Sized(Box::new(ceiling::size(&self.state, self.fair_sharing(), plan, replica)))
+        Verdict::Sized(Box::new(ceiling::size(&self.state, self.fair_sharing(), plan, replica, purpose)))
     }
 
     pub fn fit_detail(&self, plan: &Plan) -> Option<FitDetail<'_>> {

@@ -12,6 +12,7 @@ mod drift;
 mod evaluator;
 mod fair_share;
 mod limit;
+mod namespace_weight;
 mod object_counts;
 mod plan;
 mod quota;
@@ -30,7 +31,9 @@ mod verdict;
 
 pub use claims::{Claim, ClaimHistory, ClaimId, ClaimState, Cut, MAX_CLAIMS, UndoneCut};
 pub use evaluator::{Evaluator, FitDetail};
+pub use fair_share::NamespaceShare;
 pub use limit::Limit;
+pub use namespace_weight::MalformedWeight;
 pub use plan::{Plan, Plans};
 pub use quota::QuotaFit;
 pub use report::{Report, State};

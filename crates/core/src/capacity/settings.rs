@@ -22,7 +22,10 @@ pub struct Settings {
 pub enum Sharing {
     #[default]
     Independent,
+    /// Between Functions.
     Fair,
+    /// Between namespaces first, and then between the Functions of each.
+    Namespace,
 }
 
 impl Default for Settings {

@@ -80,18 +80,26 @@ impl ClusterState {
     }
 
     pub fn inherit(&mut self, earlier: &Self) {
+        let simulation = &self.simulations.all[0];
+        if let Some(changed_nodes) = self.changed_nodes(simulation, earlier, &earlier.simulations.all[0]) {
+            self.caches[0].inherit(&earlier.caches[0], changed_nodes);
+        }
+    }
+
+    /// `None` if nodes or resources are not at the same positions in both.
+    pub fn changed_nodes(&self, simulation: &Simulation, earlier: &Self, earlier_simulation: &Simulation) -> Option<Vec<usize>> {
         let nodes = &self.cluster.snapshot.nodes;
         let earlier_nodes = &earlier.cluster.snapshot.nodes;
-        let free = &self.simulations.all[0].free;
-        let earlier_free = &earlier.simulations.all[0].free;
+        let free = &simulation.free;
+        let earlier_free = &earlier_simulation.free;
         if nodes.len() != earlier_nodes.len() || !free.has_same_columns(earlier_free) {
-            return;
+            return None;
         }
         let changed_nodes = (0..nodes.len()).filter(|&node_index| {
             !Arc::ptr_eq(&nodes[node_index].node, &earlier_nodes[node_index].node)
                 || free.row(node_index) != earlier_free.row(node_index)
         });
-        self.caches[0].inherit(&earlier.caches[0], changed_nodes.collect());
+        Some(changed_nodes.collect())
     }
 
     pub fn unknown_reason(&self) -> Option<Unknown> {

@@ -1,7 +1,7 @@
 //! Labels and annotations that do not do what they seem to.
 
 use super::finding::{Finding, Severity};
-use crate::fission::{Function, OptIn, annotation, excerpt};
+use crate::{capacity::{Evaluator, MalformedWeight}, fission::{Function, OptIn, annotation, excerpt}, model::Name};
 
 /// A Function can have thousands of annotations.
 const MAX_UNKNOWN_KEYS: usize = 8;
@@ -28,6 +28,15 @@ pub fn ignored_keys(function: &Function, opt_in: &OptIn) -> Vec<Finding> {
     let unknown = keys.filter_map(|key| unknown_annotation(key)).take(MAX_UNKNOWN_KEYS);
     let misplaced = annotation::POLICY.into_iter().filter_map(|key| policy_label(function, key));
     unknown.chain(misplaced).collect()
+}
+
+/// Only where namespaces share.
+pub fn malformed_namespace_weight(evaluator: &Evaluator, namespace: &Name) -> Option<Finding> {
+    let MalformedWeight { value, wanted } = evaluator.namespace_weight(namespace)?.err()?;
+    let key = annotation::WEIGHT;
+    let message = format!("{key} of Namespace {namespace} is '{value}', which counts as 1: it must be {wanted}");
+    let command = format!("kubectl annotate namespace {namespace} --overwrite {key}=1");
+    Some(Finding::new(Severity::Warning, "metadata.namespace", message).with_steps([command]))
 }
 
 fn unknown_annotation(key: &str) -> Option<Finding> {

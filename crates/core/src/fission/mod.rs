@@ -33,6 +33,6 @@ pub use injection::Sibling;
 pub use opt_in::OptIn;
 pub use origin::{Origin, Origins};
 pub use owner::{Owner, Owners};
-pub use policy::{LARGEST_SCALE, Policy};
+pub use policy::{LARGEST_SCALE, Policy, parse_weight};
 pub use refusal::{Refusal, describe, excerpt};
 pub use replica::Replica;

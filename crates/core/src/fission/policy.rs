@@ -76,7 +76,7 @@ fn parse_burst(text: &str, function: &Function) -> Result<u32, String> {
     Ok(burst)
 }
 
-fn parse_weight(text: &str) -> Result<u32, &'static str> {
+pub fn parse_weight(text: &str) -> Result<u32, &'static str> {
     number(text, 1..=100).ok_or("a whole number from 1 to 100, such as 3")
 }
 

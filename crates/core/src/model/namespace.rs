@@ -15,7 +15,8 @@ pub struct Namespace {
     pub annotations: NamespaceAnnotations,
 }
 
-/// Those that the admission plugins `PodNodeSelector` and `PodTolerationRestriction` read.
+/// Those that the admission plugins `PodNodeSelector` and `PodTolerationRestriction` read, and
+/// Autofission's own.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 pub struct NamespaceAnnotations {
@@ -25,6 +26,8 @@ pub struct NamespaceAnnotations {
     pub default_tolerations: String,
     #[serde(rename = "scheduler.alpha.kubernetes.io/tolerationsWhitelist")]
     pub tolerations_whitelist: String,
+    #[serde(rename = "autoscaling.fission.io/weight")]
+    pub weight: Option<String>,
 }
 
 impl Namespace {

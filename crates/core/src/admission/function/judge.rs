@@ -63,7 +63,7 @@ impl FunctionReview {
         }
 
         let needs_verdict = by_user || self.new.max_scale.is_none();
-        let verdict = needs_verdict.then(|| evaluator.verdict(&plan));
+        let verdict = needs_verdict.then(|| evaluator.verdict_for_review(&plan));
         let sizing = verdict.as_ref().and_then(Verdict::sizing);
         let lowest = max_scale::lowest(self, old_plan, sizing, watch_down);
         let stored = max_scale::to_store(&plan, old_plan, sizing, lowest);

@@ -4,11 +4,12 @@ use std::{cell::OnceCell, cmp::Reverse, ops::Range};
 
 use crate::{
     capacity::{
-        devices,
+        devices, namespace_weight,
+        settings::Sharing,
         plan::{Plan, Plans},
         replicas,
     },
-    model::{Amounts, HashMap, Pod, Tier},
+    model::{Amounts, HashMap, Name, Pod, Tier},
     scheduling::{BoundPod, ClusterIndex, Simulation, saturating_count},
 };
 
@@ -28,6 +29,18 @@ pub struct Donor<'a> {
     pub candidates: Range<usize>,
     /// The weighted dominant share of one replica.
     share_per_replica: u128,
+    /// What one replica requests.
+    size: &'a Amounts,
+    /// Its position in `namespaces`, if they share.
+    namespace: Option<usize>,
+}
+
+/// What the remaining replicas of a namespace's donors request together.
+struct NamespaceUse {
+    requests: Amounts,
+    weight: u32,
+    /// The weighted dominant share of `requests`.
+    share: u128,
 }
 
 impl Donor<'_> {
@@ -61,6 +74,8 @@ impl Candidate<'_> {
 /// Of two equally good victims, the one of the higher rank ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank {
+    /// 0 unless namespaces share.
+    namespace_share: u128,
     share: u128,
     created: i64,
 }
@@ -72,6 +87,8 @@ pub struct Donors<'a> {
     pub by_node: Vec<Vec<usize>>,
     /// One for each run of candidates from one template.
     pub sizes: Vec<&'a Amounts>,
+    allocatable: Amounts,
+    namespaces: Vec<NamespaceUse>,
     by_address: OnceCell<HashMap<usize, usize>>,
 }
 
@@ -83,11 +100,12 @@ impl<'a> Donors<'a> {
             candidates: Vec::new(),
             by_node: vec![Vec::new(); cluster.node_count()],
             sizes: Vec::new(),
+            allocatable: Amounts::default(),
+            namespaces: Vec::new(),
             by_address: OnceCell::new(),
         };
-        let mut allocatable = Amounts::default();
         for entry in &cluster.snapshot.nodes {
-            allocatable.add(&entry.node.allocatable);
+            donors.allocatable.add(&entry.node.allocatable);
         }
         for plan in &plans.all {
             let pods = cluster.pods_of(&plan.owner);
@@ -96,11 +114,33 @@ impl<'a> Donors<'a> {
                 && plans.check_class(plan, pods).is_ok()
                 && devices::check(cluster, plan).is_ok();
             if plan.is_enforced() && has_verdict && !pods.bound.is_empty() {
-                donors.add(cluster, plans, simulation, plan, &allocatable);
+                donors.add(cluster, plans, simulation, plan);
             }
         }
-
+        if plans.settings.sharing == Sharing::Namespace {
+            donors.add_namespaces(cluster);
+        }
         donors
+    }
+
+    fn add_namespaces(&mut self, cluster: &ClusterIndex) {
+        let mut positions = HashMap::<&Name, usize>::default();
+        for donor in &mut self.all {
+            let name = &donor.plan.function.key.namespace;
+            let position = *positions.entry(name).or_insert_with(|| {
+                let weight = namespace_weight::weight(cluster, name);
+                self.namespaces.push(NamespaceUse { requests: Amounts::default(), weight, share: 0 });
+                self.namespaces.len() - 1
+            });
+            donor.namespace = Some(position);
+            let requests = &mut self.namespaces[position].requests;
+            for (resource, amount) in donor.size.iter() {
+                requests.set(resource, requests.of(resource) + amount * i128::from(donor.remaining));
+            }
+        }
+        for namespace in &mut self.namespaces {
+            namespace.share = weighted_share(&namespace.requests, &self.allocatable, namespace.weight);
+        }
     }
 
     fn add(
@@ -109,7 +149,6 @@ impl<'a> Donors<'a> {
         plans: &Plans,
         simulation: &Simulation,
         plan: &'a Plan,
-        allocatable: &Amounts,
     ) {
         let bound = &cluster.pods_of(&plan.owner).bound;
         let running = bound.iter().filter(|replica| !replica.pod.terminating);
@@ -136,18 +175,16 @@ impl<'a> Donors<'a> {
             }
             self.sizes.push(alike[0].pod.amounts());
         }
-        let mut dominant = 0;
-        for (resource, amount) in bound[0].pod.amounts().iter() {
-            let total = allocatable.of(resource).max(amount).max(1);
-            dominant = dominant.max(amount.unsigned_abs() * WHOLE_SHARE / total.unsigned_abs());
-        }
+        let size = bound[0].pod.amounts();
         let running = replicas::running(cluster, plan);
         self.all.push(Donor {
             plan,
             remaining: running.saturating_sub(saturating_count(released.len())),
             keeps: plan.function.floor(),
             candidates: first..self.candidates.len(),
-            share_per_replica: dominant / u128::from(plan.policy.weight),
+            share_per_replica: weighted_share(size, &self.allocatable, plan.policy.weight),
+            size,
+            namespace: None,
         });
     }
 
@@ -169,7 +206,13 @@ impl<'a> Donors<'a> {
     }
 
     pub fn rank(&self, candidate: usize) -> Rank {
-        self.rank_after(candidate, 0)
+        let candidate = &self.candidates[candidate];
+        let donor = &self.all[candidate.donor];
+        Rank {
+            namespace_share: donor.namespace.map_or(0, |position| self.namespaces[position].share),
+            share: u128::from(donor.remaining) * donor.share_per_replica,
+            created: candidate.created,
+        }
     }
 
     pub fn top_rank(&self, node_index: usize) -> Option<Rank> {
@@ -177,14 +220,24 @@ impl<'a> Donors<'a> {
         available.map(|candidate| self.rank(*candidate)).max()
     }
 
-    /// Once its Function has given this many more.
-    pub fn rank_after(&self, candidate: usize, given: usize) -> Rank {
-        let donor = &self.all[self.candidates[candidate].donor];
-        let remaining = (donor.remaining as usize).saturating_sub(given) as u128;
-        Rank {
-            share: remaining * donor.share_per_replica,
-            created: self.candidates[candidate].created,
+    /// Once each of these donors has given so many more.
+    pub fn rank_after(&self, candidate: usize, given: &HashMap<usize, usize>) -> Rank {
+        let mut rank = self.rank(candidate);
+        let position = self.candidates[candidate].donor;
+        let donor = &self.all[position];
+        let own = given.get(&position).copied().unwrap_or(0) as u128;
+        rank.share = rank.share.saturating_sub(own * donor.share_per_replica);
+        if let Some(namespace) = donor.namespace {
+            let NamespaceUse { requests, weight, .. } = &self.namespaces[namespace];
+            let mut requests = requests.clone();
+            for (other, count) in given.iter().filter(|(other, _)| self.all[**other].namespace == donor.namespace) {
+                for _ in 0..*count {
+                    requests.subtract(self.all[*other].size);
+                }
+            }
+            rank.namespace_share = weighted_share(&requests, &self.allocatable, *weight);
         }
+        rank
     }
 
     pub fn take(&mut self, victims: &[usize]) {
@@ -193,8 +246,25 @@ impl<'a> Donors<'a> {
             candidate.is_victim = true;
             let donor = &mut self.all[candidate.donor];
             donor.remaining = donor.remaining.saturating_sub(1);
+            if let Some(position) = donor.namespace {
+                let namespace = &mut self.namespaces[position];
+                namespace.requests.subtract(donor.size);
+                namespace.share = weighted_share(&namespace.requests, &self.allocatable, namespace.weight);
+            }
         }
     }
+}
+
+fn weighted_share(requests: &Amounts, allocatable: &Amounts, weight: u32) -> u128 {
+    let mut dominant = 0;
+    for (resource, amount) in requests.iter() {
+        let total = allocatable.of(resource).max(amount).max(1);
+        // Keeps the product within 128 bits, however large the nodes claim to be.
+        let excess_bits = total.ilog2().saturating_sub(64);
+        let amount = (amount.max(0) >> excess_bits).unsigned_abs();
+        dominant = dominant.max(amount * WHOLE_SHARE / (total >> excess_bits).unsigned_abs());
+    }
+    dominant / u128::from(weight)
 }
 
 /// The priority at which a replica gives way, and whether it is in the runtime class.

@@ -77,6 +77,11 @@ impl ClaimHistory {
         Self { yield_after, ..Self::default() }
     }
 
+    /// The time that it was last told.
+    pub(crate) fn now(&self) -> Duration {
+        self.now
+    }
+
     /// Before each pass. Returns the cuts that are undone now.
     pub fn advance(&mut self, snapshot: &Snapshot, now: Duration) -> Vec<UndoneCut> {
         self.now = now;

@@ -40,10 +40,7 @@ impl Donors<'_> {
             let mut order: Vec<_> = (0..groups.len())
                 .filter_map(|group| Some((group, next_of(&groups, group)?)))
                 .collect();
-            order.sort_by_cached_key(|(_, next)| {
-                let given = given.get(&self.candidates[*next].donor).copied().unwrap_or(0);
-                Reverse(self.rank_after(*next, given))
-            });
+            order.sort_by_cached_key(|(_, next)| Reverse(self.rank_after(*next, &given)));
             let (group, victim, rest) = best_step(&shortage, &mut groups, &order, needed)?;
             subtract(&mut shortage, &groups[group].frees, 1);
             groups[group].count -= 1;

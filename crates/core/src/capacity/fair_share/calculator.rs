@@ -1,43 +1,80 @@
-//! Chooses how each Function's share is found.
+//! Finds each Function's share, with as few fills as will do.
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use super::{
-    estimate::Estimator,
+    demand::demand,
     fill::Fill,
+    like,
+    namespaces::{self, NamespaceShare},
     participants::Participants,
-    share::{Precision, Share},
+    recent::{RecentShare, RecentShares},
+    share::{Outcome, Share},
 };
-use crate::capacity::{claims::Due, plan::Plan, state::ClusterState};
+use crate::{
+    capacity::{claims::Due, plan::Plan, state::ClusterState},
+    model::{Key, PodInfo},
+    scheduling::memo::Memo,
+};
 
-/// Steps of filling, for all Functions together. Each takes some tens of nanoseconds.
-const EXACT_BUDGET: usize = 1_000_000;
-/// The budget is split at least this many ways, so that no review takes long.
-const MIN_BUDGET_PARTS: usize = 16;
+// Work is counted in steps of filling. Each takes some tens of nanoseconds.
+
+/// Preparing one participant.
+const STEPS_PER_PARTICIPANT: usize = 50;
+/// Up to this for all Functions together, every pass calculates every share.
+const SMALL_CLUSTER_STEPS: usize = 100_000;
+/// What one pass spends on shares that are getting old.
+const REFRESH_STEPS: usize = 2_000_000;
+/// The most for which a review waits.
+const REVIEW_STEPS: usize = 30_000;
 
 pub struct FairShare {
-    participants: Participants,
+    pub(super) participants: Participants,
     /// The fill in which every Function asks for its demand.
     common: Fill,
-    pub(super) precision: Precision,
-    estimator: Estimator,
+    /// By participant, the one whose fill serves for it too.
+    representatives: OnceLock<Vec<usize>>,
+    /// By representative, the counts of the fill in which it wants everything.
+    greedy_counts: Memo<usize, Vec<u32>>,
+    /// About what one more fill takes.
+    steps_per_fill: usize,
+    recent: RecentShares,
 }
 
 impl FairShare {
-    pub fn new(state: &ClusterState) -> Self {
-        let participants = Participants::new(state, enforced_plans(state));
+    /// `earlier` is of the pass before.
+    pub fn new(state: &ClusterState, earlier: Option<(&ClusterState, &Self)>) -> Self {
+        let earlier_participants = earlier.map(|(state, shares)| (state, &shares.participants));
+        let participants = Participants::new(state, enforced_plans(state), earlier_participants);
         let common = Fill::new(state, &participants, None);
         let largest = participants.all.iter().map(|each| each.capacity_alone).max().unwrap_or(0);
-        let steps_per_fill = common.steps + largest as usize + state.cluster.node_count();
-        let fills = state.plans.all.len().max(MIN_BUDGET_PARTS);
-        let precision = if steps_per_fill.saturating_mul(fills) <= EXACT_BUDGET {
-            Precision::Exact
-        } else {
-            Precision::Estimated
+        let steps_per_fill = common.steps
+            + largest as usize
+            + state.cluster.node_count()
+            + participants.all.len() * STEPS_PER_PARTICIPANT;
+        let mut shares = Self {
+            participants,
+            common,
+            representatives: OnceLock::new(),
+            greedy_counts: Memo::default(),
+            steps_per_fill,
+            recent: RecentShares::default(),
         };
-        Self { participants, common, precision, estimator: Estimator::default() }
+        if let Some((_, earlier)) = earlier
+            && steps_per_fill.saturating_mul(state.plans.all.len()) > SMALL_CLUSTER_STEPS
+        {
+            let fills = REFRESH_STEPS.div_ceil(steps_per_fill);
+            let fill_of = |key: &Key| shares.representative_key(key);
+            shares.recent = RecentShares::after(&earlier.recent, state.history.now(), fills, fill_of);
+        }
+        shares
     }
 
     pub fn due<'a>(&'a self, state: &'a ClusterState) -> Vec<Due<'a>> {
-        let counts = self.participants.all.iter().zip(&self.common.last.counts);
+        let counts = self.participants.all.iter().zip(&self.common.counts);
         let due = counts.filter_map(|(participant, count)| {
             let plan = state.plans.get(&participant.key)?;
             let is_busy = participant.demand.is_none();
@@ -46,52 +83,107 @@ impl FairShare {
         due.collect()
     }
 
-    /// `None` when no other Function takes part.
-    pub fn share(&self, state: &ClusterState, plan: &Plan, capacity: u32) -> Option<Share> {
-        let participants = &self.participants;
-        let key = &plan.function.key;
-        if participants.all.iter().all(|participant| participant.key == *key) {
+    pub fn of_namespaces(&self, state: &ClusterState) -> Vec<NamespaceShare> {
+        namespaces::shares(state, &self.participants, &self.common.counts)
+    }
+
+    /// When a share is to be calculated again although nothing changes.
+    pub fn next_refresh(&self, state: &ClusterState) -> Option<Duration> {
+        self.recent.next_refresh(state.history.now())
+    }
+
+    /// Whether the share of a submitted Function would hold up other reviews.
+    pub fn is_too_slow_for_review(&self, plan: &Plan) -> bool {
+        self.steps_per_fill > REVIEW_STEPS && self.has_rivals(plan)
+    }
+
+    /// `None` when no other Function takes part. `capacity` is what the Function has room for beside
+    /// the others' replicas as they run.
+    pub fn share(
+        &self,
+        state: &ClusterState,
+        plan: &Plan,
+        replica: &PodInfo,
+        capacity: u32,
+    ) -> Option<Share> {
+        if !self.has_rivals(plan) {
             return None;
         }
-        // A review or a preview brings a plan of its own.
-        let is_stored =
-            state.plans.get(key).is_some_and(|stored| std::ptr::eq(stored.as_ref(), plan));
-        let position = if is_stored { participants.position(key) } else { None };
-        let estimate = |own| self.estimator.share(state, participants, &self.common, own, capacity);
-
-        match (position, self.precision) {
-            (Some(position), _) if self.has_unmet_demand(position) => {
-                Some(exact_share(participants, &self.common, position, capacity))
-            }
-            (Some(position), Precision::Exact) => {
-                let fill = Fill::new(state, participants, Some(position));
-                Some(exact_share(participants, &fill, position, capacity))
-            }
-            (Some(position), Precision::Estimated) => Some(estimate(&participants.all[position])),
-            (None, Precision::Exact) => {
-                let others = enforced_plans(state).filter(|other| other.function.key != *key);
-                let participants = Participants::new(state, others.chain([plan]));
-                let position = participants.position(key)?;
-                let fill = Fill::new(state, &participants, Some(position));
-                Some(exact_share(&participants, &fill, position, capacity))
-            }
-            (None, Precision::Estimated) => Some(estimate(&participants.newcomer(state, plan)?)),
+        let key = &plan.function.key;
+        let stored = state.plans.get(key).filter(|stored| std::ptr::eq(stored.as_ref(), plan));
+        let Some(stored) = stored else {
+            // A review or a preview brings a plan of its own.
+            return Some(self.outcome_of_newcomer(state, plan)?.share(capacity));
+        };
+        let position = self.participants.position(key);
+        if let Some(position) = position
+            && self.has_unmet_demand(position)
+        {
+            return Some(Outcome::new(&self.participants, &self.common, position).share(capacity));
         }
+
+        if let Some(recent) = self.recent.get(plan) {
+            let share = recent.outcome.share(capacity);
+            let ceiling = plan.policy.bound(&plan.function, share.count);
+            if demand(state, plan, replica).is_some_and(|demand| is_far_below(demand, ceiling)) {
+                self.recent.keep(recent.clone());
+                return Some(share);
+            }
+        }
+        let outcome = match position {
+            Some(position) => self.outcome_if_greedy(state, position),
+            None => self.outcome_of_newcomer(state, plan)?,
+        };
+        let share = outcome.share(capacity);
+        let calculated = state.history.now();
+        self.recent.keep(Arc::new(RecentShare { plan: stored.clone(), outcome, calculated }));
+        Some(share)
+    }
+
+    fn has_rivals(&self, plan: &Plan) -> bool {
+        self.participants.all.iter().any(|participant| participant.key != plan.function.key)
     }
 
     /// If so, wanting everything would gain it nothing.
     fn has_unmet_demand(&self, position: usize) -> bool {
         let demand = self.participants.all[position].demand;
-        demand.is_none_or(|demand| self.common.last.counts[position] < demand)
+        demand.is_none_or(|demand| self.common.counts[position] < demand)
     }
+
+    pub(super) fn representative(&self, position: usize) -> usize {
+        let find = || like::representatives(&self.participants, &self.common.counts);
+        self.representatives.get_or_init(find)[position]
+    }
+
+    fn representative_key(&self, key: &Key) -> Option<&Key> {
+        let position = self.participants.position(key)?;
+        Some(&self.participants.all[self.representative(position)].key)
+    }
+
+    fn outcome_if_greedy(&self, state: &ClusterState, position: usize) -> Outcome {
+        let representative = self.representative(position);
+        let fill = || Fill::new(state, &self.participants, Some(representative)).counts;
+        let mut counts = Vec::clone(&self.greedy_counts.get_or_compute(&representative, fill));
+        counts.swap(representative, position);
+        Outcome::new(&self.participants, &Fill::of_counts(counts), position)
+    }
+
+    /// For a Function that does not take part, or not with this spec.
+    fn outcome_of_newcomer(&self, state: &ClusterState, plan: &Plan) -> Option<Outcome> {
+        let key = &plan.function.key;
+        let plans = enforced_plans(state).filter(|other| other.function.key != *key).chain([plan]);
+        let participants = Participants::new(state, plans, Some((state, &self.participants)));
+        let position = participants.position(key)?;
+        let fill = Fill::new(state, &participants, Some(position));
+        Some(Outcome::new(&participants, &fill, position))
+    }
+}
+
+/// The HPA at most doubles the replicas in one step.
+fn is_far_below(demand: u32, ceiling: u32) -> bool {
+    demand.saturating_mul(2) < ceiling
 }
 
 fn enforced_plans(state: &ClusterState) -> impl Iterator<Item = &Plan> {
     state.plans.all.iter().map(AsRef::as_ref).filter(|plan| plan.is_enforced())
-}
-
-fn exact_share(participants: &Participants, fill: &Fill, position: usize, capacity: u32) -> Share {
-    let own = &participants.all[position];
-    let count = fill.last.counts[position];
-    Share::new(participants, &fill.last, own, count, capacity, Precision::Exact)
 }

@@ -1,12 +1,15 @@
 //! Progressive filling: the lowest share places the next replica.
 
-use std::{
-    cmp::Reverse,
-    collections::{BinaryHeap, binary_heap::PeekMut},
-    sync::OnceLock,
-};
+use std::{cmp::Reverse, sync::OnceLock};
 
-use super::{node_cursor::NodeCursor, participant::Participant, participants::Participants};
+use fixedbitset::FixedBitSet;
+
+use super::{
+    node_cursor::NodeCursor,
+    participant::Participant,
+    participants::Participants,
+    turns::{Turn, Turns},
+};
 use crate::{
     capacity::state::ClusterState,
     model::Pod,
@@ -14,37 +17,16 @@ use crate::{
         FreeResources, MAX_PLACED_REPLICAS,
         filter::{Context, Effect, NodeInfo},
         filter_set::PodFilters,
+        saturating_count,
     },
 };
 
-const MAX_STAGES: usize = 16;
-
 pub struct Fill {
-    pub last: Stage,
-    /// Evenly spaced from the start. Only the common fill keeps them.
-    pub stages: Vec<Stage>,
-    /// How many times a node was asked.
-    pub steps: usize,
-}
-
-/// A fill at one moment.
-#[derive(Clone)]
-pub struct Stage {
-    /// The share that the last replica's Function had reached.
-    pub level: u128,
     /// By participant.
     pub counts: Vec<u32>,
-    free: FreeResources,
-    budgets: Vec<i128>,
+    /// How many times a node was asked.
+    pub steps: usize,
     ranking: OnceLock<Vec<usize>>,
-}
-
-/// The lowest goes first, so every Function gets its `MinScale` before any gets more.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
-    is_above_floor: bool,
-    share: u128,
-    position: usize,
 }
 
 impl Fill {
@@ -56,35 +38,43 @@ impl Fill {
         };
         let mut placer = Placer::new(context, participants, greedy);
         let first_turns = (0..participants.all.len()).filter_map(|position| placer.turn(position));
-        let mut turns: BinaryHeap<_> = first_turns.map(Reverse).collect();
-        let mut stages = Vec::new();
-        let mut replicas_per_stage = 64;
-        let mut placed = 0;
+        let mut turns = Turns::new(participants, first_turns);
+        let mut left = MAX_PLACED_REPLICAS;
 
-        while placed < MAX_PLACED_REPLICAS
-            && let Some(mut lowest) = turns.peek_mut()
+        while left > 0
+            && let Some(position) = turns.current()
         {
-            if greedy.is_none() && placed == stages.len() * replicas_per_stage {
-                stages.push(placer.stage.clone());
-                if stages.len() > MAX_STAGES {
-                    stages = stages.into_iter().step_by(2).collect();
-                    replicas_per_stage *= 2;
-                }
+            let participant = &participants.all[position];
+            if turns.has_one_left() && placer.can_count_the_rest(position) {
+                placer.counts[position] += placer.count_the_rest(position).min(saturating_count(left));
+                break;
             }
-            let Reverse(turn) = *lowest;
-            let mut next_turn = None;
-            if placer.place(turn) {
-                placed += 1;
-                next_turn = placer.turn(turn.position);
-            }
-            match next_turn {
-                Some(turn) => *lowest = Reverse(turn),
-                None => {
-                    PeekMut::pop(lowest);
-                }
+            if placer.place(position) {
+                left -= 1;
+                turns.finish(participant, 1, placer.turn(position));
+            } else {
+                turns.finish(participant, 0, None);
             }
         }
-        Self { last: placer.stage, stages, steps: placer.steps }
+        Self { steps: placer.steps, ..Self::of_counts(placer.counts) }
+    }
+
+    pub fn of_counts(counts: Vec<u32>) -> Self {
+        Self { counts, steps: 0, ranking: OnceLock::new() }
+    }
+
+    /// The participants that have replicas, largest dominant share first.
+    pub fn ranking(&self, participants: &Participants) -> &[usize] {
+        self.ranking.get_or_init(|| {
+            let mut ranking: Vec<_> =
+                (0..self.counts.len()).filter(|position| self.counts[*position] > 0).collect();
+            ranking.sort_by_cached_key(|position| {
+                let participant = &participants.all[*position];
+                let weighted = u128::from(self.counts[*position]) * participant.share_per_replica;
+                Reverse(weighted * u128::from(participant.weight))
+            });
+            ranking
+        })
     }
 }
 
@@ -92,9 +82,13 @@ struct Placer<'a> {
     context: Context<'a>,
     participants: &'a Participants,
     greedy: Option<usize>,
-    stage: Stage,
+    free: FreeResources,
+    budgets: Vec<i128>,
     cursors: Vec<NodeCursor>,
-    /// By participant, like the next two.
+    /// By shape, the nodes that are known to lack its resources.
+    full_nodes: Vec<FixedBitSet>,
+    /// By participant, like the next three.
+    counts: Vec<u32>,
     pod_filters: Vec<PodFilters>,
     /// The lists of those that depend on its replicas.
     dependents: Vec<Vec<&'a [usize]>>,
@@ -113,17 +107,15 @@ impl<'a> Placer<'a> {
                 dependents[*position].push(dependency.of.as_slice());
             }
         }
+        let no_nodes = FixedBitSet::with_capacity(context.cluster.node_count());
         let mut placer = Self {
             context,
             participants,
             greedy,
-            stage: Stage {
-                level: 0,
-                counts: all.iter().map(|participant| participant.kept).collect(),
-                free: participants.simulation.free.clone(),
-                budgets: participants.budgets.clone(),
-                ranking: OnceLock::new(),
-            },
+            counts: all.iter().map(|participant| participant.kept).collect(),
+            free: participants.simulation.free.clone(),
+            budgets: participants.budgets.clone(),
+            full_nodes: vec![no_nodes; participants.shape_count],
             cursors: vec![NodeCursor::default(); participants.node_orders.len()],
             pod_filters: all.iter().map(|participant| participant.pod_filters.clone()).collect(),
             dependents,
@@ -133,7 +125,7 @@ impl<'a> Placer<'a> {
         };
         for (position, participant) in all.iter().enumerate() {
             for replicas in 0..participant.kept {
-                placer.stage.charge_quotas(participant, replicas);
+                placer.charge_quotas(participant, replicas);
             }
             for (node_index, replicas) in &participant.kept_on {
                 for _ in 0..*replicas {
@@ -144,47 +136,83 @@ impl<'a> Placer<'a> {
         placer
     }
 
-    /// `None` if the participant has all that it wants or could get.
-    fn turn(&self, position: usize) -> Option<Turn> {
+    /// The most that the participant wants and could get.
+    fn most(&self, position: usize) -> u32 {
         let participant = &self.participants.all[position];
-        let count = self.stage.counts[position];
-        let demand = if self.greedy == Some(position) { None } else { participant.demand };
-        let most = participant.max_scale.min(participant.capacity_alone);
-        if count >= demand.unwrap_or(u32::MAX).min(most) {
+        if self.greedy == Some(position) {
+            participant.most_possible()
+        } else {
+            participant.most_wanted()
+        }
+    }
+
+    /// `None` if the participant has that many.
+    fn turn(&self, position: usize) -> Option<Turn> {
+        let count = self.counts[position];
+        if count >= self.most(position) {
             return None;
         }
-        let share = u128::from(count) * participant.share_per_replica;
-        Some(Turn { is_above_floor: count >= participant.floor, share, position })
+        Some(Turn::new(&self.participants.all[position], position, count))
     }
 
     /// Returns whether there was room for one more replica.
-    fn place(&mut self, turn: Turn) -> bool {
-        let participant = &self.participants.all[turn.position];
-        let replicas = self.stage.counts[turn.position];
+    fn place(&mut self, position: usize) -> bool {
+        let participant = &self.participants.all[position];
+        let replicas = self.counts[position];
         let mut costs = participant.next_quota_costs(replicas);
-        if costs.any(|cost| self.stage.budgets[cost.budget] < cost.amount) {
+        if costs.any(|cost| self.budgets[cost.budget] < cost.amount) {
             return false;
         }
-        let Some(node_index) = self.find_node(turn.position) else { return false };
-        self.stage.free.reserve(node_index, &participant.replica.usage.amounts);
-        self.stage.charge_quotas(participant, replicas);
-        self.stage.counts[turn.position] += 1;
-        if turn.is_above_floor {
-            self.stage.level = turn.share;
-        }
-        self.announce(turn.position, node_index);
+        let Some(node_index) = self.find_node(position) else { return false };
+        self.free.reserve(node_index, &participant.replica.usage.amounts);
+        self.charge_quotas(participant, replicas);
+        self.counts[position] += 1;
+        self.announce(position, node_index);
         true
+    }
+
+    /// Whether its further replicas all cost the same, and bear on each other by resources alone.
+    fn can_count_the_rest(&self, position: usize) -> bool {
+        self.counts[position] >= self.participants.all[position].floor
+            && self.pod_filters[position].iter().next().is_none()
+    }
+
+    /// How many more replicas it would place, if no other participant placed any.
+    fn count_the_rest(&mut self, position: usize) -> u32 {
+        let participant = &self.participants.all[position];
+        let replicas = self.counts[position];
+        let mut wanted = self.most(position) - replicas;
+        for cost in participant.next_quota_costs(replicas).filter(|cost| cost.amount > 0) {
+            wanted = wanted.min(saturating_count(self.budgets[cost.budget].max(0) / cost.amount));
+        }
+        let mut room = 0_u32;
+        for node_index in participant.usable_nodes.ones() {
+            if room >= wanted {
+                break;
+            }
+            self.steps += 1;
+            let node = NodeInfo::new(self.context.cluster, &self.free, node_index);
+            room = room.saturating_add(participant.resource_filters.max_replicas(&node).count);
+        }
+        room.min(wanted)
     }
 
     fn find_node(&mut self, position: usize) -> Option<usize> {
         let context = &self.context;
         let resource_filters = &self.participants.all[position].resource_filters;
         let cursor = self.participants.cursor_of[position];
+        let full_nodes = &mut self.full_nodes[self.participants.shape_of[position]];
         self.cursors[cursor].find(&self.participants.node_orders[cursor], |node_index| {
+            if full_nodes.contains(node_index) {
+                return false;
+            }
             self.steps += 1;
-            let node = NodeInfo::new(context.cluster, &self.stage.free, node_index);
-            resource_filters.accept(context, &node)
-                && self.pod_filters[position].filter(context, &node).is_ok()
+            let node = NodeInfo::new(context.cluster, &self.free, node_index);
+            if !resource_filters.accept(context, &node) {
+                full_nodes.insert(node_index);
+                return false;
+            }
+            self.pod_filters[position].filter(context, &node).is_ok()
         })
     }
 
@@ -201,37 +229,6 @@ impl<'a> Placer<'a> {
                 self.cursors[self.participants.cursor_of[dependent]] = NodeCursor::default();
             }
         }
-    }
-}
-
-impl Stage {
-    /// How many more replicas the nodes would take, other Pods' rules aside.
-    pub fn room_on_nodes(&self, state: &ClusterState, participant: &Participant) -> u64 {
-        let mut room = 0;
-        for node_index in participant.usable_nodes.ones() {
-            let node = NodeInfo::new(&state.cluster, &self.free, node_index);
-            room += u64::from(participant.resource_filters.max_replicas(&node).count);
-        }
-        room
-    }
-
-    pub fn room_in_quotas(&self, participant: &Participant) -> i128 {
-        let costs = participant.quota_costs.iter();
-        costs.map(|cost| self.budgets[cost.budget].max(0) / cost.amount).min().unwrap_or(i128::MAX)
-    }
-
-    /// The participants that have replicas, largest dominant share first.
-    pub fn ranking(&self, participants: &Participants) -> &[usize] {
-        self.ranking.get_or_init(|| {
-            let mut ranking: Vec<_> =
-                (0..self.counts.len()).filter(|position| self.counts[*position] > 0).collect();
-            ranking.sort_by_cached_key(|position| {
-                let participant = &participants.all[*position];
-                let weighted = u128::from(self.counts[*position]) * participant.share_per_replica;
-                Reverse(weighted * u128::from(participant.weight))
-            });
-            ranking
-        })
     }
 
     /// For the replica that follows this many.

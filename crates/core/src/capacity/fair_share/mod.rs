@@ -2,18 +2,23 @@
 //!
 //! With every managed replica taken out, the Function with the lowest weighted dominant share
 //! places one replica at a time until none can. One such fill settles every Function whose demand it
-//! does not meet. Each other Function needs a fill of its own, in which it wants everything. Where
-//! that would take too long, its share is estimated.
+//! does not meet. Each other Function needs a fill in which it wants everything. Like Functions
+//! have one in common, and a large cluster does not repeat it in every pass.
 
 mod calculator;
-mod estimate;
+mod demand;
 mod fill;
+mod like;
+mod namespaces;
 mod node_cursor;
 mod participant;
 mod participants;
+mod recent;
 mod share;
 #[cfg(test)]
 mod tests;
+mod turns;
 
 pub use calculator::FairShare;
+pub use namespaces::NamespaceShare;
 pub use share::Share;

@@ -6,27 +6,39 @@ use fixedbitset::FixedBitSet;
 
 use crate::{
     capacity::limit::Limit,
-    model::{Key, PodInfo, Tier},
+    model::{Key, Name, PodInfo, Tier},
     scheduling::filter_set::{NodeFilters, PodFilters},
 };
+
+/// Large enough that rounding a replica's share never changes the order of two Functions.
+pub const WHOLE_SHARE: u128 = 1 << 60;
+
+/// Functions that have one share together: those of a namespace, or else all.
+pub struct Group {
+    pub namespace: Option<Name>,
+    pub weight: u32,
+}
 
 pub struct Participant {
     pub key: Key,
     pub replica: PodInfo,
     /// Where its replicas can go while no other participant's are anywhere.
     pub usable_nodes: Arc<FixedBitSet>,
-    /// The position of `usable_nodes` among the participants' distinct sets. A newcomer's may have none.
-    pub node_set: Option<usize>,
+    /// The position of `usable_nodes` among the participants' distinct sets.
+    pub node_set: usize,
     pub resource_filters: NodeFilters,
     /// Empty unless they depend on some participant's replicas.
     pub pod_filters: PodFilters,
     pub quota_costs: Vec<QuotaCost>,
+    /// Its position among the participants' groups.
+    pub group: usize,
+    /// Empty unless namespaces share.
+    pub group_costs: Vec<GroupCost>,
     pub weight: u32,
     /// The weighted dominant share of one replica.
     pub share_per_replica: u128,
     /// `None` is unbounded.
     pub demand: Option<u32>,
-    pub stored_max_scale: u32,
     pub floor: u32,
     /// Its `max-scale` annotation.
     pub max_scale: u32,
@@ -40,7 +52,16 @@ pub struct Participant {
     pub bound_pods: u32,
 }
 
+/// What one replica adds to its group's use of one resource.
+pub struct GroupCost {
+    /// There is one tally for each group and resource.
+    pub tally: usize,
+    /// Of [`WHOLE_SHARE`].
+    pub fraction: u128,
+}
+
 /// What one replica takes of one quota item.
+#[derive(PartialEq, Eq)]
 pub struct QuotaCost {
     /// Its position among the participants' budgets.
     pub budget: usize,
@@ -50,6 +71,15 @@ pub struct QuotaCost {
 }
 
 impl Participant {
+    /// Whatever its demand.
+    pub fn most_possible(&self) -> u32 {
+        self.max_scale.min(self.capacity_alone)
+    }
+
+    pub fn most_wanted(&self) -> u32 {
+        self.demand.unwrap_or(u32::MAX).min(self.most_possible())
+    }
+
     /// What its next replica costs, when it has this many.
     pub fn next_quota_costs(&self, replicas: u32) -> impl Iterator<Item = &QuotaCost> {
         let tier = if replicas < self.floor { Tier::Base } else { Tier::Surplus };

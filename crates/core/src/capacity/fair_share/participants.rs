@@ -5,16 +5,17 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 
 use super::{
+    demand::demand,
     node_cursor::NodeOrder,
-    participant::{Participant, QuotaCost},
+    participant::{Group, GroupCost, Participant, QuotaCost, WHOLE_SHARE},
 };
 use crate::{
     capacity::{
-        claims::ClaimId,
+        namespace_weight,
         object_counts,
         plan::Plan,
         quota::{self, QuotaFit},
-        replicas,
+        settings::Sharing,
         state::ClusterState,
     },
     fission::Owners,
@@ -25,12 +26,11 @@ use crate::{
     },
 };
 
-/// Large enough that rounding a replica's share never changes the order of two Functions.
-const WHOLE_SHARE: u128 = 1 << 60;
-
 pub struct Participants {
     /// Sorted by key, which breaks ties.
     pub all: Vec<Participant>,
+    pub groups: Vec<Group>,
+    pub tally_count: usize,
     pub owners: Owners,
     /// With the requests of their Pods released.
     pub simulation: Simulation,
@@ -38,6 +38,9 @@ pub struct Participants {
     pub budgets: Vec<i128>,
     /// How their replicas bear on each other, beyond taking resources.
     pub dependencies: Vec<Dependency>,
+    /// By participant. Those of one shape use the same nodes, and need the same resources of them.
+    pub shape_of: Vec<usize>,
+    pub shape_count: usize,
     /// By participant. Those that are placed alike share a cursor.
     pub cursor_of: Vec<usize>,
     /// By cursor.
@@ -47,12 +50,11 @@ pub struct Participants {
     budget_positions: HashMap<(Key, Name), usize>,
     /// Each distinct set of usable nodes, with its position.
     node_sets: HashMap<Arc<FixedBitSet>, usize>,
-    /// For each resource, the room that there is to share.
-    shared_totals: HashMap<Name, i128>,
 }
 
 impl Participants {
-    pub fn new<'a>(state: &ClusterState, plans: impl Iterator<Item = &'a Plan>) -> Self {
+    /// `earlier` spares the work for nodes that are as they were there.
+    pub fn new<'a>(state: &ClusterState, plans: impl Iterator<Item = &'a Plan>, earlier: Option<(&ClusterState, &Self)>) -> Self {
         let mut functions: Vec<_> =
             plans.filter_map(|plan| Some((plan, creatable_replica(state, plan)?))).collect();
         functions.sort_by(|(a, _), (b, _)| a.function.key.cmp(&b.function.key));
@@ -60,7 +62,11 @@ impl Participants {
         let mut participants = Self {
             all: Vec::with_capacity(functions.len()),
             simulation: without_replicas(state, &owners),
+            groups: Vec::new(),
+            tally_count: 0,
             owners,
+            shape_of: Vec::new(),
+            shape_count: 0,
             budgets: Vec::new(),
             dependencies: Vec::new(),
             cursor_of: Vec::new(),
@@ -68,8 +74,12 @@ impl Participants {
             cache: FitCache::default(),
             budget_positions: HashMap::default(),
             node_sets: HashMap::default(),
-            shared_totals: HashMap::default(),
         };
+        if let Some((earlier_state, earlier)) = earlier
+            && let Some(changed_nodes) = state.changed_nodes(&participants.simulation, earlier_state, &earlier.simulation)
+        {
+            participants.cache.inherit(&earlier.cache, changed_nodes);
+        }
 
         let mut quotas_by_size = HashMap::default();
         for (plan, replica) in functions {
@@ -92,18 +102,6 @@ impl Participants {
         self.all.binary_search_by(|participant| participant.key.cmp(key)).ok()
     }
 
-    /// A Function that does not take part, or not with this spec.
-    pub fn newcomer(&self, state: &ClusterState, plan: &Plan) -> Option<Participant> {
-        let replica = creatable_replica(state, plan)?;
-        let quotas = self.quota_fits(state, plan, &replica);
-        let mut newcomer = self.participant(state, plan, replica, &quotas);
-        if !self.owners.contains(&plan.owner) {
-            newcomer.kept = newcomer.bound_pods;
-        }
-        newcomer.share_per_replica = self.share_per_replica(&newcomer);
-        Some(newcomer)
-    }
-
     fn add(&mut self, state: &ClusterState, plan: &Plan, replica: PodInfo, quotas: &[QuotaFit]) {
         for fit in quotas {
             self.budget_positions.entry((fit.quota.clone(), fit.item.clone())).or_insert_with(
@@ -113,12 +111,20 @@ impl Participants {
                 },
             );
         }
-        let mut participant = self.participant(state, plan, replica, quotas);
-        if participant.node_set.is_none() {
-            participant.node_set = Some(self.node_sets.len());
-            self.node_sets.insert(participant.usable_nodes.clone(), self.node_sets.len());
-        }
+        self.open_group(state, &plan.function.key.namespace);
+        let participant = self.participant(state, plan, replica, quotas);
         self.all.push(participant);
+    }
+
+    /// Makes the last group that of the next Function. They come in the order of their namespaces.
+    fn open_group(&mut self, state: &ClusterState, namespace: &Name) {
+        let by_namespace = state.plans.settings.sharing == Sharing::Namespace;
+        let namespace = by_namespace.then_some(namespace);
+        if self.groups.last().is_some_and(|group| group.namespace.as_ref() == namespace) {
+            return;
+        }
+        let weight = namespace.map_or(1, |name| namespace_weight::weight(&state.cluster, name));
+        self.groups.push(Group { namespace: namespace.cloned(), weight });
     }
 
     fn quota_fits(&self, state: &ClusterState, plan: &Plan, replica: &PodInfo) -> Vec<QuotaFit> {
@@ -131,7 +137,7 @@ impl Participants {
     }
 
     fn participant(
-        &self,
+        &mut self,
         state: &ClusterState,
         plan: &Plan,
         replica: PodInfo,
@@ -143,11 +149,7 @@ impl Participants {
         let fit = Fit::new(&state.cluster, &self.simulation, &self.cache, &request);
         let (capacity_alone, limit_alone) =
             quota::capacity(quotas, fit.lasting, fit.limiting_resource(&replica));
-        let usable_nodes = fit.usable_nodes();
-        let (usable_nodes, node_set) = match self.node_sets.get_key_value(&usable_nodes) {
-            Some((known, position)) => (known.clone(), Some(*position)),
-            None => (Arc::new(usable_nodes), None),
-        };
+        let (usable_nodes, node_set) = self.node_set(fit.usable_nodes());
         let mut quota_costs = Vec::new();
         for fit in quotas {
             if let Some(budget) = self.budget_positions.get(&(fit.quota.clone(), fit.item.clone()))
@@ -159,15 +161,7 @@ impl Participants {
                 });
             }
         }
-        let desired = match &plan.deployment {
-            Some(deployment) => deployment.replicas,
-            None => function.min_scale,
-        };
-        let is_busy = function.max_scale.is_some_and(|max_scale| desired >= max_scale);
-        let mut demand = if is_busy { None } else { Some(desired) };
-        if state.history.has_suspended(&ClaimId::FairShare(function.key.clone())) {
-            demand = Some(replicas::running(&state.cluster, plan));
-        }
+        let demand = demand(state, plan, &replica);
         Participant {
             key: function.key.clone(),
             replica,
@@ -176,10 +170,11 @@ impl Participants {
             resource_filters: fit.node_filters.into_resource_filters(),
             pod_filters: fit.pod_filters,
             quota_costs,
+            group: self.groups.len() - 1,
+            group_costs: Vec::new(),
             weight: plan.policy.weight,
             share_per_replica: 1,
             demand,
-            stored_max_scale: function.max_scale.unwrap_or(0),
             floor: function.floor(),
             max_scale: plan.policy.max_scale.unwrap_or(u32::MAX),
             capacity_alone,
@@ -188,6 +183,17 @@ impl Participants {
             kept_on: fit.kept,
             bound_pods: saturating_count(state.cluster.pods_of(&plan.owner).bound.len()),
         }
+    }
+
+    /// The one copy of this set, and its position.
+    fn node_set(&mut self, nodes: FixedBitSet) -> (Arc<FixedBitSet>, usize) {
+        if let Some((known, position)) = self.node_sets.get_key_value(&nodes) {
+            return (known.clone(), *position);
+        }
+        let nodes = Arc::new(nodes);
+        let position = self.node_sets.len();
+        self.node_sets.insert(nodes.clone(), position);
+        (nodes, position)
     }
 
     /// By node, the number of distinct node sets that have it.
@@ -200,30 +206,27 @@ impl Participants {
     }
 
     fn weigh_replicas(&mut self, contention: &[u32]) {
-        for participant in &self.all {
-            for (resource, _) in participant.replica.usage.amounts.iter() {
-                self.shared_totals.entry(resource.clone()).or_insert_with(|| {
+        // For each resource, the room that there is to share.
+        let mut totals = HashMap::<&Name, i128>::default();
+        let mut tallies = HashMap::default();
+        for participant in &mut self.all {
+            let mut dominant = 0;
+            for (resource, amount) in participant.replica.usage.amounts.iter() {
+                let total = *totals.entry(resource).or_insert_with(|| {
                     let usable = (0..contention.len()).filter(|node| contention[*node] > 0);
                     usable.map(|node| self.simulation.free.get(node, resource).max(0)).sum()
                 });
+                let fraction = amount.unsigned_abs() * WHOLE_SHARE / total.max(amount).unsigned_abs();
+                dominant = dominant.max(fraction);
+                if self.groups[participant.group].namespace.is_some() {
+                    let new_tally = tallies.len();
+                    let tally = *tallies.entry((participant.group, resource)).or_insert(new_tally);
+                    participant.group_costs.push(GroupCost { tally, fraction });
+                }
             }
+            participant.share_per_replica = (dominant / u128::from(participant.weight)).max(1);
         }
-        for position in 0..self.all.len() {
-            self.all[position].share_per_replica = self.share_per_replica(&self.all[position]);
-        }
-    }
-
-    fn share_per_replica(&self, participant: &Participant) -> u128 {
-        let mut dominant = 0;
-        for (resource, amount) in participant.replica.usage.amounts.iter() {
-            let total = self.shared_totals.get(resource).copied().unwrap_or_else(|| {
-                let nodes = participant.usable_nodes.ones();
-                nodes.map(|node| self.simulation.free.get(node, resource)).sum()
-            });
-            let share = amount.unsigned_abs() * WHOLE_SHARE / total.max(amount).unsigned_abs();
-            dominant = dominant.max(share);
-        }
-        (dominant / u128::from(participant.weight)).max(1)
+        self.tally_count = tallies.len();
     }
 
     /// Finds who depends on whom, and who can share a cursor.
@@ -234,16 +237,21 @@ impl Participants {
         is_dependent.extend(self.dependencies.iter().flat_map(|each| each.of.iter().copied()));
 
         let mut orders = HashMap::default();
+        let mut shapes = HashMap::default();
         let mut shared_cursors = HashMap::default();
         for (position, participant) in self.all.iter_mut().enumerate() {
+            let mut shape = self.shape_count;
+            if let Some(signatures) = participant.resource_filters.signatures() {
+                shape = *shapes.entry((participant.node_set, signatures)).or_insert(shape);
+            }
+            self.shape_count = self.shape_count.max(shape + 1);
+            self.shape_of.push(shape);
+
             let new_cursor = self.node_orders.len();
             let mut cursor = new_cursor;
             if !is_dependent.contains(position) {
                 participant.pod_filters = PodFilters::default();
-                if let Some(signatures) = participant.resource_filters.signatures() {
-                    let alike = (participant.node_set, signatures);
-                    cursor = *shared_cursors.entry(alike).or_insert(new_cursor);
-                }
+                cursor = *shared_cursors.entry(shape).or_insert(new_cursor);
             }
             if cursor == new_cursor {
                 let order = orders.entry(participant.node_set).or_insert_with(|| {

@@ -3,14 +3,15 @@
 use fastrand::Rng;
 
 use super::{seeds, world::World};
+use crate::capacity::Sharing;
 
 const MAX_ROUNDS: usize = 100;
 
 /// Each ceiling is written, and each HPA acts, in about half of the rounds.
 /// Returns whether anything was left to do.
-fn round(world: &mut World, loads: &[u32], estimating: bool, rng: &mut Rng) -> bool {
+fn round(world: &mut World, loads: &[u32], sharing: Sharing, rng: &mut Rng) -> bool {
     let mut unsettled = false;
-    for (index, (ceiling, _)) in world.ceilings(estimating).into_iter().enumerate() {
+    for (index, ceiling) in world.ceilings(sharing).into_iter().enumerate() {
         let tenant = &mut world.tenants[index];
         let wanted = loads[index].min(ceiling);
         unsettled |= (tenant.max_scale, tenant.replicas) != (ceiling, wanted);
@@ -41,14 +42,14 @@ fn bindings(world: &World) -> Vec<(usize, usize)> {
     pairs.filter(|(index, node)| world.binds(&world.running, *index, *node)).collect()
 }
 
-fn assert_comes_to_rest(estimating: bool) {
+fn assert_comes_to_rest(sharing: Sharing) {
     for (seed, mut rng) in seeds(120) {
         let nodes = rng.usize(1..8);
         let functions = rng.usize(2..6);
         let mut world = World::generate(&mut rng, nodes, functions);
         world.scatter(&mut rng);
         let loads: Vec<_> = world.tenants.iter().map(|tenant| tenant.replicas).collect();
-        let rested = (0..MAX_ROUNDS).any(|_| !round(&mut world, &loads, estimating, &mut rng));
+        let rested = (0..MAX_ROUNDS).any(|_| !round(&mut world, &loads, sharing, &mut rng));
         assert!(rested, "seed {seed} oscillates: {world:?}");
         // Below its ceiling, a Function can still be kept from its demand by where the others landed.
         for (index, tenant) in world.tenants.iter().enumerate().filter(|(_, t)| t.is_busy()) {
@@ -60,10 +61,10 @@ fn assert_comes_to_rest(estimating: bool) {
 
 #[test]
 fn ceilings_come_to_rest_and_leave_no_busy_function_pending() {
-    assert_comes_to_rest(false);
+    assert_comes_to_rest(Sharing::Fair);
 }
 
 #[test]
-fn estimated_ceilings_come_to_rest_too() {
-    assert_comes_to_rest(true);
+fn ceilings_come_to_rest_when_namespaces_share() {
+    assert_comes_to_rest(Sharing::Namespace);
 }

@@ -1,9 +1,12 @@
 #![allow(clippy::panic, clippy::unwrap_used, reason = "test helpers")]
 
 mod dynamics;
-mod estimate;
+mod demand;
+mod exact;
+mod namespaces;
 mod oracle;
 mod properties;
+mod refresh;
 mod scenarios;
 mod world;
 

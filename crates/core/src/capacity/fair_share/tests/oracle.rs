@@ -43,6 +43,13 @@ impl World {
             })
     }
 
+    /// By the node's resources alone, beyond what `min-free` keeps.
+    pub fn has_room(&self, packing: &Packing, tenant: usize, node: usize) -> bool {
+        let own = &self.tenants[tenant];
+        let kept_free = [own.min_free_cpu, 0, 0];
+        (0..3).all(|r| self.free(node, &packing[node], r) >= own.size[r] + kept_free[r])
+    }
+
     fn takes(&self, packing: &Packing, tenant: usize, node: usize) -> bool {
         let own = &self.tenants[tenant];
         self.binds(packing, tenant, node)

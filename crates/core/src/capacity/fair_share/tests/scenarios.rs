@@ -11,28 +11,28 @@ use crate::{
     testing::{Edit, Scene, deployment, environment, function, node, object, record, replicas},
 };
 
-fn fair(nodes: &[Value], functions: &[[Value; 2]]) -> Scene {
+pub fn fair(nodes: &[Value], functions: &[[Value; 2]]) -> Scene {
     scene([nodes, functions.as_flattened(), &[environment()]].concat(), Sharing::Fair)
 }
 
 /// A Function and its Deployment, which is at the stored `MaxScale`.
-fn busy(name: &str) -> [Value; 2] {
+pub fn busy(name: &str) -> [Value; 2] {
     [function(name), deployment(name, 1)]
 }
 
-fn wanting(name: &str, replicas: u32) -> [Value; 2] {
+pub fn wanting(name: &str, replicas: u32) -> [Value; 2] {
     [function(name).strategy(json!({"MaxScale": 100})), deployment(name, replicas)]
 }
 
-fn with_policy([function, deployment]: [Value; 2], key: &str, value: &str) -> [Value; 2] {
+pub fn with_policy([function, deployment]: [Value; 2], key: &str, value: &str) -> [Value; 2] {
     [function.annotated(key, value), deployment]
 }
 
-fn with_pod([function, deployment]: [Value; 2], spec: Value) -> [Value; 2] {
+pub fn with_pod([function, deployment]: [Value; 2], spec: Value) -> [Value; 2] {
     [function, deployment.spec(json!({"template": json!({}).spec(spec)}))]
 }
 
-fn sized(name: &str, cpu: &str, memory: &str) -> [Value; 2] {
+pub fn sized(name: &str, cpu: &str, memory: &str) -> [Value; 2] {
     let resources = json!({"requests": {"cpu": cpu, "memory": memory}});
     with_pod(busy(name), json!({"containers": [{"name": "python", "resources": resources}]}))
 }
@@ -41,7 +41,7 @@ fn only_on(name: &str, node: &str) -> [Value; 2] {
     with_pod(busy(name), json!({"nodeSelector": {"kubernetes.io/hostname": node}}))
 }
 
-fn ceilings(scene: &Scene) -> Vec<u32> {
+pub fn ceilings(scene: &Scene) -> Vec<u32> {
     scene.evaluator().reports().iter().map(|r| r.verdict.sizing().unwrap().ceiling).collect()
 }
 

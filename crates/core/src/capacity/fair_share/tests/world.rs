@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::{
     capacity::{
         Evaluator, Report, Sharing, Sizing,
-        fair_share::{FairShare, share::Precision},
+        fair_share::FairShare,
     },
     testing::{self, Edit, HOSTNAME, Scene},
 };
@@ -22,6 +22,8 @@ pub struct World {
     pub tenants: Vec<Tenant>,
     /// The millicores and Pods that the namespace `limited` may have.
     pub quota: (i64, i64),
+    /// That of the namespace `limited`.
+    pub namespace_weight: u32,
     pub running: Packing,
 }
 
@@ -169,6 +171,7 @@ impl World {
             machines,
             tenants: (0..functions).map(|_| Tenant::generate(rng)).collect(),
             quota: (rng.i64(500..2000) * scale, rng.i64(1..4) * scale),
+            namespace_weight: 1,
             running: vec![vec![0; functions]; nodes],
         }
     }
@@ -177,7 +180,8 @@ impl World {
         let hard = json!({"requests.cpu": format!("{}m", self.quota.0), "pods": self.quota.1});
         let quota = testing::object("ResourceQuota", "cap").in_namespace("limited");
         let quota = quota.spec(json!({"hard": hard})).status(json!({"hard": hard}));
-        let mut objects = vec![testing::environment(), quota];
+        let namespace = testing::global("Namespace", "limited").annotated("weight", &self.namespace_weight.to_string());
+        let mut objects = vec![testing::environment(), quota, namespace];
         for (index, tenant) in self.tenants.iter().enumerate() {
             objects.extend(tenant.objects(&name(index)));
         }
@@ -201,16 +205,16 @@ impl World {
         sizings(self.objects(), sharing)
     }
 
-    /// By Function, each with whether it is exact. The estimate is forced on or off.
-    pub fn ceilings(&self, estimating: bool) -> Vec<(u32, bool)> {
-        let evaluator = scene(self.objects(), Sharing::Independent).evaluator();
-        let mut fair_share = FairShare::new(&evaluator.state);
-        fair_share.precision = if estimating { Precision::Estimated } else { Precision::Exact };
+    /// By Function, as its share alone would set them.
+    pub fn ceilings(&self, sharing: Sharing) -> Vec<u32> {
+        let evaluator = scene(self.objects(), sharing).evaluator();
+        let state = &evaluator.state;
+        let fair_share = FairShare::new(state, None);
         let each = by_name(&evaluator).into_iter().map(|Report { plan, verdict, .. }| {
-            let share = fair_share
-                .share(&evaluator.state, &plan, verdict.sizing().unwrap().capacity)
-                .unwrap();
-            (plan.policy.bound(&plan.function, share.count), share.exact)
+            let replica = state.replica_info(&plan, plan.replica.as_ref().unwrap());
+            let capacity = verdict.sizing().unwrap().capacity;
+            let share = fair_share.share(state, &plan, &replica, capacity).unwrap();
+            plan.policy.bound(&plan.function, share.count)
         });
         each.collect()
     }

@@ -1,0 +1,43 @@
+//! How many replicas a Function wants. Only one that can have Pods wants more than it runs.
+
+use crate::{
+    capacity::{claims::ClaimId, coverage, plan::Plan, replicas, state::ClusterState},
+    model::{Deployment, PodInfo},
+};
+
+/// `None` if it is busy, and wants all it can get.
+pub fn demand(state: &ClusterState, plan: &Plan, replica: &PodInfo) -> Option<u32> {
+    let function = &plan.function;
+    let running = || replicas::running(&state.cluster, plan);
+    if state.history.has_suspended(&ClaimId::FairShare(function.key.clone())) {
+        return Some(running());
+    }
+    let Some(deployment) = &plan.deployment else {
+        return Some(if will_be_deployed(state, plan) { function.min_scale } else { running() });
+    };
+    if !can_grow(state, plan, deployment, replica) {
+        return Some(running().min(deployment.replicas));
+    }
+    let is_busy = function.max_scale.is_some_and(|max_scale| deployment.replicas >= max_scale);
+    if is_busy { None } else { Some(deployment.replicas) }
+}
+
+fn will_be_deployed(state: &ClusterState, plan: &Plan) -> bool {
+    let function = &plan.function;
+    !state.plans.fission.ignores(&function.key.namespace)
+        && !function.environment.namespace.is_empty()
+}
+
+/// Whether room is all that its next replica lacks, as far as can be seen.
+fn can_grow(state: &ClusterState, plan: &Plan, deployment: &Deployment, replica: &PodInfo) -> bool {
+    // A full quota is room too, which the namespace's other Functions may hold.
+    if deployment.replica_failure && !deployment.exceeded_quota {
+        return false;
+    }
+    let unplaced = &state.cluster.pods_of(&plan.owner).unplaced;
+    let mut pending = unplaced.iter().filter(|pod| !pod.terminating).peekable();
+    if pending.peek().is_none() {
+        return true;
+    }
+    coverage::is_complete(&state.cluster, replica) && !pending.any(|pod| pod.is_gated())
+}
