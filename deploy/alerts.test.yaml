@@ -89,8 +89,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: autofission, function_namespace: shop, function_name: report}
             exp_annotations:
-              summary: The HPA of Function shop/report does not follow its MaxScale.
-              description: Read the log of Fission's executor, and look for another writer of the HPA.
+              summary: The HPA of Function shop/report does not follow its ceiling.
+              description: Read the logs of Autofission and of Fission's executor, and look for another writer of the HPA.
 
   - name: one stale replica alerts until it recovers
     interval: 1m

@@ -21,7 +21,7 @@ use super::{
 use crate::manifests::{self, Manifest, Problem};
 use autofission_core::{
     capacity::Plans,
-    diagnostics::{self, Audience, metadata, spec},
+    diagnostics::{self, Audience, bound, metadata, spec},
     fission::{Environment, Function},
     ledger::{Kind, Ledger, Object},
     model::{HashMap, Name},
@@ -189,6 +189,7 @@ impl Outcome {
             let plan = plans.plan(function.clone(), environment);
             if plan.refusals.is_empty() {
                 found.extend(spec::unchecked_requests(&plan));
+                found.extend(bound::nothing_to_manage(&plan));
                 if let Ok(replica) = &plan.replica
                     && let Some(cause) = &replica.rejection
                 {

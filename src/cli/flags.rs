@@ -7,7 +7,7 @@ use clap::{ArgMatches, Args, parser::ValueSource};
 use super::{selector, values};
 use crate::client::Connection;
 use autofission_core::{
-    capacity::{Settings, Sharing, TierSettings},
+    capacity::{Settings, Sharing, TierSettings, WriteTo},
     fission::{Headroom, MinFree, OptIn, Overrides},
     model::{CPU, LabelSelector, MEMORY, Name, Quantity, Resources, Shared},
 };
@@ -67,6 +67,9 @@ pub struct CapacityFlags {
     /// How Functions divide spare room: independent or fair [default: independent]
     #[arg(long, value_name = "MODE", value_parser = values::sharing)]
     sharing: Option<Sharing>,
+    /// Where ceilings go: function, or hpa to leave every Function as it is [default: function]
+    #[arg(long, value_name = "OBJECT", value_parser = values::write_to)]
+    write_to: Option<WriteTo>,
     /// CPU that is not counted on each node, such as 500m or 10% [default: 0]
     #[arg(long, value_name = "AMOUNT", value_parser = values::cpu_headroom)]
     min_free_cpu: Option<Headroom>,
@@ -133,6 +136,7 @@ impl CapacityFlags {
             managed_label: self.managed_label.or(other.managed_label),
             managed_value: self.managed_value.or(other.managed_value),
             sharing: self.sharing.or(other.sharing),
+            write_to: self.write_to.or(other.write_to),
             min_free_cpu: self.min_free_cpu.or(other.min_free_cpu),
             min_free_memory: self.min_free_memory.or(other.min_free_memory),
             runtime_priority_class: self.runtime_priority_class.or(other.runtime_priority_class),
@@ -176,6 +180,7 @@ impl CapacityFlags {
                 memory: self.min_free_memory.unwrap_or_default(),
             },
             sharing: self.sharing.unwrap_or_default(),
+            write_to: self.write_to.unwrap_or_default(),
             tiers: TierSettings {
                 base_class: self.base_priority_class.filter(|name| !name.is_empty()),
                 surplus_class: self.surplus_priority_class.filter(|name| !name.is_empty()),

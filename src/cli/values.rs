@@ -6,7 +6,7 @@ use std::{
 };
 
 use autofission_core::{
-    capacity::Sharing,
+    capacity::{Sharing, WriteTo},
     fission::Headroom,
     model::{Key, Name, Quantity},
 };
@@ -62,6 +62,14 @@ pub fn sharing(text: &str) -> Parsed<Sharing> {
         "independent" => Ok(Sharing::Independent),
         "fair" => Ok(Sharing::Fair),
         _ => Err(expected("independent or fair")),
+    }
+}
+
+pub fn write_to(text: &str) -> Parsed<WriteTo> {
+    match &*text.trim().to_lowercase() {
+        "function" => Ok(WriteTo::Function),
+        "hpa" => Ok(WriteTo::Hpa),
+        _ => Err(expected("function or hpa")),
     }
 }
 

@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use autofission_core::{
+    admission::FIELD_MANAGER,
     fission::{EXECUTOR, PATCH_CONFIG_MAP},
     ledger::Kind,
     model::Key,
 };
 use kube::core::{
     ApiResource, DynamicObject, Request, Resource,
-    params::{ListParams, WatchParams},
+    params::{ListParams, Patch, PatchParams, WatchParams},
 };
+use serde_json::Value;
 
 /// Pages are streamed, so their size costs only the API server memory.
 const PAGE_SIZE: u32 = 5000;
@@ -124,6 +126,12 @@ pub fn collection(kind: Kind, namespace: &str) -> Request {
     };
     let namespace = if namespace.is_empty() { None } else { Some(namespace) };
     Request::new(DynamicObject::url_path(&resource, namespace))
+}
+
+pub fn merge_patch(kind: Kind, key: &Key, body: &Value) -> BuiltRequest {
+    let options =
+        PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
+    collection(kind, &key.namespace).patch(&key.name, &options, &Patch::Merge(body))
 }
 
 #[cfg(test)]

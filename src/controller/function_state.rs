@@ -9,16 +9,17 @@ use super::{
     confirmation::Unconfirmed,
     cuts::DueCuts,
     events::FunctionEvent,
+    held_hpa::HeldHpa,
     marks::Marks,
     patch::Patch,
     premises::Premise,
-    write_rules::{Change, MIN_WRITE_INTERVAL, Pacing, Urgency},
+    write_rules::{Change, MIN_CUT_INTERVAL, MIN_WRITE_INTERVAL, Pacing, Urgency},
     writer::PatchResult,
 };
 use crate::telemetry::LogOnce;
 use autofission_core::{
-    capacity::{Evaluator, Limit, Plan, Report, Sizing},
-    fission::{Function, annotation},
+    capacity::{Evaluator, Limit, Plan, Report, Sizing, WriteTo},
+    fission::{Function, OptIn, annotation},
     model::Key,
 };
 
@@ -30,6 +31,7 @@ pub struct FunctionState {
     stored: Arc<Function>,
     /// The versions that own writes have replaced.
     superseded: Vec<String>,
+    hpa: HeldHpa,
     new_or_edited: bool,
     /// Whether `MaxScale` was set under a soft gate, and is not yet in `previous-maxscale`.
     set_under_soft_gate: bool,
@@ -96,6 +98,7 @@ impl FunctionState {
         Self {
             stored: function.clone(),
             superseded: Vec::new(),
+            hpa: HeldHpa::default(),
             new_or_edited: arrived || function.annotation(annotation::CALCULATED).is_none(),
             set_under_soft_gate: false,
             after_cut: false,
@@ -139,6 +142,13 @@ impl FunctionState {
         }
         let plan = &report.plan;
         self.observe(plan);
+        if plan.write_to == WriteTo::Hpa {
+            self.hpa.observe(report.own_hpa.as_ref());
+            if self.hpa.current.is_none() {
+                return Action::None;
+            }
+            self.new_or_edited |= self.hpa.was_reset(plan);
+        }
         let Some(sizing) = report.verdict.sizing() else { return Action::None };
         if !sizing.cuts.iter().any(|cut| cut.due) {
             self.written_cuts = DueCuts::default();
@@ -153,7 +163,7 @@ impl FunctionState {
         {
             return Action::Write(Write::Marks(marks.clone()));
         }
-        let Some(mut patch) = self.patch(plan, sizing) else {
+        let Some(mut patch) = self.patch(plan, sizing, &evaluator.plans.settings.opt_in) else {
             self.new_or_edited = false;
             self.failures = 0;
             self.patch_warning.clear();
@@ -165,28 +175,35 @@ impl FunctionState {
                 patch.premises.extend(Premise::of_claim(evaluator, claim));
             }
         }
-        match self.earliest_write(urgency, pacing).filter(|due| *due > now) {
+        match self.earliest_write(plan, urgency, pacing).filter(|due| *due > now) {
             Some(due) => Action::WaitUntil(due),
             None => Action::Write(Write::Patch(urgency, Box::new(patch))),
         }
     }
 
     fn change(&self, report: &Report, sizing: &Sizing) -> Change {
-        let stored = self.stored.max_scale.unwrap_or(0);
+        let (stored, limit) = match &self.hpa.current {
+            Some(hpa) => (hpa.max_replicas, hpa.annotation(annotation::LIMITED_BY)),
+            None => {
+                (self.stored.max_scale.unwrap_or(0), self.stored.annotation(annotation::LIMITED_BY))
+            }
+        };
         Change {
             stored,
             wanted: if report.plan.policy.soft { stored } else { sizing.due_ceiling },
             running: report.replicas,
             pending: report.pending,
             new_or_edited: self.new_or_edited,
-            after_cut: self.after_cut || is_annotated_as_cut(&self.stored),
+            after_cut: self.after_cut || limit.is_some_and(is_limit_of_a_cut),
         }
     }
 
     /// `None` if nothing is to be written.
-    fn patch(&self, plan: &Plan, sizing: &Sizing) -> Option<Patch> {
+    fn patch(&self, plan: &Plan, sizing: &Sizing, opt_in: &OptIn) -> Option<Patch> {
         let mut patch = Patch::new(&self.stored, plan, sizing, &self.written_cuts);
-        if self.set_under_soft_gate && !plan.policy.soft {
+        if let Some(hpa) = &self.hpa.current {
+            patch.redirect_to(hpa, opt_in);
+        } else if self.set_under_soft_gate && !plan.policy.soft {
             patch.record_previous_max_scale();
         }
         // Annotations wait with a cut that is not due, so that a claim that passes costs no write.
@@ -194,16 +211,22 @@ impl FunctionState {
         if cut_is_waiting && !patch.changes_scale() && !self.new_or_edited {
             return None;
         }
-        (!patch.is_applied_in(&self.stored)).then_some(patch)
+        if patch.changes_nothing() { None } else { Some(patch) }
     }
 
-    fn earliest_write(&self, urgency: Urgency, pacing: Pacing) -> Option<Instant> {
-        let earliest =
-            self.last_attempt.map(|last| last + urgency.min_interval()).max(self.retry_at);
+    fn earliest_write(&self, plan: &Plan, urgency: Urgency, pacing: Pacing) -> Option<Instant> {
+        // Until a reset is undone, only the user's bound limits the replicas.
+        let interval =
+            if self.hpa.was_reset(plan) { MIN_CUT_INTERVAL } else { urgency.min_interval() };
+        let earliest = self.last_attempt.map(|last| last + interval).max(self.retry_at);
         if urgency != Urgency::Minor {
             return earliest;
         }
-        let pause = pacing.between_minor_writes(self.stored.idle_seconds);
+        let pause = match plan.write_to {
+            WriteTo::Function => pacing.between_minor_writes(self.stored.idle_seconds),
+            // A write there leaves the idle timer alone.
+            WriteTo::Hpa => pacing.settle,
+        };
         earliest.max(self.last_minor.map(|last| last + pause))
     }
 
@@ -245,22 +268,20 @@ impl FunctionState {
         self.last_attempt = Some(now);
         match result? {
             PatchResult::Written { reply, replaced, event } => {
-                if reply.max_scale > self.stored.max_scale {
-                    self.after_cut = false;
-                }
-                match urgency {
-                    Urgency::CutBelowReplicas => self.after_cut = true,
-                    Urgency::Minor => self.last_minor = Some(now),
-                    _ => {}
-                }
-                self.written_cuts = cuts;
+                self.record_written(urgency, cuts, reply.max_scale > self.stored.max_scale, now);
                 self.superseded.extend(replaced);
                 self.stored = reply;
-                self.new_or_edited = false;
-                self.failures = 0;
-                self.patch_warning.clear();
                 event
             }
+            PatchResult::HpaWritten { raised, assumed, event } => {
+                self.record_written(urgency, cuts, raised, now);
+                if let Some(hpa) = assumed {
+                    self.hpa.assume(hpa);
+                }
+                event
+            }
+            // The edit that caused it may have reset the HPA.
+            PatchResult::Conflict if self.hpa.current.is_some() => None,
             PatchResult::Gone | PatchResult::Conflict => {
                 self.retry_at = Some(now + MIN_WRITE_INTERVAL);
                 None
@@ -280,6 +301,21 @@ impl FunctionState {
                 if_new(&mut self.patch_warning, Some(event))
             }
         }
+    }
+
+    fn record_written(&mut self, urgency: Urgency, cuts: DueCuts, raised: bool, now: Instant) {
+        if raised {
+            self.after_cut = false;
+        }
+        match urgency {
+            Urgency::CutBelowReplicas => self.after_cut = true,
+            Urgency::Minor => self.last_minor = Some(now),
+            _ => {}
+        }
+        self.written_cuts = cuts;
+        self.new_or_edited = false;
+        self.failures = 0;
+        self.patch_warning.clear();
     }
 
     /// The warnings that have begun or changed since the last call.
@@ -319,8 +355,7 @@ impl FunctionState {
 }
 
 /// This tells of a cut that an earlier leader wrote.
-fn is_annotated_as_cut(function: &Function) -> bool {
-    let Some(limit) = function.annotation(annotation::LIMITED_BY) else { return false };
+fn is_limit_of_a_cut(limit: &str) -> bool {
     limit == Limit::Claim.to_string() || limit == Limit::Rollout.to_string()
 }
 

@@ -4,6 +4,10 @@ mod confirmation;
 mod cuts;
 mod events;
 mod function_state;
+mod held_hpa;
+mod hpa_corrections;
+mod hpa_corrector;
+mod hpa_patch;
 mod in_flight;
 mod lease;
 mod marks;
@@ -19,6 +23,7 @@ mod write_rules;
 mod writer;
 
 pub use confirmation::Confirmer;
+pub use hpa_corrector::HpaCorrector;
 pub use lease::{Elector, Leadership};
 pub use once::once;
 pub use passes::{Pass, Passes, Schedule};

@@ -5,6 +5,8 @@ use std::collections::VecDeque;
 use super::{
     cuts::DueCuts,
     events::FunctionEvent,
+    held_hpa::hpas_out_of_reach,
+    hpa_corrections::Correction,
     in_flight::InFlight,
     marks::Marks,
     patch::Patch,
@@ -12,7 +14,7 @@ use super::{
     writer::{MAX_CONCURRENT_PATCHES, PatchResult, Writer},
 };
 use autofission_core::{
-    capacity::{Evaluator, Report},
+    capacity::{Evaluator, Report, WriteTo},
     model::Name,
 };
 
@@ -22,13 +24,17 @@ pub async fn once(evaluator: &Evaluator, writer: &Writer) -> bool {
         tracing::error!("nothing is written: {reason}");
         return false;
     }
+    if let Some(reason) = hpas_out_of_reach(evaluator) {
+        tracing::error!("nothing is written: {reason}");
+        return false;
+    }
     let reports = evaluator.reports();
     if let Some(warning) = priority_warning(evaluator, &reports) {
         tracing::warn!("{warning}");
     }
     let mut waiting: VecDeque<_> = reports.iter().collect();
     let mut in_flight = InFlight::new(MAX_CONCURRENT_PATCHES);
-    let mut failed = 0_usize;
+    let mut failed = correct_hpas(evaluator, writer).await;
     while !waiting.is_empty() || !in_flight.is_empty() {
         let next = waiting.iter().position(|report| in_flight.has_room_for(namespace_of(report)));
         if let Some(report) = next.and_then(|position| waiting.remove(position)) {
@@ -40,6 +46,22 @@ pub async fn once(evaluator: &Evaluator, writer: &Writer) -> bool {
     }
     tracing::info!(functions = reports.len(), failed, "pass finished");
     failed == 0
+}
+
+/// Only those that Autofission has written before. One list cannot show that Fission trails a cut
+/// for long. Returns how many failed.
+async fn correct_hpas(evaluator: &Evaluator, writer: &Writer) -> usize {
+    let mut failed = 0;
+    for correction in Correction::all(evaluator) {
+        if !correction.patch.base.annotations.is_empty()
+            && let Err(failure) = writer.correct_hpa(&correction, || true).await
+        {
+            let function = &correction.patch.function.key;
+            tracing::error!(%function, "cannot set {}: {failure}", correction.describe());
+            failed += 1;
+        }
+    }
+    failed
 }
 
 fn namespace_of(report: &Report) -> &Name {
@@ -65,16 +87,26 @@ async fn reconcile(
     if let Some(marks) = Marks::new(evaluator, report) {
         writer.mark(&marks, || true).await;
     }
-    let patch = Patch::new(function, &report.plan, sizing, &DueCuts::default());
-    if patch.is_applied_in(function) {
+    let mut patch = Patch::new(function, &report.plan, sizing, &DueCuts::default());
+    if report.plan.write_to == WriteTo::Hpa {
+        let Some(hpa) = &report.own_hpa else {
+            tracing::info!(function = %function.key, "it has no HPA yet, so nothing is written");
+            return None;
+        };
+        patch.redirect_to(hpa, &evaluator.plans.settings.opt_in);
+    }
+    if patch.changes_nothing() {
         return None;
     }
     let cause = match writer.write(patch, || true).await {
-        PatchResult::Written { event: Some(change), .. } => {
+        PatchResult::Written { event: Some(change), .. }
+        | PatchResult::HpaWritten { event: Some(change), .. } => {
             writer.publish(change).await;
             return None;
         }
-        PatchResult::Written { .. } | PatchResult::Gone => return None,
+        PatchResult::Written { .. } | PatchResult::HpaWritten { .. } | PatchResult::Gone => {
+            return None;
+        }
         PatchResult::Conflict | PatchResult::Unconfirmed(_) => {
             "the Function changed while it was being patched: run again".to_owned()
         }

@@ -1,15 +1,15 @@
-//! What is written to one Function.
+//! What is written for one Function: to it, or to its HPA.
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::{cuts::DueCuts, marks::Marks, premises::Premise};
+use super::{cuts::DueCuts, hpa_patch::HpaPatch, marks::Marks, premises::Premise};
 use autofission_core::{
     capacity::{ClaimId, Limit, Plan, Sizing},
     diagnostics::room,
-    fission::{Function, annotation},
-    model::{Key, Name},
+    fission::{Function, OptIn, annotation},
+    model::{Hpa, Key, Name},
 };
 
 pub struct Patch {
@@ -25,6 +25,8 @@ pub struct Patch {
     pub premises: Vec<Premise>,
     /// To send first.
     pub marks: Option<Marks>,
+    /// To send in place of a patch of the Function.
+    pub hpa: Option<HpaPatch>,
 }
 
 impl Patch {
@@ -42,6 +44,38 @@ impl Patch {
             cuts: DueCuts::new(sizing, written),
             premises: Vec::new(),
             marks: None,
+            hpa: None,
+        }
+    }
+
+    /// Sends the ceiling and the annotations there instead. Under a soft gate the HPA gets `MaxScale`.
+    pub fn redirect_to(&mut self, hpa: &Arc<Hpa>, opt_in: &OptIn) {
+        if self.max_scale.is_some_and(|ceiling| ceiling < hpa.min_replicas) {
+            self.limit_name = Limit::MinScale.to_string();
+            self.annotations.insert(annotation::CALCULATED, hpa.min_replicas.to_string());
+            self.annotations.insert(annotation::LIMITED_BY, self.limit_name.clone());
+        }
+        self.annotations.insert(annotation::HELD_FOR, opt_in.held_for());
+        let maximum = self.max_scale.or(self.base.max_scale).unwrap_or(hpa.max_replicas);
+        let patch = HpaPatch::new(&self.base, hpa, maximum, self.annotations.clone());
+        if self.max_scale.is_some() {
+            self.max_scale = Some(patch.max_replicas);
+        }
+        self.hpa = Some(patch);
+    }
+
+    /// The value that it replaces.
+    fn stored(&self) -> Option<u32> {
+        match &self.hpa {
+            Some(patch) => Some(patch.base.max_replicas),
+            None => self.base.max_scale,
+        }
+    }
+
+    pub fn changes_nothing(&self) -> bool {
+        match &self.hpa {
+            Some(patch) => patch.is_applied_in(&patch.base),
+            None => self.is_applied_in(&self.base),
         }
     }
 
@@ -86,13 +120,13 @@ impl Patch {
     }
 
     pub fn changes_scale(&self) -> bool {
-        self.max_scale.is_some() && self.max_scale != self.base.max_scale
+        self.max_scale.is_some() && self.max_scale != self.stored()
     }
 
     /// The replicas that it ends, by claim.
     pub fn given_up(&self) -> Vec<(&ClaimId, u32)> {
         let Some(level) = self.max_scale else { return Vec::new() };
-        self.cuts.given_up(self.base.max_scale, level)
+        self.cuts.given_up(self.stored(), level)
     }
 
     /// What it does, to follow "set" or "would set". With a `reader`, it names no object of another
@@ -104,9 +138,10 @@ impl Patch {
         if !self.changes_scale() {
             return format!("the annotations to a ceiling of {ceiling}, limited by {limit}");
         }
-        let change = match self.base.max_scale {
-            Some(stored) => format!("MaxScale from {stored} to {ceiling}, limited by {limit}"),
-            None => format!("MaxScale to {ceiling}, limited by {limit}"),
+        let field = if self.hpa.is_some() { "its HPA's maximum" } else { "MaxScale" };
+        let change = match self.stored() {
+            Some(stored) => format!("{field} from {stored} to {ceiling}, limited by {limit}"),
+            None => format!("{field} to {ceiling}, limited by {limit}"),
         };
         match self.max_scale.and_then(|level| self.cuts.describe(level, reader)) {
             Some(served) => format!("{change}. {served}"),

@@ -9,7 +9,7 @@ use std::time::Duration;
 pub const MIN_WRITE_INTERVAL: Duration = Duration::from_secs(2);
 /// The same before a cut, for which a request may be waiting. Fission needs a tenth of a second to
 /// follow the last write.
-const MIN_CUT_INTERVAL: Duration = Duration::from_millis(200);
+pub const MIN_CUT_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Pacing {

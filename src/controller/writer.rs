@@ -3,7 +3,6 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use kube::core::params::{self, PatchParams};
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -11,18 +10,19 @@ use serde_json::Value;
 use super::{
     confirmation::Unconfirmed,
     events::{Events, FunctionEvent},
+    hpa_corrections::Correction,
+    hpa_patch::{HpaPatch, Sent},
     marks::Marks,
     patch::Patch,
 };
 use crate::{
-    client::{Api, ApiError, BuiltRequest, Query, collection, list},
+    client::{Api, ApiError, Failure, Query, list, merge_patch},
     telemetry::{LogOnce, Metrics},
 };
 use autofission_core::{
-    admission::FIELD_MANAGER,
     fission::{Function, OptIn},
     ledger::{Kind, Object},
-    model::Key,
+    model::{Hpa, Key},
 };
 
 /// In one namespace.
@@ -38,6 +38,12 @@ pub enum PatchResult {
         /// The versions that are known to be older than the reply.
         replaced: Vec<String>,
         /// To announce, if `MaxScale` changed.
+        event: Option<FunctionEvent>,
+    },
+    HpaWritten {
+        raised: bool,
+        /// In a dry run, the HPA as it would be.
+        assumed: Option<Arc<Hpa>>,
         event: Option<FunctionEvent>,
     },
     /// Deleted or opted out meanwhile.
@@ -72,6 +78,10 @@ impl Writer {
         }
     }
 
+    pub fn is_dry_run(&self) -> bool {
+        self.events.is_none()
+    }
+
     pub async fn publish(&self, event: FunctionEvent) {
         if let Some(events) = &self.events {
             events.publish(&event).await;
@@ -83,7 +93,7 @@ impl Writer {
     pub async fn mark(&self, marks: &Marks, permitted: impl Fn() -> bool) {
         let Marks { function, pods, cost } = marks;
         let description = format!("pod-deletion-cost {cost} on {} of its replicas", pods.len());
-        if self.events.is_none() {
+        if self.is_dry_run() {
             tracing::info!(%function, "would set {description}");
             return;
         }
@@ -118,9 +128,12 @@ impl Writer {
 
     pub async fn write(&self, mut patch: Patch, permitted: impl Fn() -> bool) -> PatchResult {
         let key = patch.key().clone();
-        if self.events.is_none() {
+        if self.is_dry_run() {
             tracing::info!(function = %key, "would set {}", patch.describe(None));
             return dry_run(&patch);
+        }
+        if let Some(hpa_patch) = &patch.hpa {
+            return self.write_hpa(&patch, hpa_patch, permitted).await;
         }
         let mut replaced = Vec::new();
         for _ in (0..MAX_ATTEMPTS).take_while(|_| permitted()) {
@@ -152,6 +165,42 @@ impl Writer {
         PatchResult::Conflict
     }
 
+    async fn write_hpa(
+        &self,
+        patch: &Patch,
+        hpa_patch: &HpaPatch,
+        permitted: impl Fn() -> bool,
+    ) -> PatchResult {
+        let event = match hpa_patch.send(&self.api, &self.opt_in, permitted).await {
+            Ok(Sent::Written) => self.record_written(patch, &patch.base),
+            Ok(Sent::AlreadyApplied) => None,
+            Ok(Sent::Outdated) => {
+                self.metrics.record_write("conflict");
+                return PatchResult::Conflict;
+            }
+            Err(failure) => return self.fail(failure.to_string(), failure.error.requested_pause()),
+        };
+        PatchResult::HpaWritten { raised: hpa_patch.raises(), assumed: None, event }
+    }
+
+    /// One that is out of date is dropped, since a later pass will see why.
+    pub async fn correct_hpa(
+        &self,
+        correction: &Correction,
+        permitted: impl Fn() -> bool,
+    ) -> Result<(), Failure> {
+        let function = &correction.patch.function.key;
+        if self.is_dry_run() {
+            tracing::info!(%function, "would set {}", correction.describe());
+            return Ok(());
+        }
+        if correction.patch.send(&self.api, &self.opt_in, permitted).await? == Sent::Written {
+            self.metrics.record_write("written");
+            tracing::info!(%function, "set {}", correction.describe());
+        }
+        Ok(())
+    }
+
     fn check_reply(
         &self,
         patch: &Patch,
@@ -166,14 +215,19 @@ impl Writer {
                 None,
             );
         }
+        let event = self.record_written(patch, &reply);
+        PatchResult::Written { reply, replaced, event }
+    }
+
+    /// Returns the Event to announce, if the ceiling changed.
+    fn record_written(&self, patch: &Patch, function: &Arc<Function>) -> Option<FunctionEvent> {
         self.metrics.record_write("written");
         for (claim, replicas) in patch.given_up() {
             self.metrics.record_replicas_given_up(claim, replicas);
         }
         tracing::info!(function = %patch.key(), "set {}", patch.describe(None));
         let note = format!("Set {}", patch.describe(Some(&patch.key().namespace)));
-        let event = patch.changes_scale().then(|| FunctionEvent::changed(&reply, note));
-        PatchResult::Written { reply, replaced, event }
+        patch.changes_scale().then(|| FunctionEvent::changed(function, note))
     }
 
     fn fail_request(&self, verb: &'static str, error: ApiError) -> PatchResult {
@@ -194,14 +248,12 @@ impl Writer {
     }
 }
 
-fn merge_patch(kind: Kind, key: &Key, body: &Value) -> BuiltRequest {
-    let options =
-        PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
-    collection(kind, &key.namespace).patch(&key.name, &options, &params::Patch::Merge(body))
-}
-
 /// A dry run goes on as if it had written, so that it logs what a real one would, and as often.
 fn dry_run(patch: &Patch) -> PatchResult {
+    if let Some(hpa_patch) = &patch.hpa {
+        let assumed = Some(Arc::new(hpa_patch.applied()));
+        return PatchResult::HpaWritten { raised: hpa_patch.raises(), assumed, event: None };
+    }
     PatchResult::Written {
         replaced: vec![patch.base.resource_version.clone()],
         reply: Arc::new(patch.applied()),

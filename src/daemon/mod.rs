@@ -2,6 +2,7 @@
 
 mod config;
 mod error;
+mod function_versions;
 mod run;
 mod signals;
 #[cfg(test)]

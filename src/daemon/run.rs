@@ -6,11 +6,12 @@ use axum::Router;
 use futures::future::{OptionFuture, try_join_all};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 
-use super::{config::Config, error::Error, signals::StopSignals};
+use super::{config::Config, error::Error, function_versions, signals::StopSignals};
 use crate::{
     client::{Api, Store, Watcher, list_all},
     controller::{
-        self, Confirmer, Elector, Leadership, Pass, Passes, Reconciler, Schedule, Writer,
+        self, Confirmer, Elector, HpaCorrector, Leadership, Pass, Passes, Reconciler, Schedule,
+        Writer,
     },
     server::{Certificate, Phase, Phases, PodWebhook, Server, Webhook, listen},
     telemetry::{FATAL, Gauges, Marker, Markers, Metrics, Readiness, health_routes},
@@ -39,12 +40,14 @@ pub async fn run(config: &Config) -> Result<bool, Error> {
     let opt_in = config.settings.opt_in.clone();
     let writer = Writer::new(api.clone(), opt_in, metrics.clone(), config.dry_run);
     if !config.once {
-        return serve(config, &api, &writer, metrics, markers, stop).await.map(|()| true);
+        let serving = Box::pin(serve(config, &api, &writer, metrics, markers, stop));
+        return serving.await.map(|()| true);
     }
     let pass = async {
         let ledger = list_all(&api, &config.settings.fission_namespace).await?;
         let evaluator = Evaluator::new(ledger.snapshot(None), &config.settings, None);
-        let clean = controller::once(&evaluator, &writer).await;
+        let warning = function_versions::warn_once(config, &api);
+        let (clean, _) = tokio::join!(controller::once(&evaluator, &writer), warning);
         // The process ends next, which frees them far sooner.
         std::mem::forget((ledger, evaluator));
         Ok(clean)
@@ -105,6 +108,7 @@ async fn serve(
     let mut background =
         std::pin::pin!(keep_current(config, api, &store, admission.as_ref(), &metrics));
     let election = elector.as_mut().map(|elector| elector.run(passes.clone()));
+    let correcting = HpaCorrector::new(leadership.clone()).run(passes.clone(), writer);
     let reconciler = Reconciler::new(config.pacing, leadership, markers, metrics.clone());
     let confirmer = (!config.dry_run).then(|| Confirmer::new(api.clone(), store.clone()));
     let reconciling = reconciler.run(passes, undone_cuts, writer, confirmer.as_ref());
@@ -113,6 +117,7 @@ async fn serve(
         error = &mut background => Err(error),
         _ = &mut served => Err(Error::Died("a server")),
         () = reconciling => Err(Error::Died("the passes")),
+        () = correcting => Err(Error::Died("the passes")),
         Some(never) = OptionFuture::from(election) => match never {},
     };
     phase.send_replace(Phase::Terminating);
@@ -186,6 +191,7 @@ async fn keep_current(
     tokio::select! {
         ((), never) = webhook_tasks => match never {},
         _ = watchers => Error::Died("a watch"),
+        never = function_versions::warn_when_they_appear(config, api) => match never {},
     }
 }
 

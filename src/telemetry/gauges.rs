@@ -32,7 +32,7 @@ pub struct GaugeCollector {
 type Reading = fn(&Report) -> Option<u32>;
 
 /// The name, the help text, and the value if a Function has one.
-const FUNCTION_GAUGES: [(&str, &str, Reading); 5] = [
+const FUNCTION_GAUGES: [(&str, &str, Reading); 6] = [
     ("function_capacity", "Replicas that the cluster can hold", |report| {
         report.verdict.sizing().map(|sizing| sizing.capacity)
     }),
@@ -41,7 +41,10 @@ const FUNCTION_GAUGES: [(&str, &str, Reading); 5] = [
     }),
     ("function_replicas", "Bound Pods that are not terminating", |report| Some(report.replicas)),
     ("function_max_scale", "The stored MaxScale", |report| report.plan.function.max_scale),
-    ("function_hpa_drift", "1 if the HPA's maximum differs from MaxScale", |report| {
+    ("function_stored_ceiling", "MaxScale, or the HPA's maximum under --write-to=hpa", |report| {
+        report.stored_ceiling
+    }),
+    ("function_hpa_drift", "1 if the HPA's maximum is not what was written", |report| {
         Some(report.hpa_drift().is_some().into())
     }),
 ];

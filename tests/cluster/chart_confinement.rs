@@ -191,7 +191,9 @@ fn each_release_confines_its_own_account_until_it_is_rolled_back_or_told_not_to(
     let second_account = confined_account(&plane, "autofission-batch", &hello);
     let may_patch_pods = |account: &Account| account.may("patch", "", "pods", "");
     eventually("patch on Pods", || may_patch_pods(&first_account));
-    assert!(!first_account.may("patch", "autoscaling", "horizontalpodautoscalers", ""));
+    let may_patch_hpas =
+        |account: &Account| account.may("patch", "autoscaling", "horizontalpodautoscalers", "");
+    assert!(may_patch_hpas(&first_account));
 
     first.helm("rollback", &["1"]).succeeds();
     assert!(!plane.api.exists(&object("ValidatingAdmissionPolicy", "autofission")));
@@ -204,4 +206,5 @@ fn each_release_confines_its_own_account_until_it_is_rolled_back_or_told_not_to(
     assert_mentions(&notes, &["rbac.patchPods=true"]);
     eventually("the second policy to go", || may_relabel(&second_account, &hello));
     eventually_eq("patch on Pods", false, || may_patch_pods(&second_account));
+    assert!(!may_patch_hpas(&second_account));
 }

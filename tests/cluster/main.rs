@@ -34,3 +34,4 @@ mod soak;
 mod subcommands;
 mod write_rules;
 mod wrong_view;
+mod write_to;

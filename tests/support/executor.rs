@@ -1,9 +1,11 @@
 //! A stand-in for Fission's executor, and for the load on each Function.
 //!
 //! No metrics are served, so load raises the HPA's minimum, in the steps that the HPA would take.
-//! The real HPA scales up to that, and down to its maximum.
+//! The real HPA scales up to that, and down to its maximum. Where the minimum matters, see
+//! [`Executor::behave_as_with_metrics`].
 
 use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -11,6 +13,8 @@ use super::client::Client;
 use super::objects::{Object, object};
 use super::watch::{Change, Controller, Running};
 use super::workloads::{self, min_scale};
+
+const STEP: Duration = Duration::from_millis(500);
 
 /// Functions are known by name alone, whatever their namespace.
 pub struct Executor {
@@ -27,7 +31,12 @@ impl Executor {
             let data = json!({"data": {"runtime-podspec-patch.yaml": patch.to_string()}});
             api.create(&config_map.with(data));
         }
-        let functions = Functions { api: api.clone(), by_name: BTreeMap::new() };
+        let functions = Functions {
+            api: api.clone(),
+            by_name: BTreeMap::new(),
+            with_metrics: false,
+            stalled: false,
+        };
         Self {
             api: api.clone(),
             pod_spec_patch: pod_spec_patch.cloned().unwrap_or_else(|| json!({})),
@@ -49,6 +58,8 @@ impl Executor {
             deployment,
             max_scales: vec![function.max_scale()],
             function: function.clone(),
+            copied_max_scale: function.max_scale(),
+            last_step: Instant::now(),
             demand: 0,
         };
         functions.by_name.insert(function.name().to_owned(), deployed);
@@ -57,6 +68,22 @@ impl Executor {
     /// A deployed Function, as last seen.
     pub fn function(&self, name: &str) -> Value {
         self.functions.lock().named(name).function.clone()
+    }
+
+    /// Its HPA, as this last wrote it.
+    pub fn hpa(&self, name: &str) -> Value {
+        self.functions.lock().named(name).hpa.clone()
+    }
+
+    /// From now on the HPA's minimum is left alone, and its maximum is written only when `MaxScale`
+    /// changes, as Fission does. Load scales the Deployment up to that maximum.
+    pub fn behave_as_with_metrics(&self) {
+        self.functions.lock().with_metrics = true;
+    }
+
+    /// From now on it does nothing, as when its workers all wait for cold starts.
+    pub fn stall(&self) {
+        self.functions.lock().stalled = true;
     }
 
     /// The replicas that its requests would keep busy. From 0 it is a cold start.
@@ -98,6 +125,8 @@ impl Executor {
 struct Functions {
     api: Client,
     by_name: BTreeMap<String, Deployed>,
+    with_metrics: bool,
+    stalled: bool,
 }
 
 impl Functions {
@@ -133,8 +162,16 @@ impl Controller for Functions {
     }
 
     fn reconcile(&mut self) {
+        if self.stalled {
+            return;
+        }
         for deployed in self.by_name.values_mut() {
-            deployed.update_hpa(&self.api);
+            if self.with_metrics {
+                deployed.copy_max_scale(&self.api);
+                deployed.scale_up(&self.api);
+            } else {
+                deployed.update_hpa(&self.api);
+            }
             deployed.wake_or_reap(&self.api);
         }
     }
@@ -148,6 +185,8 @@ struct Deployed {
     function: Value,
     deployment: Value,
     hpa: Value,
+    copied_max_scale: i64,
+    last_step: Instant,
     demand: i64,
     max_scales: Vec<i64>,
 }
@@ -169,18 +208,44 @@ impl Deployed {
         }
     }
 
+    fn copy_max_scale(&mut self, api: &Client) {
+        let maximum = self.function.max_scale();
+        if maximum != self.copied_max_scale {
+            self.hpa = api.patch(&self.hpa, &json!({"spec": {"maxReplicas": maximum}}));
+            self.copied_max_scale = maximum;
+        }
+    }
+
+    /// One step of the HPA, which reads its maximum afresh, twice a second.
+    fn scale_up(&mut self, api: &Client) {
+        let replicas = self.replicas();
+        if replicas == 0 || replicas >= self.demand || self.last_step.elapsed() < STEP {
+            return;
+        }
+        self.last_step = Instant::now();
+        let maximum = api.get(&self.hpa)["spec"]["maxReplicas"].as_i64().unwrap();
+        let wanted = (replicas * 2).max(4).min(self.demand).min(maximum);
+        if wanted > replicas {
+            self.scale_to(api, wanted);
+        }
+    }
+
     /// A request wakes one replica. Replicas that the load does not need go at once.
     fn wake_or_reap(&self, api: &Client) {
         let needed = self.demand.max(min_scale(&self.function));
         let replicas = self.replicas().max(1).min(needed);
         if replicas != self.replicas() {
-            // After a conflict, the watch brings the newer Deployment.
-            let patch = json!({
-                "metadata": {"resourceVersion": self.deployment.version()},
-                "spec": {"replicas": replicas},
-            });
-            let reply = api.try_patch(&self.deployment, &patch);
-            assert!(matches!(reply.status, 200 | 409), "{}", reply.text);
+            self.scale_to(api, replicas);
         }
+    }
+
+    /// After a conflict, the watch brings the newer Deployment.
+    fn scale_to(&self, api: &Client, replicas: i64) {
+        let patch = json!({
+            "metadata": {"resourceVersion": self.deployment.version()},
+            "spec": {"replicas": replicas},
+        });
+        let reply = api.try_patch(&self.deployment, &patch);
+        assert!(matches!(reply.status, 200 | 409), "{}", reply.text);
     }
 }

@@ -176,6 +176,15 @@ pub fn deployment(function: &str, replicas: u32) -> Value {
         .status(json!({"observedGeneration": 1}))
 }
 
+/// Fission's HPA for a [`deployment`].
+pub fn hpa(function: &str, maximum: u32) -> Value {
+    let name = format!("newdeploy-{function}");
+    let target = json!({"kind": "Deployment", "name": name});
+    object("HorizontalPodAutoscaler", &name)
+        .labelled("functionUid", function)
+        .spec(json!({"scaleTargetRef": target, "maxReplicas": maximum}))
+}
+
 pub fn record(object: &Value) -> (Kind, Object) {
     let executor = object["kind"] == "Deployment" && object["metadata"]["name"] == "executor";
     let named = || *Kind::ALL.iter().find(|kind| object["kind"] == kind.name()).unwrap();

@@ -34,6 +34,9 @@ controller:
   # independent: each Function may use all spare room, and the first to burst keeps it.
   # fair: busy Functions share it by weight.
   sharing: independent
+  # function: the ceiling is written to each Function's MaxScale.
+  # hpa: it is written to the Function's HPA, and MaxScale stays your upper bound. Use it with GitOps.
+  writeTo: function
   # Not counted on each node: a quantity (500m, 512Mi) or a percentage of allocatable (10%).
   # A Function's annotation can raise it. Empty means none.
   minFreeCpu: ""
@@ -143,6 +146,9 @@ rbac:
   # Grant patch on Pods, by which Autofission chooses the replicas that a cut ends. Empty grants it
   # only where that policy is installed. Without the policy, true lets the account change any Pod.
   patchPods: ""
+  # Grant patch on HPAs, by which Autofission makes a cut that Fission is slow to pass on. Empty
+  # grants it only where that policy is installed. controller.writeTo=hpa always grants it.
+  patchHpas: ""
 
 # Kubernetes cannot change the value of a PriorityClass: for another value, set another name too.
 priorityClasses:

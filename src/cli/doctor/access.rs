@@ -9,7 +9,11 @@ use crate::{
     cli::installed::Installed,
     client::{Api, ApiError},
 };
-use autofission_core::{capacity::Evaluator, fission::PATCH_CONFIG_MAP, ledger::Kind};
+use autofission_core::{
+    capacity::{Evaluator, WriteTo},
+    fission::PATCH_CONFIG_MAP,
+    ledger::Kind,
+};
 
 struct Permission {
     verb: &'static str,
@@ -31,17 +35,25 @@ fn needed(installed: Option<&Installed>, evaluator: &Evaluator) -> Vec<Permissio
         name: String::new(),
         essential,
     };
+    let writes_hpas = evaluator.plans.settings.write_to == WriteTo::Hpa;
+    let write = if writes_hpas {
+        anywhere("patch", "autoscaling", "horizontalpodautoscalers", true)
+    } else {
+        anywhere("patch", "fission.io", "functions", true)
+    };
     let mut all = vec![
-        anywhere("patch", "fission.io", "functions", true),
+        write,
         anywhere("get", "fission.io", "environments", false),
         anywhere("patch", "", "pods", false),
         anywhere("create", "events.k8s.io", "events", false),
     ];
     for kind in Kind::ALL.iter().filter(|kind| **kind != Kind::Executor) {
         let group = kind.api_version().split_once('/').map_or("", |(group, _)| group);
+        let is_essential =
+            kind.is_essential() || (writes_hpas && matches!(kind, Kind::Hpa | Kind::Deployment));
         for verb in ["list", "watch"] {
             let mut permission =
-                anywhere(verb, group, kind.plural(), kind.is_essential() && verb == "list");
+                anywhere(verb, group, kind.plural(), is_essential && verb == "list");
             if *kind == Kind::ConfigMap {
                 permission.namespace = evaluator.plans.settings.fission_namespace.to_string();
                 PATCH_CONFIG_MAP.clone_into(&mut permission.name);

@@ -1,9 +1,12 @@
 //! Fission's CRDs, its version and its settings.
 
 use super::findings::{Findings, Status};
-use crate::cli::installed::Installed;
+use crate::{
+    cli::installed::Installed,
+    client::{Api, FUNCTION_VERSIONS_WARNING, has_function_versions},
+};
 use autofission_core::{
-    capacity::Evaluator,
+    capacity::{Evaluator, WriteTo},
     diagnostics::commands::{FissionVersion, upgrade_fission},
     fission::{EXECUTOR, Executor, FissionSettings, Overrides},
     ledger::Kind,
@@ -48,9 +51,33 @@ pub fn examine(evaluator: &Evaluator, installed: Option<&Installed>, findings: &
     }
 }
 
+/// Whether this Fission can bear writes to its Functions.
+pub async fn examine_writes(
+    api: &Api,
+    evaluator: &Evaluator,
+    installed: Option<&Installed>,
+    findings: &mut Findings,
+) {
+    if evaluator.plans.settings.write_to == WriteTo::Hpa {
+        return findings.ok("fission", "ceilings go to its HPAs, and no Function is written");
+    }
+    match has_function_versions(api).await {
+        Ok(false) => {}
+        Ok(true) => {
+            let remedy = match installed {
+                Some(installed) => installed.upgrade("--set controller.writeTo=hpa"),
+                None => "export AUTOFISSION_WRITE_TO=hpa".to_owned(),
+            };
+            findings.add(Status::Failed, "fission", FUNCTION_VERSIONS_WARNING, [remedy]);
+        }
+        Err(error) => findings.skip("fission", format!("cannot ask which CRDs it has: {error}")),
+    }
+}
+
 fn examine_version(evaluator: &Evaluator, findings: &mut Findings) {
+    let writes_functions = evaluator.plans.settings.write_to == WriteTo::Function;
     match FissionVersion::of(&evaluator.plans) {
-        Some(FissionVersion { tag, major_minor }) if major_minor > TESTED => {
+        Some(FissionVersion { tag, major_minor }) if major_minor > TESTED && writes_functions => {
             let message = format!(
                 "{tag} is newer than 1.27, the last that was tried. Builds after 1.27 have shrunk busy \
                  Functions to MinScale after a MaxScale patch, and have published a FunctionVersion for \

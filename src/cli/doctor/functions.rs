@@ -9,7 +9,9 @@ use super::{
 use crate::cli::{output::plural, summary};
 use autofission_core::{
     capacity::{Evaluator, Report, Verdict},
-    diagnostics::{Audience, Finding, environment, first_replica, metadata, room, spec, workload},
+    diagnostics::{
+        Audience, Finding, bound, environment, first_replica, metadata, room, spec, workload,
+    },
     fission::Function,
 };
 
@@ -80,6 +82,7 @@ fn findings_of(evaluator: &Evaluator, report: &Report) -> impl Iterator<Item = F
         finding_of_verdict(evaluator, report),
         spec::unwatched_namespace(&plan.function, &evaluator.plans),
         spec::empty_environment_namespace(&plan.function),
+        bound::left_by_autofission(plan).or_else(|| bound::nothing_to_manage(plan)),
         workload::frozen_label(plan),
         workload::resource_drift(plan),
         report.hpa_drift().map(|maximum| workload::hpa_drift(plan, maximum)),

@@ -74,6 +74,7 @@ impl Doctor {
                     let list = "kubectl get deployments -A -l app.kubernetes.io/name=autofission";
                     findings.add(Status::Warning, "controller", warning, [list.to_owned()]);
                 }
+                fission::examine_writes(&api, &evaluator, installed, &mut findings).await;
                 controller::examine(&api, installed, &settings, &mut findings).await;
                 access::examine(&api, installed, &evaluator, &mut findings).await;
                 let has_webhook = webhook::examine(

@@ -231,6 +231,7 @@ fn findings(report: &Report, evaluator: &Evaluator) -> Vec<Finding> {
     let plan = &report.plan;
     let plans = &evaluator.plans;
     let mut findings = Vec::from_iter(workload::resource_drift(plan));
+    findings.extend(diagnostics::bound::left_by_autofission(plan));
     findings.extend(report.hpa_drift().map(|maximum| workload::hpa_drift(plan, maximum)));
     if !plans.settings.tiers.are_enabled() {
         findings.extend(priority::not_preemptible(report));

@@ -8,6 +8,7 @@ use super::nodes::NodeRoom;
 use crate::cli::output::{exact, plural};
 use autofission_core::{
     capacity::{Evaluator, FitDetail, Limit, Plan, Sizing},
+    diagnostics::bound,
     fission::annotation,
     model::{MEMORY, Name, PODS, Quantity},
     scheduling::FitLimit,
@@ -51,6 +52,14 @@ pub fn all(
                 format!("Mend the replica: {}.", sizing.rejection.as_deref().unwrap_or_default())
                     .into(),
             ]
+        }
+        Limit::MaxScale if plan.is_bounded_by_spec() => {
+            let more = sizing.capacity.max(sizing.ceiling + 1);
+            let action = format!(
+                "Its own MaxScale of {} is the limit. Raise that. There is room for {}.",
+                sizing.ceiling, sizing.capacity
+            );
+            vec![Way { action, command: Some(bound::raise_command(plan, more)) }]
         }
         Limit::MaxScale => {
             let more = sizing.capacity.max(sizing.ceiling + 1);

@@ -32,7 +32,7 @@ pub fn runtime_pod_spec() -> Value {
 
 pub enum Installed {
     Daemon(Box<Webhook>),
-    Chart { leader: Http, _replicas: Replicas },
+    Chart { leader: Http, replicas: Option<Box<Replicas>>, values: Value },
 }
 
 impl Installed {
@@ -65,7 +65,27 @@ impl Installed {
             plane.wait_for_tiers();
         }
         let port = serde_json::from_value(release.values["metrics"]["port"].clone()).unwrap();
-        Self::Chart { leader: Http::plain(port), _replicas: replicas }
+        Self::Chart {
+            leader: Http::plain(port),
+            replicas: Some(Box::new(replicas)),
+            values: release.values,
+        }
+    }
+
+    /// `helm upgrade` with these further values, and one new Pod in place of the old ones.
+    pub fn upgrade(&mut self, plane: &ControlPlane, changes: Value) {
+        let Self::Chart { replicas, values, .. } = self else { panic!("no chart is installed") };
+        let release = Release::new(plane, "autofission").with(values.take()).with(changes);
+        release.deploy("upgrade", &[]).succeeds();
+        for pod in &mut replicas.take().unwrap().pods {
+            pod.terminate().succeeds();
+        }
+        *replicas = Some(Box::new(release.start_replicas(1)));
+        *values = release.values;
+    }
+
+    pub fn writes_to_hpas(&self) -> bool {
+        matches!(self, Self::Chart { values, .. } if values["controller"]["writeTo"] == "hpa")
     }
 
     /// Those of the replica that reconciles.

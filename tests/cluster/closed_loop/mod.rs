@@ -7,4 +7,5 @@ mod replay_cluster;
 mod rig;
 mod sharing;
 mod tiers;
+mod write_to;
 mod yielding;

@@ -22,7 +22,7 @@ pub struct Rig {
     pub kubelet: Kubelet,
     autofission: Installed,
     pub api: Client,
-    _plane: Lease,
+    plane: Lease,
 }
 
 /// What a Function has: `MaxScale`, bound replicas and Pending ones. Terminating ones do not count.
@@ -86,7 +86,14 @@ impl Rig {
         plane.api.load(nodes);
         let executor = Executor::start(&plane.api, pod_spec_patch);
         let autofission = install(&plane);
-        Self { executor, kubelet, autofission, api: plane.api.clone(), _plane: plane }
+        if autofission.writes_to_hpas() {
+            executor.behave_as_with_metrics();
+        }
+        Self { executor, kubelet, autofission, api: plane.api.clone(), plane }
+    }
+
+    pub fn upgrade(&mut self, values: Value) {
+        self.autofission.upgrade(&self.plane, values);
     }
 
     /// Creates an idle Function, and what Fission makes for it. Its Pods have no grace period.
@@ -127,6 +134,18 @@ impl Rig {
         self.api.get(&self.executor.function(name))
     }
 
+    pub fn hpa(&self, name: &str) -> Value {
+        self.api.get(&self.executor.hpa(name))
+    }
+
+    /// As it is stored.
+    pub fn ceiling(&self, name: &str) -> i64 {
+        if self.autofission.writes_to_hpas() {
+            return self.hpa(name)["spec"]["maxReplicas"].as_i64().unwrap();
+        }
+        self.function(name).max_scale()
+    }
+
     /// Its Pods that are not terminating.
     pub fn pods(&self, name: &str) -> Vec<Value> {
         let mut pods = self.api.list_where("Pod", &format!("labelSelector=functionName%3D{name}"));
@@ -144,7 +163,7 @@ impl Rig {
             let is_bound = |pod: &&Value| pod["spec"]["nodeName"].is_string() == bound;
             i64::try_from(pods.iter().filter(is_bound).count()).unwrap()
         };
-        let ceiling = self.function(name).max_scale();
+        let ceiling = self.ceiling(name);
         Standing { ceiling, running: count(true), pending: count(false) }
     }
 

@@ -139,7 +139,7 @@ pub fn size(
 }
 
 fn stored_ceiling(state: &ClusterState, plan: &Plan) -> Option<u32> {
-    state.plans.managed_plan(&plan.owner)?.function.max_scale
+    state.plans.managed_plan(&plan.owner)?.stored_ceiling(&state.cluster.snapshot)
 }
 
 fn set_ceiling(

@@ -28,7 +28,7 @@ pub struct Room {
 
 pub fn level(state: &ClusterState, claims: &[&Claims], plan: &Plan, room: Room) -> Level {
     let running = replicas::running(&state.cluster, plan);
-    let stored = plan.function.max_scale.unwrap_or(0);
+    let stored = plan.stored_ceiling(&state.cluster.snapshot).unwrap_or(0);
     let mut held_at = u32::MAX;
     let mut still_to_end = 0;
     let mut cuts = Vec::new();
@@ -144,7 +144,7 @@ fn during_rollout(state: &ClusterState, plan: &Plan, allowed: u32, running: u32)
     let stays = if is_blocked {
         running.saturating_sub(1)
     } else {
-        running.min(plan.function.max_scale.unwrap_or(0))
+        running.min(plan.stored_ceiling(&state.cluster.snapshot).unwrap_or(0))
     };
     Some(one_lower.max(stays).max(plan.function.floor()))
 }

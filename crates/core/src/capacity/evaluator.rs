@@ -158,8 +158,9 @@ impl Evaluator {
         self.state.cluster.pods_of(&plan.owner).iter()
     }
 
+    /// Its own, or else any that has its label.
     pub fn hpa(&self, plan: &Plan) -> Option<&Arc<Hpa>> {
-        self.hpas.get(&plan.owner)
+        plan.own_hpa(&self.state.cluster.snapshot).or_else(|| self.hpas.get(&plan.owner))
     }
 
     pub fn verdict(&self, plan: &Plan) -> Verdict {

@@ -23,6 +23,7 @@ mod room;
 mod settings;
 mod state;
 mod storage_quota;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod tiers;
@@ -38,7 +39,7 @@ pub use plan::{Plan, Plans};
 pub use quota::QuotaFit;
 pub use report::{Report, State};
 pub use room::ClusterRoom;
-pub use settings::{Settings, Sharing};
+pub use settings::{Settings, Sharing, WriteTo};
 pub use tiers::{ClassChange, ReplicaTiers, TierClass, TierProblem, TierSettings};
 pub use unknown::Unknown;
 pub use verdict::{Sizing, Verdict};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    settings::Settings,
+    settings::{Settings, WriteTo},
     tiers::{ReplicaTiers, TierProblem},
     unknown::Unknown,
 };
@@ -26,7 +26,9 @@ pub struct Plan {
     pub environment: Option<Arc<Environment>>,
     pub deployment: Option<Arc<Deployment>>,
     pub owner: Owner,
+    /// Its `max_scale` is the user's bound, wherever that was given.
     pub policy: Policy,
+    pub write_to: WriteTo,
     pub refusals: Vec<Refusal>,
     /// What Fission would build from the spec today.
     pub derived: Option<DerivedTemplate>,
@@ -212,6 +214,11 @@ impl Plans {
 
         let (mut policy, malformed) = Policy::of(&function);
         policy.min_free = policy.min_free.max(self.settings.min_free);
+        let write_to = self.settings.write_to;
+        // A soft gate's advice is about `MaxScale`, and so is not bounded by it.
+        if write_to == WriteTo::Hpa && !policy.soft {
+            policy.max_scale = policy.max_scale.into_iter().chain(function.max_scale).min();
+        }
         let mut refusals = spec_refusals(&function, derived.as_ref().ok(), &defaults);
         refusals.extend(malformed);
 
@@ -227,6 +234,7 @@ impl Plans {
             deployment,
             owner,
             policy,
+            write_to,
             refusals,
             derived,
             replica,

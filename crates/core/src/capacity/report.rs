@@ -6,9 +6,13 @@ use super::{
     claims::{ClaimHistory, ClaimId},
     evaluator::Evaluator,
     plan::Plan,
+    settings::WriteTo,
     verdict::Verdict,
 };
-use crate::model::{HashMap, Tier};
+use crate::{
+    fission::annotation,
+    model::{HashMap, Hpa, Tier},
+};
 
 #[derive(Debug, Clone)]
 pub struct Report {
@@ -24,6 +28,11 @@ pub struct Report {
     /// The part of `pending` that is base.
     pub pending_base: u32,
     pub hpa_maximum: Option<u32>,
+    /// As [`Plan::own_hpa`] and [`Plan::stored_ceiling`] give them.
+    pub own_hpa: Option<Arc<Hpa>>,
+    pub stored_ceiling: Option<u32>,
+    /// False in a preview.
+    pub opted_in: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -68,6 +77,9 @@ impl Evaluator {
             pending: 0,
             pending_base: 0,
             hpa_maximum: self.hpa(&plan).map(|hpa| hpa.max_replicas),
+            own_hpa: plan.own_hpa(self.snapshot()).cloned(),
+            stored_ceiling: plan.stored_ceiling(self.snapshot()),
+            opted_in: self.plans.settings.opt_in.includes(&plan.function),
             plan,
         };
         for pod in self.pods(&report.plan).filter(|pod| !pod.terminating) {
@@ -126,10 +138,20 @@ impl Report {
         }
     }
 
-    /// The HPA's maximum, if Fission has not copied `MaxScale` there.
+    /// The HPA's maximum, if Fission has not copied `MaxScale` there. Where ceilings are written to
+    /// the HPA, if it is neither the ceiling nor the one that was written last.
     pub fn hpa_drift(&self) -> Option<u32> {
-        let stored = self.plan.function.max_scale?;
-        self.hpa_maximum.filter(|maximum| *maximum != stored)
+        let maximum = self.hpa_maximum?;
+        let is_held = self.plan.write_to == WriteTo::Hpa && self.opted_in && !self.plan.policy.soft;
+        let is_expected = if is_held {
+            let written =
+                self.own_hpa.as_ref().and_then(|hpa| hpa.annotation(annotation::CALCULATED));
+            maximum == self.verdict.sizing()?.due_ceiling
+                || written.is_some_and(|text| text.parse() == Ok(maximum))
+        } else {
+            maximum == self.plan.function.max_scale?
+        };
+        if is_expected { None } else { Some(maximum) }
     }
 
     /// A surplus replica's priority, if ordinary Pods cannot preempt it.

@@ -15,6 +15,7 @@ pub struct Settings {
     pub overrides: Overrides,
     pub min_free: MinFree,
     pub sharing: Sharing,
+    pub write_to: WriteTo,
     pub tiers: TierSettings,
 }
 
@@ -28,6 +29,15 @@ pub enum Sharing {
     Namespace,
 }
 
+/// Where ceilings are stored.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum WriteTo {
+    #[default]
+    Function,
+    /// No Function is written, and its `MaxScale` is the user's bound.
+    Hpa,
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
@@ -38,6 +48,7 @@ impl Default for Settings {
             overrides: Overrides::default(),
             min_free: MinFree::default(),
             sharing: Sharing::default(),
+            write_to: WriteTo::default(),
             tiers: TierSettings::default(),
         }
     }

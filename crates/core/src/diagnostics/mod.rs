@@ -14,12 +14,14 @@
 //! | [`spec`] | What keeps a Function from being managed, or from getting Pods |
 //! | [`update`] | What an update loses |
 //! | [`room`] | The verdict |
+//! | [`bound`] | A `MaxScale` that is the user's bound |
 //! | [`workload`] | The Deployment and the HPA that Fission made |
 //! | [`priority`] | Replicas that cannot be preempted |
 //! | [`tiers`] | Replicas without a tier, and tiers without their class |
 //! | [`first_replica`] | A first replica that is Pending |
 //! | [`environment`] | The Environment's grace period |
 
+pub mod bound;
 pub mod commands;
 pub mod environment;
 mod finding;

@@ -5,7 +5,7 @@ use super::{
     finding::{Finding, Severity},
 };
 use crate::{
-    capacity::{Plan, Plans, Report},
+    capacity::{Plan, Plans, Report, WriteTo},
     fission::annotation,
     ledger::Kind,
     model::{Name, shell_word},
@@ -55,6 +55,15 @@ pub fn resource_drift(plan: &Plan) -> Option<Finding> {
 /// `maximum` is what [`Report::hpa_drift`] found.
 pub fn hpa_drift(plan: &Plan, maximum: u32) -> Finding {
     let function = &plan.function;
+    if plan.write_to == WriteTo::Hpa && !plan.policy.soft {
+        let message = format!(
+            "its HPA has a maximum of {maximum}, which is not the ceiling. Autofission cannot patch \
+             it, or something else keeps writing it"
+        );
+        let selector = format!("-n {} -l functionUid={}", plan.owner.namespace, plan.owner.uid);
+        let show_writers = format!("kubectl get hpa {selector} -o yaml --show-managed-fields");
+        return Finding::new(Severity::Failure, MAX_SCALE, message).with_steps([show_writers]);
+    }
     let max_scale = function.max_scale.unwrap_or(0);
     let message = format!("its HPA keeps a maximum of {maximum}, although MaxScale is {max_scale}");
     let recreate = commands::recreate_workload(plan);

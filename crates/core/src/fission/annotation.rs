@@ -11,6 +11,11 @@ pub const LIMITED_BY: &str = "autoscaling.fission.io/limited-by";
 pub const PREVIOUS: &str = "autoscaling.fission.io/previous-maxscale";
 pub const WRITTEN: [&str; 4] = [CALCULATED, READY_NODES, LIMITED_BY, PREVIOUS];
 
+/// On an HPA whose maximum Autofission has set. Its value is the opt-in, as `KEY=VALUE`, so that one
+/// installation never takes another's HPAs for its own.
+pub const HELD_FOR: &str = "autoscaling.fission.io/held-for";
+pub const WRITTEN_ON_HPA: [&str; 4] = [CALCULATED, READY_NODES, LIMITED_BY, HELD_FOR];
+
 pub const MAX_SCALE: &str = "autoscaling.fission.io/max-scale";
 pub const MIN_FREE_CPU: &str = "autoscaling.fission.io/min-free-cpu";
 pub const MIN_FREE_MEMORY: &str = "autoscaling.fission.io/min-free-memory";

@@ -25,6 +25,11 @@ impl OptIn {
         self.value_of(function) == Some(&self.value)
     }
 
+    /// The value of `held-for` on the HPAs that this installation writes.
+    pub fn held_for(&self) -> String {
+        format!("{}={}", self.key, self.value)
+    }
+
     /// An excerpt of the Function's value, if that was probably meant to opt it in and does not.
     pub fn near_miss(&self, function: &Function) -> Option<String> {
         const SYNONYMS_OF_TRUE: [&str; 7] = ["yes", "y", "on", "1", "t", "enable", "enabled"];

@@ -1,4 +1,4 @@
-//! The slim Deployment and HPA.
+//! The slim Deployment.
 
 use serde::Deserialize;
 
@@ -168,37 +168,6 @@ impl From<DeploymentWire> for Deployment {
                 labels: spec.template.metadata.labels,
                 spec: spec.template.spec.within_limits(),
             },
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(from = "HpaWire")]
-pub struct Hpa {
-    pub key: Key,
-    pub owner: Option<Name>,
-    pub max_replicas: u32,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct HpaWire {
-    metadata: Meta,
-    spec: HpaSpec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct HpaSpec {
-    max_replicas: u32,
-}
-
-impl From<HpaWire> for Hpa {
-    fn from(HpaWire { metadata, spec }: HpaWire) -> Self {
-        Self {
-            key: metadata.key(),
-            owner: owner(&metadata.labels),
-            max_replicas: spec.max_replicas,
         }
     }
 }

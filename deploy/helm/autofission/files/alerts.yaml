@@ -38,8 +38,8 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: The HPA of Function {{ $labels.function_namespace }}/{{ $labels.function_name }} does not follow its MaxScale.
-          description: Read the log of Fission's executor, and look for another writer of the HPA.
+          summary: The HPA of Function {{ $labels.function_namespace }}/{{ $labels.function_name }} does not follow its ceiling.
+          description: Read the logs of Autofission and of Fission's executor, and look for another writer of the HPA.
       - alert: AutofissionLedgerStale
         expr: max by (namespace, job) (autofission_ledger_stale{job="autofission"}) == 1
         for: 5m

@@ -6,6 +6,7 @@ image:
 controller:
   fissionNamespace: fission
   sharing: independent
+  writeTo: function
   yieldSeconds: 15
   settleSeconds: 300
   logFormat: text

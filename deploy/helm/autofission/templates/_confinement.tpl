@@ -19,6 +19,20 @@ can create none.
 {{- else if $asked }}true{{ end }}
 {{- end }}
 
+{{/* Not empty when no Function is written. */}}
+{{- define "autofission.writesToHpas" -}}
+{{- if eq (toString (.Values.controller).writeTo) "hpa" }}true{{ end }}
+{{- end }}
+
+{{/* Not empty when the ClusterRole has patch on HPAs. */}}
+{{- define "autofission.patchesHpas" -}}
+{{- $asked := (.Values.rbac).patchHpas }}
+{{- if include "autofission.writesToHpas" . }}true
+{{- else if not (kindIs "bool" $asked) }}
+{{- include "autofission.isConfined" . }}
+{{- else if $asked }}true{{ end }}
+{{- end }}
+
 {{/*
 Takes (list ".?spec" $keys). A CEL expression: of the map at that path, only those keys are added,
 changed or removed. So a field that a later Kubernetes or Fission brings is protected too.

@@ -16,7 +16,7 @@
 {{- range list
   "intervalSeconds" "requestTimeoutSeconds" "retryAttempts" "managedLabel" "managedValue"
   "fissionNamespace" "functionNamespace" "fetcherCpuRequest" "fetcherMemoryRequest"
-  "sharing" "minFreeCpu" "minFreeMemory" "yieldSeconds" "settleSeconds" "logLevel" "logFormat"
+  "writeTo" "sharing" "minFreeCpu" "minFreeMemory" "yieldSeconds" "settleSeconds" "logLevel" "logFormat"
 }}
 {{- $_ := set $flags (kebabcase .) (get $controller .) }}
 {{- end }}

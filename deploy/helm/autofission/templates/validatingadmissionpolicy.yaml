@@ -4,6 +4,7 @@
 {{- range list "calculated-maxscale" "ready-nodes" "limited-by" "previous-maxscale" }}
 {{- $written = append $written (print "autoscaling.fission.io/" .) }}
 {{- end }}
+{{- $writtenOnHpas := append $written "autoscaling.fission.io/held-for" }}
 {{- $remedy := "If a mutating webhook made the change, or the ServiceAccount is shared, see the chart's value rbac.confine." }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -43,6 +44,12 @@ spec:
     - name: resource
       expression: request.resource.resource
   validations:
+    {{- if include "autofission.writesToHpas" . }}
+    # For a role that is not the chart's.
+    - expression: variables.resource != "functions"
+      reason: Forbidden
+      message: Autofission may change no Function, since the chart's value controller.writeTo is hpa.
+    {{- end }}
     - expression: >-
         variables.resource == "functions" || "executorType" in variables.before.metadata.?labels.orValue({})
       reason: Forbidden
@@ -63,7 +70,7 @@ spec:
       message: On a Function, Autofission may change only MaxScale and its own annotations. {{ $remedy }}
     - expression: |-
         variables.resource != "horizontalpodautoscalers" ||
-        {{- include "autofission.changesOnly" (list ".?metadata.?annotations" $written) | nindent 8 }} &&
+        {{- include "autofission.changesOnly" (list ".?metadata.?annotations" $writtenOnHpas) | nindent 8 }} &&
         {{- include "autofission.changesOnly" (list ".?spec" (list "maxReplicas")) | nindent 8 }}
       reason: Forbidden
       message: On an HPA, Autofission may change only maxReplicas and its own annotations. {{ $remedy }}

@@ -3,6 +3,7 @@
 //! Each scenario runs under the chart's own arguments and RBAC, with tiers and without.
 
 mod fair_share;
+mod held_hpas;
 mod pods;
 mod policy;
 mod quotas;
@@ -37,6 +38,15 @@ const WITH_FAIR_SHARING: &[Scenario] = &[
 ];
 
 const WITH_A_LONG_YIELD: &[Scenario] = &[("edit", policy::an_edit_cuts_only_to_its_own_bound)];
+
+const WITH_CEILINGS_IN_HPAS: &[Scenario] = &[
+    ("reset", held_hpas::a_reset_is_undone_and_the_function_is_never_written),
+    ("leaving", held_hpas::a_soft_gate_and_opting_out_put_max_scale_back),
+    ("others", held_hpas::the_minimum_and_other_hpas_are_left_alone),
+    ("pinned", pods::replicas_end_on_the_node_that_the_pod_needs),
+    ("update", rollout::a_code_update_completes_on_full_nodes),
+    ("cpu-first", fair_share::the_cpu_heavy_function_comes_first),
+];
 
 fn without_tiers() -> Chart {
     Chart { tiers: false, ..Chart::default() }
@@ -83,4 +93,11 @@ fn an_edit_hastens_no_cut_with_tiers() {
 #[test]
 fn an_edit_hastens_no_cut_without_tiers() {
     run_side_by_side(&yielding_late(without_tiers()), WITH_A_LONG_YIELD);
+}
+
+#[test]
+fn claims_and_shares_are_served_through_hpas() {
+    let chart = sharing_fairly(Chart::default());
+    let values = chart.values.with(json!({"controller": {"writeTo": "hpa"}}));
+    run_side_by_side(&Chart { values, ..chart }, WITH_CEILINGS_IN_HPAS);
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{answer::Answer, max_scale, review::FunctionReview, warnings};
 use crate::{
-    capacity::{Evaluator, Plan, Plans, Verdict},
+    capacity::{Evaluator, Plan, Plans, Verdict, WriteTo},
     diagnostics::{Audience, spec},
     fission::{Environment, OptIn, Refusal},
     ledger::Staleness,
@@ -62,17 +62,22 @@ impl FunctionReview {
             return answer;
         }
 
-        let needs_verdict = by_user || self.new.max_scale.is_none();
+        let may_mutate = plan.write_to == WriteTo::Function;
+        let needs_verdict = by_user || (may_mutate && self.new.max_scale.is_none());
         let verdict = needs_verdict.then(|| evaluator.verdict_for_review(&plan));
         let sizing = verdict.as_ref().and_then(Verdict::sizing);
-        let lowest = max_scale::lowest(self, old_plan, sizing, watch_down);
-        let stored = max_scale::to_store(&plan, old_plan, sizing, lowest);
-        if self.new.max_scale != Some(stored) {
-            answer.max_scale = Some(stored);
+        let mut stored = self.new.max_scale.unwrap_or(0);
+        if may_mutate {
+            let lowest = max_scale::lowest(self, old_plan, sizing, watch_down);
+            stored = max_scale::to_store(&plan, old_plan, sizing, lowest);
+            if self.new.max_scale != Some(stored) {
+                answer.max_scale = Some(stored);
+            }
+            answer.annotations = max_scale::annotation_changes(&plan, old_plan, sizing, stored);
         }
-        answer.annotations = max_scale::annotation_changes(&plan, old_plan, sizing, stored);
         if by_user && let Some(verdict) = &verdict {
             answer.warnings.extend(warnings::about_replaced_value(&plan, old_plan, sizing, stored));
+            answer.warnings.extend(warnings::about_bound(&plan, old_plan));
             answer.warnings.extend(warnings::about_verdict(&plan, verdict, stored));
             // Until the ledger has been read, every class seems to be missing.
             if !is_unsynced(evaluator) {

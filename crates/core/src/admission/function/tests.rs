@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{FunctionReview, Route};
 use crate::{
     admission::wire::Request,
+    capacity::WriteTo,
     fission::annotation,
     testing::{Edit, Scene, deployment, function, node, object, pod, replicas},
 };
@@ -83,6 +84,26 @@ fn update_request(old: &Value, new: &Value) -> Value {
 
 fn update(old: &Value, new: &Value) -> Result<Admitted, String> {
     admit(&room_for_8(), update_request(old, new))
+}
+
+#[test]
+fn where_ceilings_go_to_hpas_nothing_is_changed_and_refusals_and_warnings_stay() {
+    let mut scene = room_for_8();
+    scene.settings.write_to = WriteTo::Hpa;
+    let create = |new: &Value| admit(&scene, json!({"operation": "CREATE", "object": new}));
+    let update = |old: &Value, new: &Value| admit(&scene, update_request(old, new)).unwrap();
+    for submitted in [hello(500), hello(Value::Null), hello(1)] {
+        assert_eq!(create(&submitted).unwrap().object, submitted);
+        assert_eq!(update(&managed_at_6(), &submitted).object, submitted);
+    }
+    assert_eq!(create(&hello(500)).unwrap().warnings, [""; 0]);
+    assert!(create(&hello(1)).unwrap().warns_of("MaxScale 1 leaves nothing to manage"));
+    assert!(create(&hello(Value::Null)).unwrap().warns_of("MaxScale is missing"));
+    assert_eq!(update(&hello(1), &hello(1).annotated("weight", "2")).warnings, [""; 0]);
+    assert!(create(&hello(500).annotated("weight", "0")).is_err());
+    assert!(
+        create(&hello(500).strategy(json!({"MinScale": 9}))).unwrap().warns_of("capacity of 8")
+    );
 }
 
 #[test]

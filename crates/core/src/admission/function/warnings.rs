@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     capacity::{Limit, Plan, Plans, Sizing, Verdict},
-    diagnostics::{Finding, environment, metadata, room, spec, tiers, update, workload},
+    diagnostics::{Finding, bound, environment, metadata, room, spec, tiers, update, workload},
     fission::{Function, OptIn, annotation},
 };
 
@@ -51,6 +51,14 @@ pub(super) fn about_tiers(plan: &Plan, plans: &Plans, opts_in: bool) -> Vec<Stri
         findings.extend(environment::zero_grace(plan, plans));
     }
     messages(findings)
+}
+
+/// Only of the request that brings it about.
+pub(super) fn about_bound(plan: &Plan, old_plan: Option<&Plan>) -> Option<String> {
+    if old_plan.is_some_and(|old| bound::nothing_to_manage(old).is_some()) {
+        return None;
+    }
+    Some(bound::nothing_to_manage(plan)?.message)
 }
 
 /// `stored` is the `MaxScale` that the review leaves.

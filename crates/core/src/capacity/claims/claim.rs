@@ -54,7 +54,7 @@ impl ClaimId {
             Self::Rollout(_) => "its own rollout".to_owned(),
             Self::FairShare(key) => format!("the fair share of {}", object("Function", key)),
             Self::Node(name) => format!("room that is gone on node {name}"),
-            Self::Policy => "its max-scale annotation".to_owned(),
+            Self::Policy => "its max-scale".to_owned(),
         }
     }
 }

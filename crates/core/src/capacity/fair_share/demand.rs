@@ -18,7 +18,8 @@ pub fn demand(state: &ClusterState, plan: &Plan, replica: &PodInfo) -> Option<u3
     if !can_grow(state, plan, deployment, replica) {
         return Some(running().min(deployment.replicas));
     }
-    let is_busy = function.max_scale.is_some_and(|max_scale| deployment.replicas >= max_scale);
+    let ceiling = plan.stored_ceiling(&state.cluster.snapshot);
+    let is_busy = ceiling.is_some_and(|ceiling| deployment.replicas >= ceiling);
     if is_busy { None } else { Some(deployment.replicas) }
 }
 

@@ -25,3 +25,4 @@ mod tiers;
 mod transitions;
 mod volumes;
 mod waiting;
+mod write_to;
