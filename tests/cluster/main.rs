@@ -33,5 +33,5 @@ mod scene;
 mod soak;
 mod subcommands;
 mod write_rules;
-mod wrong_view;
 mod write_to;
+mod wrong_view;

@@ -3,16 +3,19 @@
 use autofission_core::{
     capacity::Evaluator,
     ledger::NodeEntry,
-    model::{Name, Node, NodeRules, Placement, Pod, PodInfo, SchedulingState, Shared},
+    model::{Name, Node, NodeRules, Placement, Pod, PodInfo, SchedulingState, Shared, Volumes},
 };
 
 /// The Pod as it waits for a node. The room that it would preempt shows as a cut.
 pub fn waiting(pod: &Pod, current: &Evaluator) -> Pod {
     let mut waiting = pod.unplaced();
     // A rule that is not modelled keeps a Pod from being a claim, but not from preempting.
-    if pod.preempts && !pod.info.placement.unmodelled.is_empty() && outranks_a_replica(pod, current)
-    {
-        let placement = Placement { unmodelled: Vec::new(), ..(*pod.info.placement).clone() };
+    if pod.preempts && !current.is_modelled(&pod.info) && outranks_a_replica(pod, current) {
+        let placement = Placement {
+            unmodelled: Vec::new(),
+            volumes: Volumes::default(),
+            ..(*pod.info.placement).clone()
+        };
         let info = PodInfo { placement: Shared::new(placement), ..PodInfo::clone(&pod.info) };
         waiting.info = Shared::new(info);
     }

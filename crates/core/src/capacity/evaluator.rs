@@ -1,12 +1,16 @@
 //! Makes every verdict, from one snapshot.
 
-use std::{sync::{Arc, OnceLock}, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use super::{
     ceiling::{self, FairSharing, Purpose},
+    claims::{Claim, ClaimHistory},
+    coverage,
     fair_share::NamespaceShare,
     namespace_weight::{self, MalformedWeight},
-    claims::{Claim, ClaimHistory},
     plan::{Plan, Plans},
     settings::{Settings, Sharing},
     state::ClusterState,
@@ -153,6 +157,11 @@ impl Evaluator {
         counts.then(|| namespace_weight::read(&self.state.cluster, namespace))
     }
 
+    /// Whether every rule that the scheduler applies to the Pod is followed here.
+    pub fn is_modelled(&self, pod: &PodInfo) -> bool {
+        coverage::is_complete(&self.state.cluster, pod)
+    }
+
     /// The Function's own Pods.
     pub fn pods(&self, plan: &Plan) -> impl Iterator<Item = &Arc<Pod>> + use<'_> {
         self.state.cluster.pods_of(&plan.owner).iter()
@@ -181,7 +190,13 @@ impl Evaluator {
             Ok(replica) => replica,
             Err(unknown) => return Verdict::Unknown(unknown),
         };
-        Verdict::Sized(Box::new(ceiling::size(&self.state, self.fair_sharing(), plan, replica, purpose)))
+        Verdict::Sized(Box::new(ceiling::size(
+            &self.state,
+            self.fair_sharing(),
+            plan,
+            replica,
+            purpose,
+        )))
     }
 
     pub fn fit_detail(&self, plan: &Plan) -> Option<FitDetail<'_>> {

@@ -81,13 +81,20 @@ impl ClusterState {
 
     pub fn inherit(&mut self, earlier: &Self) {
         let simulation = &self.simulations.all[0];
-        if let Some(changed_nodes) = self.changed_nodes(simulation, earlier, &earlier.simulations.all[0]) {
+        if let Some(changed_nodes) =
+            self.changed_nodes(simulation, earlier, &earlier.simulations.all[0])
+        {
             self.caches[0].inherit(&earlier.caches[0], changed_nodes);
         }
     }
 
     /// `None` if nodes or resources are not at the same positions in both.
-    pub fn changed_nodes(&self, simulation: &Simulation, earlier: &Self, earlier_simulation: &Simulation) -> Option<Vec<usize>> {
+    pub fn changed_nodes(
+        &self,
+        simulation: &Simulation,
+        earlier: &Self,
+        earlier_simulation: &Simulation,
+    ) -> Option<Vec<usize>> {
         let nodes = &self.cluster.snapshot.nodes;
         let earlier_nodes = &earlier.cluster.snapshot.nodes;
         let free = &simulation.free;

@@ -1,7 +1,11 @@
 //! Labels and annotations that do not do what they seem to.
 
 use super::finding::{Finding, Severity};
-use crate::{capacity::{Evaluator, MalformedWeight}, fission::{Function, OptIn, annotation, excerpt}, model::Name};
+use crate::{
+    capacity::{Evaluator, MalformedWeight},
+    fission::{Function, OptIn, annotation, excerpt},
+    model::Name,
+};
 
 /// A Function can have thousands of annotations.
 const MAX_UNKNOWN_KEYS: usize = 8;
@@ -34,7 +38,9 @@ pub fn ignored_keys(function: &Function, opt_in: &OptIn) -> Vec<Finding> {
 pub fn malformed_namespace_weight(evaluator: &Evaluator, namespace: &Name) -> Option<Finding> {
     let MalformedWeight { value, wanted } = evaluator.namespace_weight(namespace)?.err()?;
     let key = annotation::WEIGHT;
-    let message = format!("{key} of Namespace {namespace} is '{value}', which counts as 1: it must be {wanted}");
+    let message = format!(
+        "{key} of Namespace {namespace} is '{value}', which counts as 1: it must be {wanted}"
+    );
     let command = format!("kubectl annotate namespace {namespace} --overwrite {key}=1");
     Some(Finding::new(Severity::Warning, "metadata.namespace", message).with_steps([command]))
 }

@@ -5,9 +5,9 @@ use std::{cell::OnceCell, cmp::Reverse, ops::Range};
 use crate::{
     capacity::{
         devices, namespace_weight,
-        settings::Sharing,
         plan::{Plan, Plans},
         replicas,
+        settings::Sharing,
     },
     model::{Amounts, HashMap, Name, Pod, Tier},
     scheduling::{BoundPod, ClusterIndex, Simulation, saturating_count},
@@ -129,17 +129,23 @@ impl<'a> Donors<'a> {
             let name = &donor.plan.function.key.namespace;
             let position = *positions.entry(name).or_insert_with(|| {
                 let weight = namespace_weight::weight(cluster, name);
-                self.namespaces.push(NamespaceUse { requests: Amounts::default(), weight, share: 0 });
+                self.namespaces.push(NamespaceUse {
+                    requests: Amounts::default(),
+                    weight,
+                    share: 0,
+                });
                 self.namespaces.len() - 1
             });
             donor.namespace = Some(position);
             let requests = &mut self.namespaces[position].requests;
             for (resource, amount) in donor.size.iter() {
-                requests.set(resource, requests.of(resource) + amount * i128::from(donor.remaining));
+                requests
+                    .set(resource, requests.of(resource) + amount * i128::from(donor.remaining));
             }
         }
         for namespace in &mut self.namespaces {
-            namespace.share = weighted_share(&namespace.requests, &self.allocatable, namespace.weight);
+            namespace.share =
+                weighted_share(&namespace.requests, &self.allocatable, namespace.weight);
         }
     }
 
@@ -230,7 +236,9 @@ impl<'a> Donors<'a> {
         if let Some(namespace) = donor.namespace {
             let NamespaceUse { requests, weight, .. } = &self.namespaces[namespace];
             let mut requests = requests.clone();
-            for (other, count) in given.iter().filter(|(other, _)| self.all[**other].namespace == donor.namespace) {
+            for (other, count) in
+                given.iter().filter(|(other, _)| self.all[**other].namespace == donor.namespace)
+            {
                 for _ in 0..*count {
                     requests.subtract(self.all[*other].size);
                 }
@@ -249,7 +257,8 @@ impl<'a> Donors<'a> {
             if let Some(position) = donor.namespace {
                 let namespace = &mut self.namespaces[position];
                 namespace.requests.subtract(donor.size);
-                namespace.share = weighted_share(&namespace.requests, &self.allocatable, namespace.weight);
+                namespace.share =
+                    weighted_share(&namespace.requests, &self.allocatable, namespace.weight);
             }
         }
     }

@@ -68,7 +68,8 @@ impl FairShare {
         {
             let fills = REFRESH_STEPS.div_ceil(steps_per_fill);
             let fill_of = |key: &Key| shares.representative_key(key);
-            shares.recent = RecentShares::after(&earlier.recent, state.history.now(), fills, fill_of);
+            shares.recent =
+                RecentShares::after(&earlier.recent, state.history.now(), fills, fill_of);
         }
         shares
     }

@@ -46,7 +46,8 @@ impl Fill {
         {
             let participant = &participants.all[position];
             if turns.has_one_left() && placer.can_count_the_rest(position) {
-                placer.counts[position] += placer.count_the_rest(position).min(saturating_count(left));
+                placer.counts[position] +=
+                    placer.count_the_rest(position).min(saturating_count(left));
                 break;
             }
             if placer.place(position) {

@@ -63,5 +63,8 @@ fn portion(counts: &[(&Participant, u32)]) -> Portion {
         }
     }
     let dominant = fractions.into_values().max().unwrap_or(0);
-    Portion { replicas, percent: saturating_count((dominant * 100 + WHOLE_SHARE / 2) / WHOLE_SHARE) }
+    Portion {
+        replicas,
+        percent: saturating_count((dominant * 100 + WHOLE_SHARE / 2) / WHOLE_SHARE),
+    }
 }

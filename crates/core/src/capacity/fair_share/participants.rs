@@ -11,8 +11,7 @@ use super::{
 };
 use crate::{
     capacity::{
-        namespace_weight,
-        object_counts,
+        namespace_weight, object_counts,
         plan::Plan,
         quota::{self, QuotaFit},
         settings::Sharing,
@@ -54,7 +53,11 @@ pub struct Participants {
 
 impl Participants {
     /// `earlier` spares the work for nodes that are as they were there.
-    pub fn new<'a>(state: &ClusterState, plans: impl Iterator<Item = &'a Plan>, earlier: Option<(&ClusterState, &Self)>) -> Self {
+    pub fn new<'a>(
+        state: &ClusterState,
+        plans: impl Iterator<Item = &'a Plan>,
+        earlier: Option<(&ClusterState, &Self)>,
+    ) -> Self {
         let mut functions: Vec<_> =
             plans.filter_map(|plan| Some((plan, creatable_replica(state, plan)?))).collect();
         functions.sort_by(|(a, _), (b, _)| a.function.key.cmp(&b.function.key));
@@ -76,7 +79,8 @@ impl Participants {
             node_sets: HashMap::default(),
         };
         if let Some((earlier_state, earlier)) = earlier
-            && let Some(changed_nodes) = state.changed_nodes(&participants.simulation, earlier_state, &earlier.simulation)
+            && let Some(changed_nodes) =
+                state.changed_nodes(&participants.simulation, earlier_state, &earlier.simulation)
         {
             participants.cache.inherit(&earlier.cache, changed_nodes);
         }
@@ -216,7 +220,8 @@ impl Participants {
                     let usable = (0..contention.len()).filter(|node| contention[*node] > 0);
                     usable.map(|node| self.simulation.free.get(node, resource).max(0)).sum()
                 });
-                let fraction = amount.unsigned_abs() * WHOLE_SHARE / total.max(amount).unsigned_abs();
+                let fraction =
+                    amount.unsigned_abs() * WHOLE_SHARE / total.max(amount).unsigned_abs();
                 dominant = dominant.max(fraction);
                 if self.groups[participant.group].namespace.is_some() {
                     let new_tally = tallies.len();

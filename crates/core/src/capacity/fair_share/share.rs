@@ -61,7 +61,12 @@ impl Outcome {
             count = capacity;
         }
         if count >= alone {
-            return Share { count, limit: self.limit_alone.clone(), alone, competitors: Vec::new() };
+            return Share {
+                count,
+                limit: self.limit_alone.clone(),
+                alone,
+                competitors: Vec::new(),
+            };
         }
         let limit = if count >= self.max_scale { Limit::MaxScale } else { Limit::FairShare };
         Share { count, limit, alone, competitors: self.competitors.clone() }

@@ -36,7 +36,8 @@ impl<'a> PlainFill<'a> {
         let fractions = world.tenants.iter().map(|tenant| {
             std::array::from_fn(|resource| {
                 let size = tenant.size[resource];
-                u128::from(size.unsigned_abs()) * WHOLE / u128::from(total(resource).max(size).unsigned_abs())
+                u128::from(size.unsigned_abs()) * WHOLE
+                    / u128::from(total(resource).max(size).unsigned_abs())
             })
         });
         Self { world, sharing, usable, fractions: fractions.collect(), contention }
@@ -46,7 +47,8 @@ impl<'a> PlainFill<'a> {
         let mut used = [0; 3];
         for (index, tenant) in self.world.tenants.iter().enumerate() {
             for (sum, fraction) in used.iter_mut().zip(self.fractions[index]) {
-                *sum += fraction * u128::from(counts[index]) * u128::from(tenant.limited == limited);
+                *sum +=
+                    fraction * u128::from(counts[index]) * u128::from(tenant.limited == limited);
             }
         }
         let weight = if limited { self.world.namespace_weight } else { 1 };
@@ -82,7 +84,8 @@ impl<'a> PlainFill<'a> {
         let tenants = &self.world.tenants;
         let mut packing: Packing = self.world.running.clone();
         let mut counts = vec![0; tenants.len()];
-        let mut queues: Vec<VecDeque<usize>> = self.usable.iter().cloned().map(VecDeque::from).collect();
+        let mut queues: Vec<VecDeque<usize>> =
+            self.usable.iter().cloned().map(VecDeque::from).collect();
         let mut active: Vec<_> = (0..tenants.len()).collect();
         while let Some(index) = self.next(&counts, &active) {
             let tenant = &tenants[index];
@@ -94,9 +97,11 @@ impl<'a> PlainFill<'a> {
             while wants_more
                 && may_have_more
                 && found.is_none()
-                && let Some(place) = (0..queue.len()).min_by_key(|place| self.contention[queue[*place]])
+                && let Some(place) =
+                    (0..queue.len()).min_by_key(|place| self.contention[queue[*place]])
             {
-                found = queue.remove(place).filter(|node| self.world.has_room(&packing, index, *node));
+                found =
+                    queue.remove(place).filter(|node| self.world.has_room(&packing, index, *node));
             }
             let Some(node) = found else {
                 active.retain(|other| *other != index);
@@ -169,7 +174,8 @@ fn every_ceiling_is_that_of_the_plain_fill() {
 #[test]
 fn size_changes_nothing() {
     let mut world = world(&mut Rng::with_seed(1), 300, 1000);
-    for (index, tenant) in world.tenants.iter_mut().enumerate().filter(|(index, _)| index % 100 > 0) {
+    for (index, tenant) in world.tenants.iter_mut().enumerate().filter(|(index, _)| index % 100 > 0)
+    {
         tenant.min_scale = 0;
         tenant.replicas = u32::from(index % 10 == 0);
     }

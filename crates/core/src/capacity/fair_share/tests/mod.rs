@@ -1,7 +1,7 @@
 #![allow(clippy::panic, clippy::unwrap_used, reason = "test helpers")]
 
-mod dynamics;
 mod demand;
+mod dynamics;
 mod exact;
 mod namespaces;
 mod oracle;

@@ -76,7 +76,14 @@ fn each_namespace_is_told_its_share_and_its_use() {
     let scene = ten_and_one().and(weighted("one", "3")).and(of("one", replicas("only", "n", 4)));
     let shares = scene.evaluator().namespace_shares();
     let rows = shares.iter().map(|row| {
-        (&*row.name, row.weight, row.share.replicas, row.share.percent, row.used.replicas, row.used.percent)
+        (
+            &*row.name,
+            row.weight,
+            row.share.replicas,
+            row.share.percent,
+            row.used.replicas,
+            row.used.percent,
+        )
     });
     assert_eq!(rows.collect::<Vec<_>>(), [("many", 1, 10, 25, 0, 0), ("one", 3, 30, 75, 4, 10)]);
 }
@@ -94,7 +101,8 @@ fn a_team_that_is_owed_its_share_claims_it_from_every_function_of_the_other() {
 /// `x` runs 4 and 4, and `y` 6. Nobody wants more.
 #[test]
 fn a_pods_victims_come_from_the_namespace_with_the_largest_share() {
-    let running = |name, count| [wanting(name, count).to_vec(), replicas(name, "n", count as usize)].concat();
+    let running =
+        |name, count| [wanting(name, count).to_vec(), replicas(name, "n", count as usize)].concat();
     let teams = [of("x", [running("a", 4), running("b", 4)].concat()), of("y", running("c", 6))];
     let victims = |scene: &Scene, cpu| {
         let evaluator = scene.and([pod("service", cpu).unschedulable()]).evaluator();

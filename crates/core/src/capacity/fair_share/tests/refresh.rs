@@ -8,7 +8,7 @@ use super::scenarios::{busy, fair, wanting, with_policy};
 use crate::{
     capacity::{ClaimHistory, Evaluator, Verdict},
     ledger::Object,
-    testing::{Scene, Edit, function, node, record},
+    testing::{Edit, Scene, function, node, record},
 };
 
 /// Room for 100 replicas, with `a` at a demand of 1 and so many Functions that are asleep.
@@ -56,7 +56,8 @@ fn a_share_far_above_the_demand_is_refreshed_within_a_minute() {
 #[test]
 fn a_function_that_nears_its_ceiling_or_is_edited_gets_its_share_at_once() {
     let (first, _) = pass(&cluster(60), 0, None);
-    let ceiling_of = |own: [Value; 2]| pass(&cluster(60).and(busy("b")).and(own), 1, Some(&first)).1;
+    let ceiling_of =
+        |own: [Value; 2]| pass(&cluster(60).and(busy("b")).and(own), 1, Some(&first)).1;
     assert_eq!(ceiling_of(wanting("a", 49)), 100);
     assert_eq!(ceiling_of(wanting("a", 50)), 50);
     assert_eq!(ceiling_of(with_policy(wanting("a", 1), "weight", "3")), 75);

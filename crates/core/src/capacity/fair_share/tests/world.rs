@@ -4,10 +4,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::{
-    capacity::{
-        Evaluator, Report, Sharing, Sizing,
-        fair_share::FairShare,
-    },
+    capacity::{Evaluator, Report, Sharing, Sizing, fair_share::FairShare},
     testing::{self, Edit, HOSTNAME, Scene},
 };
 
@@ -180,7 +177,8 @@ impl World {
         let hard = json!({"requests.cpu": format!("{}m", self.quota.0), "pods": self.quota.1});
         let quota = testing::object("ResourceQuota", "cap").in_namespace("limited");
         let quota = quota.spec(json!({"hard": hard})).status(json!({"hard": hard}));
-        let namespace = testing::global("Namespace", "limited").annotated("weight", &self.namespace_weight.to_string());
+        let namespace = testing::global("Namespace", "limited")
+            .annotated("weight", &self.namespace_weight.to_string());
         let mut objects = vec![testing::environment(), quota, namespace];
         for (index, tenant) in self.tenants.iter().enumerate() {
             objects.extend(tenant.objects(&name(index)));
