@@ -64,7 +64,7 @@ pub struct CapacityFlags {
     /// The value that opts a Function in [default: true]
     #[arg(long, value_name = "VALUE", value_parser = values::label_value)]
     managed_value: Option<String>,
-    /// How Functions divide spare room: independent or fair [default: independent]
+    /// How Functions divide spare room: independent, fair or namespace [default: independent]
     #[arg(long, value_name = "MODE", value_parser = values::sharing)]
     sharing: Option<Sharing>,
     /// Where ceilings go: function, or hpa to leave every Function as it is [default: function]

@@ -61,7 +61,8 @@ pub fn sharing(text: &str) -> Parsed<Sharing> {
     match &*text.trim().to_lowercase() {
         "independent" => Ok(Sharing::Independent),
         "fair" => Ok(Sharing::Fair),
-        _ => Err(expected("independent or fair")),
+        "namespace" => Ok(Sharing::Namespace),
+        _ => Err(expected("independent, fair or namespace")),
     }
 }
 

@@ -19,6 +19,7 @@ mod priority;
 mod reconciler;
 #[cfg(test)]
 mod tests;
+mod weights;
 mod write_rules;
 mod writer;
 

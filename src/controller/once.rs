@@ -11,6 +11,7 @@ use super::{
     marks::Marks,
     patch::Patch,
     priority::priority_warning,
+    weights::WeightWarnings,
     writer::{MAX_CONCURRENT_PATCHES, PatchResult, Writer},
 };
 use autofission_core::{
@@ -32,6 +33,7 @@ pub async fn once(evaluator: &Evaluator, writer: &Writer) -> bool {
     if let Some(warning) = priority_warning(evaluator, &reports) {
         tracing::warn!("{warning}");
     }
+    WeightWarnings::default().log_new(evaluator);
     let mut waiting: VecDeque<_> = reports.iter().collect();
     let mut in_flight = InFlight::new(MAX_CONCURRENT_PATCHES);
     let mut failed = correct_hpas(evaluator, writer).await;

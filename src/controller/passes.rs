@@ -63,7 +63,7 @@ impl Pass {
             while !sender.is_closed() {
                 let rested = Instant::now();
                 let periodic = started + schedule.interval;
-                let deadline = maker.next_deadline().unwrap_or(periodic).min(periodic);
+                let deadline = maker.next_deadline(&last).unwrap_or(periodic).min(periodic);
                 store.wait_for_change(last.health, deadline);
                 started = Instant::now();
                 if started - rested > LULL {
@@ -124,8 +124,9 @@ impl<F: Fn(UndoneCut)> PassMaker<F> {
     }
 
     /// When a pass is needed although nothing changes.
-    fn next_deadline(&self) -> Option<Instant> {
-        self.epoch.checked_add(self.history.next_deadline()?)
+    fn next_deadline(&self, last: &Pass) -> Option<Instant> {
+        let deadlines = [self.history.next_deadline(), last.evaluator.next_refresh()];
+        self.epoch.checked_add(deadlines.into_iter().flatten().min()?)
     }
 }
 

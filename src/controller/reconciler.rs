@@ -16,6 +16,7 @@ use super::{
     passes::{Pass, Passes},
     patch::Patch,
     priority::priority_warning,
+    weights::WeightWarnings,
     write_rules::Pacing,
     writer::{MAX_CONCURRENT_PATCHES, PatchResult, Writer},
 };
@@ -38,6 +39,7 @@ pub struct Reconciler {
     functions: HashMap<Key, FunctionState>,
     had_synced_pass: bool,
     known_restores: u64,
+    weight_warnings: WeightWarnings,
     /// The most urgent is last.
     due: Vec<Write>,
     wake_at: Option<Instant>,
@@ -58,6 +60,7 @@ impl Reconciler {
             functions: HashMap::default(),
             had_synced_pass: false,
             known_restores: 0,
+            weight_warnings: WeightWarnings::default(),
             due: Vec::new(),
             wake_at: None,
             pending_events: VecDeque::new(),
@@ -182,6 +185,7 @@ impl Reconciler {
             self.functions.values_mut().for_each(FunctionState::forget_own_writes);
         }
         self.log_unknown_capacity(pass);
+        self.weight_warnings.log_new(&pass.evaluator);
         let is_current = pass.evaluator.unknown_reason().is_none() && !pass.health.watch_down;
         let may_write = is_current && self.leadership.is_held();
         if may_write

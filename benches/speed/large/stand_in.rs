@@ -125,15 +125,11 @@ impl State {
                 thread::sleep(span);
                 Ok(())
             }
-<<<<<<< HEAD
-            ("pods", None, _) => {
-=======
             // The checks for a restore of etcd ask for a name that no object has.
-            (_, None) if query.contains("metadata.name") => {
+            (_, None, _) if query.contains("metadata.name") => {
                 list(&mut out, std::iter::empty::<&str>())
             }
-            ("pods", None) => {
->>>>>>> 4567267 (wip)
+            ("pods", None, _) => {
                 self.pod_lists.fetch_add(1, Relaxed);
                 let single = self.objects.iter().filter(|(kind, _)| kind == "pods");
                 let single = single.map(|(_, pod)| pod.clone());

@@ -33,6 +33,7 @@ controller:
   fetcherMemoryRequest: ""
   # independent: each Function may use all spare room, and the first to burst keeps it.
   # fair: busy Functions share it by weight.
+  # namespace: namespaces share it first, and then the Functions of each.
   sharing: independent
   # function: the ceiling is written to each Function's MaxScale.
   # hpa: it is written to the Function's HPA, and MaxScale stays your upper bound. Use it with GitOps.

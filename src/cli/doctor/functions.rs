@@ -17,6 +17,7 @@ use autofission_core::{
 
 pub fn examine(subject: &Subject, findings: &mut Findings) {
     examine_environments(subject, findings);
+    examine_namespaces(subject, findings);
 
     let evaluator = subject.evaluator;
     let before = findings.total();
@@ -53,6 +54,16 @@ fn examine_environments(subject: &Subject, findings: &mut Findings) {
             && let Some(finding) = environment::zero_grace(&report.plan, &subject.evaluator.plans)
         {
             findings.report("environment", &format!("in {}, ", key.namespace), &finding);
+        }
+    }
+}
+
+fn examine_namespaces(subject: &Subject, findings: &mut Findings) {
+    let namespaces: BTreeSet<_> =
+        subject.reports.iter().map(|report| &report.plan.function.key.namespace).collect();
+    for namespace in namespaces {
+        if let Some(finding) = metadata::malformed_namespace_weight(subject.evaluator, namespace) {
+            findings.report("sharing", "", &finding);
         }
     }
 }

@@ -52,6 +52,7 @@ pub struct Sharing {
     pub share: u32,
     pub alone: u32,
     pub weight: u32,
+    /// Always true. Readers of the JSON may expect the field.
     pub exact: bool,
     pub competitors: Vec<Competitor>,
 }

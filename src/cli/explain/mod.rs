@@ -164,7 +164,7 @@ impl Sharing {
             share: share.count,
             alone: share.alone,
             weight,
-            exact: share.exact,
+            exact: true,
             competitors,
         })
     }
@@ -240,6 +240,8 @@ fn findings(report: &Report, evaluator: &Evaluator) -> Vec<Finding> {
         findings.push(diagnostics::tiers::problem(plan, plans, problem));
     }
     findings.extend(environment::zero_grace(plan, plans));
+    let namespace = &plan.function.key.namespace;
+    findings.extend(diagnostics::metadata::malformed_namespace_weight(evaluator, namespace));
     findings
 }
 

@@ -241,11 +241,10 @@ impl Makeup {
 impl Sharing {
     fn write(&self, out: &mut Printer) -> io::Result<()> {
         let Self { share, alone, weight, .. } = self;
-        let about = if self.exact { "" } else { "about " };
         heading(
             out,
             "Fair share",
-            format!("{about}{share} at weight {weight}, of {alone} if it were alone"),
+            format!("{share} at weight {weight}, of {alone} if it were alone"),
         )?;
         let mut table = Table::new(["COMPETITOR", "WEIGHT", "DEMAND", "SHARE"]);
         for competitor in &self.competitors {

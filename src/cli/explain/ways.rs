@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::nodes::NodeRoom;
 use crate::cli::output::{exact, plural};
 use autofission_core::{
-    capacity::{Evaluator, FitDetail, Limit, Plan, Sizing},
+    capacity::{Evaluator, FitDetail, Limit, Plan, Sharing, Sizing},
     diagnostics::bound,
     fission::annotation,
     model::{MEMORY, Name, PODS, Quantity},
@@ -68,6 +68,11 @@ pub fn all(
                 annotation::MAX_SCALE,
                 more,
             )
+        }
+        Limit::FairShare if evaluator.plans.settings.sharing == Sharing::Namespace => {
+            let action = "Raise its weight to gain on its own namespace's Functions. To gain on \
+                          others, have the Namespace's weight raised, or add nodes.";
+            vec![action.to_owned().into()]
         }
         Limit::FairShare if plan.policy.weight < 100 => {
             let action = "Give it more weight than its competitors, or add nodes.".to_owned();

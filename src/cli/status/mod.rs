@@ -1,5 +1,6 @@
 //! `autofission status`.
 
+mod namespaces;
 mod overview;
 mod spare;
 mod watch;

@@ -4,7 +4,10 @@ use std::{collections::BTreeSet, io};
 
 use serde::Serialize;
 
-use super::spare::Spare;
+use super::{
+    namespaces::{self, NamespaceRow},
+    spare::Spare,
+};
 use crate::cli::{
     claims::{self, ClaimSummary},
     line::{Line, styled},
@@ -28,6 +31,9 @@ pub struct Scope {
 #[serde(rename_all = "camelCase")]
 pub struct Overview {
     pub functions: Vec<Summary>,
+    /// All that share, since each share depends on the others.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    namespaces: Vec<NamespaceRow>,
     spare: Spare,
     #[serde(skip_serializing_if = "Option::is_none")]
     spare_before: Option<Spare>,
@@ -64,6 +70,7 @@ impl Scope {
         }
         Overview {
             functions,
+            namespaces: namespaces::rows(evaluator),
             spare: Spare::of(evaluator),
             spare_before: before.map(Spare::of),
             stranded_pods: evaluator.stranded(),
@@ -146,6 +153,7 @@ impl Scope {
         write_untiered(&overview.functions, out)?;
         write_problems(&overview.functions, out)?;
         writeln!(out)?;
+        namespaces::write(&overview.namespaces, out)?;
         overview.spare.write(overview.spare_before.as_ref(), self.tiers, out)?;
         if !overview.claims.is_empty() {
             out.paragraph("Claims: ", claims::count_by_state(&overview.claims))?;

@@ -6,6 +6,7 @@ mod replay;
 mod replay_cluster;
 mod rig;
 mod sharing;
+mod teams;
 mod tiers;
 mod write_to;
 mod yielding;

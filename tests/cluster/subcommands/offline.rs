@@ -72,6 +72,12 @@ fn quotas_refusals_competitors_and_large_clusters_are_explained() {
     );
     insta::assert_snapshot!("explain_fair", text(explain(&shared).arg("--sharing=fair")));
 
+    shared.push(object("Namespace", "default").annotated("weight", "1,5"));
+    let on_dump = |command| {
+        Autofission::new().args([command, "--sharing=namespace", "-f"]).arg(dump(&shared))
+    };
+    insta::assert_snapshot!("status_namespaces", text(on_dump("status")));
+
     let mut large = small_cluster();
     for number in 0..300 {
         let name = format!("node-{number}");
