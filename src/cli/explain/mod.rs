@@ -160,13 +160,7 @@ impl Sharing {
             share: rival.share,
         });
         let competitors = competitors.collect();
-        Some(Self {
-            share: share.count,
-            alone: share.alone,
-            weight,
-            exact: true,
-            competitors,
-        })
+        Some(Self { share: share.count, alone: share.alone, weight, exact: true, competitors })
     }
 }
 

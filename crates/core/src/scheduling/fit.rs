@@ -158,9 +158,8 @@ pub fn replicas_on_nodes<'a>(
     simulation: &'a Simulation,
     owner: &Owner,
 ) -> Vec<&'a BoundPod> {
-    let pods = cluster.pods_of(owner);
-    let mut replicas: Vec<_> = pods.bound.iter().collect();
-    if !pods.unplaced.is_empty() {
+    let mut replicas: Vec<_> = cluster.pods_of(owner).bound.iter().collect();
+    if simulation.has_assumed_pod_of(owner) {
         let assumed = simulation.assumed_pods.all().iter();
         replicas.extend(assumed.filter(|assumed| owner.owns(&assumed.pod)));
         replicas.sort_by_key(|replica| replica.node_index);

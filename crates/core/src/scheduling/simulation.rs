@@ -6,7 +6,10 @@ use super::{
     free_resources::FreeResources,
     index::{AntiAffinityIndex, BoundPod, ClusterIndex, PodIndex},
 };
-use crate::model::{HashSet, Pod};
+use crate::{
+    fission::Owner,
+    model::{HashSet, Name, Pod},
+};
 
 #[derive(Clone)]
 pub struct Simulation {
@@ -18,6 +21,8 @@ pub struct Simulation {
     pub displaces_replicas: bool,
     /// The addresses of bound Pods that count as gone.
     released: HashSet<usize>,
+    /// The uids of the Functions that have an assumed Pod, which may not be created yet.
+    assumed_owners: HashSet<Name>,
 }
 
 impl Simulation {
@@ -28,6 +33,7 @@ impl Simulation {
             anti_affinity: AntiAffinityIndex::default(),
             displaces_replicas: false,
             released: HashSet::default(),
+            assumed_owners: HashSet::default(),
         }
     }
 
@@ -35,6 +41,11 @@ impl Simulation {
         self.free.reserve(node_index, pod.amounts());
         self.anti_affinity.add_pod(pod, node_index);
         self.assumed_pods.push(BoundPod { node_index, pod: pod.clone() });
+        self.assumed_owners.extend(pod.owner.clone());
+    }
+
+    pub fn has_assumed_pod_of(&self, owner: &Owner) -> bool {
+        self.assumed_owners.contains(&owner.uid)
     }
 
     /// Treats a bound Pod as gone. Returns false if it was already.

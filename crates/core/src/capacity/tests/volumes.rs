@@ -108,7 +108,7 @@ fn replicas_yield_to_a_pod_only_where_its_volume_is_known_to_reach() {
     let full = [("a", 4), ("b", 2), ("c", 3)].map(|(node, count)| replicas("hello", node, count));
     let mut scene = zones(&json!({}), full.concat()).and([waiting]);
     let cuts = scene.and(bound("data", "2")).sizing().cuts;
-    let nodes: Vec<_> = cuts[0].victims.iter().flat_map(|victim| victim.node.clone()).collect();
+    let nodes: Vec<_> = cuts[0].victims.iter().filter_map(|victim| victim.node.clone()).collect();
     assert_eq!(nodes, ["c", "c"]);
 
     assert_eq!(scene.sizing().ceiling, 9);
