@@ -9,6 +9,7 @@ use super::{
     values,
 };
 use crate::{
+    client::Caller,
     controller::Pacing,
     daemon::{self, Config, WebhookConfig},
     telemetry::{FATAL, LogFormat, LogLevel, Marker, start_log},
@@ -93,7 +94,7 @@ impl ControllerFlags {
         start_log(self.log_level, self.log_format);
         let tls_files = self.tls_cert_file.zip(self.tls_private_key_file);
         let config = Config {
-            connection: cluster.connection(),
+            connection: cluster.connection(Caller::Controller),
             settings: Arc::new(capacity.settings()),
             interval: self.interval_seconds,
             max_age: self.max_age_seconds,

@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use clap::{ArgMatches, Args, parser::ValueSource};
 
 use super::{selector, values};
-use crate::client::Connection;
+use crate::client::{Caller, Connection};
 use autofission_core::{
     capacity::{Settings, Sharing, TierSettings, WriteTo},
     fission::{Headroom, MinFree, OptIn, Overrides},
@@ -43,11 +43,12 @@ impl ClusterFlags {
         }
     }
 
-    pub fn connection(&self) -> Connection {
+    pub fn connection(&self, caller: Caller) -> Connection {
         Connection {
             kubeconfig: self.kubeconfig.clone().filter(|path| !path.as_os_str().is_empty()),
             context: self.context.clone().filter(|context| !context.is_empty()),
             in_cluster: self.in_cluster,
+            caller,
             timeout: self.request_timeout_seconds.unwrap_or(Duration::from_secs(10)),
             retries: self.retry_attempts.unwrap_or(3),
         }

@@ -19,7 +19,7 @@ use super::{
     printer, values,
     what_if::{Change, WhatIf},
 };
-use crate::client::{Api, list_all};
+use crate::client::{Api, Caller, list_all};
 use autofission_core::{
     capacity::{Evaluator, Settings},
     ledger::Ledger,
@@ -53,13 +53,7 @@ impl SharedFlags {
     }
 
     pub async fn connect(&self) -> Result<Api, Error> {
-        let mut connection = self.cluster.connection();
-        // As with kubectl, and unlike the controller, a kubeconfig beats the Pod's own account.
-        if !connection.in_cluster && connection.context.is_none() && connection.kubeconfig.is_none()
-        {
-            connection.context =
-                kube::config::Kubeconfig::read().ok().and_then(|file| file.current_context);
-        }
+        let connection = self.cluster.connection(Caller::Subcommand);
         connection.open().await.map_err(|error| Error::Usage(error.to_string()))
     }
 }

@@ -80,7 +80,7 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Error> {
         return Ok(ExitCode::SUCCESS);
     }
     let Some(command) = cli.command else {
-        return Ok(cli.controller.run(&cli.cluster, cli.capacity).await);
+        return Ok(Box::pin(cli.controller.run(&cli.cluster, cli.capacity)).await);
     };
     start_log(LogLevel::Warning, LogFormat::Text);
     let shared = SharedFlags { cluster: cli.cluster, capacity: cli.capacity, installation: None };

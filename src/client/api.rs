@@ -123,12 +123,12 @@ impl Api {
         &self,
         request: http::Request<Vec<u8>>,
     ) -> kube::Result<http::Response<Body>> {
-        let used = self.credentials.current();
-        let reply = used.client.send(request.clone().map(Body::from)).await?;
+        let used = self.credentials.current().await;
+        let reply = used.signed_in.client.send(request.clone().map(Body::from)).await?;
         if reply.status() == StatusCode::UNAUTHORIZED
-            && let Some(client) = self.credentials.replace(&used).await
+            && let Some(newer) = self.credentials.replace(&used).await
         {
-            return client.send(request.map(Body::from)).await;
+            return newer.signed_in.client.send(request.map(Body::from)).await;
         }
         Ok(reply)
     }

@@ -118,6 +118,9 @@ impl fmt::Display for Failure {
                  with --context",
             ),
             Some(_) => write!(f, "{error}"),
+            None if let Some(advice) = tls_advice(&error.to_string()) => {
+                write!(f, "{error}. {advice}")
+            }
             None => write!(
                 f,
                 "{error}. Check that the API server is reachable, or choose another with \
@@ -128,6 +131,28 @@ impl fmt::Display for Failure {
 }
 
 impl std::error::Error for Failure {}
+
+/// Go's TLS, and so kubectl, accepts all but the last two of these.
+fn tls_advice(cause: &str) -> Option<&'static str> {
+    let mentions = |words: &[&str]| words.iter().any(|word| cause.contains(word));
+    if mentions(&["CaUsedAsEndEntity"]) {
+        Some(
+            "The server presents a CA's certificate as its own, which the TLS library refuses. Give \
+             it one that the CA has signed, or connect through kubectl proxy",
+        )
+    } else if mentions(&["UnsupportedCertVersion", "UnsupportedSignature", "HandshakeFailure"]) {
+        Some(
+            "The TLS library needs an X.509 version 3 certificate with RSA of 2048 bits or more, \
+             ECDSA on P-256 or P-384, or Ed25519. Give the server one, or connect through kubectl proxy",
+        )
+    } else if mentions(&["not valid for name", "NotValidForName"]) {
+        Some("Set the cluster's tls-server-name to a name that the certificate has")
+    } else if mentions(&["UnknownIssuer", "BadSignature"]) {
+        Some("Set the cluster's certificate-authority to the CA that signed the server's certificate")
+    } else {
+        None
+    }
+}
 
 #[cfg(test)]
 mod tests {

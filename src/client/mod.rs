@@ -5,15 +5,17 @@ mod connection;
 mod credentials;
 mod error;
 mod function_versions;
+mod kubeconfig;
 mod list;
 mod list_decoder;
 mod query;
 mod restore;
 mod store;
+mod transport;
 mod watcher;
 
 pub use api::Api;
-pub use connection::{ConnectError, Connection};
+pub use connection::{Caller, ConnectError, Connection};
 pub use error::{ApiError, Failure};
 pub use function_versions::{FUNCTION_VERSIONS_WARNING, has_function_versions};
 pub use list::{list, list_all};

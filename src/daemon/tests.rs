@@ -34,6 +34,7 @@ fn run_with_a_doomed_task(directory: &Path) {
     let config = Config {
         connection: Connection {
             kubeconfig: Some(kubeconfig),
+            caller: crate::client::Caller::Controller,
             context: None,
             in_cluster: false,
             timeout: long,
