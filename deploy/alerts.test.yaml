@@ -128,6 +128,53 @@ tests:
               description: Check the cert-manager Certificate, or renew the Secret if it is your own.
       - {alertname: AutofissionCertificateNearExpiry, eval_time: 32m, exp_alerts: []}
 
+  - name: a certificate of 7 days alerts when a quarter of that is left
+    interval: 1m
+    input_series:
+      - series: autofission_certificate_start_timestamp_seconds{job="autofission", pod="a"}
+        values: 0x7700
+      - series: autofission_certificate_expiry_timestamp_seconds{job="autofission", pod="a"}
+        values: 604800x7700
+    alert_rule_test:
+      - {alertname: AutofissionCertificateNearExpiry, eval_time: 1h, exp_alerts: []}
+      - {alertname: AutofissionCertificateNearExpiry, eval_time: 125h, exp_alerts: []}
+      - alertname: AutofissionCertificateNearExpiry
+        eval_time: 127h
+        exp_alerts:
+          - exp_labels: {severity: warning, job: autofission}
+            exp_annotations:
+              summary: The certificate of Autofission's webhook has less than 14 days left.
+              description: Check the cert-manager Certificate, or renew the Secret if it is your own.
+
+  - name: an unknown capacity and an inactive HPA alert, but not the Functions of a stale replica
+    interval: 1m
+    input_series:
+      - series: autofission_function_state{job="autofission", instance="a", function_namespace="shop", function_name="report", state="unknown"}
+        values: 1x20
+      - series: autofission_function_state{job="autofission", instance="b", function_namespace="shop", function_name="cart", state="unknown"}
+        values: 1x20
+      - series: autofission_ledger_stale{job="autofission", instance="b"}
+        values: 1x20
+      - series: autofission_function_hpa_inactive{job="autofission", instance="a", function_namespace="shop", function_name="report"}
+        values: 1x20
+      - series: autofission_function_hpa_inactive{job="autofission", instance="a", function_namespace="shop", function_name="cart"}
+        values: 1x2 0x17
+    alert_rule_test:
+      - alertname: AutofissionFunctionUnknown
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: autofission, function_namespace: shop, function_name: report}
+            exp_annotations:
+              summary: The capacity of Function shop/report is unknown, so its ceiling follows nothing.
+              description: Run autofission explain for the cause, such as a deleted Environment.
+      - alertname: AutofissionHpaInactive
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: autofission, function_namespace: shop, function_name: report}
+            exp_annotations:
+              summary: The HPA of Function shop/report cannot calculate a number of replicas.
+              description: Check that metrics-server runs, and describe the HPA.
+
   - name: steady failures alert, and conflicts do not
     interval: 1m
     input_series:

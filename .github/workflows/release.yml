@@ -1,4 +1,4 @@
-# A tag vX.Y.Z publishes binaries, the image and the chart.
+# A tag vX.Y.Z publishes binaries with a Krew manifest, the image and the chart.
 # The repository variable REGISTRY names the OCI registry's host. The secrets REGISTRY_USERNAME and
 # REGISTRY_PASSWORD are needed unless it is GitHub's own.
 name: Release
@@ -107,6 +107,7 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
+          .ci/krew-manifest "${GITHUB_REF_NAME#v}" "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" dist >dist/autofission.yaml
           (cd dist && sha256sum -- autofission-* >SHA256SUMS)
           flags=(--verify-tag --generate-notes)
           if [[ $GITHUB_REF_NAME == *-* ]]; then flags+=(--prerelease); fi

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use super::{discovery::Candidates, error::Error};
+use super::{discovery::Candidates, error::Error, printer};
 use crate::manifests::{self, Manifest, Problem};
 use autofission_core::{
     ledger::{Kind, Ledger, Object},
@@ -16,6 +16,14 @@ use autofission_core::{
 /// A dump of the largest cluster can be split by namespace.
 pub const LARGEST_DUMP_MIB: u64 = 512;
 const MAX_PROBLEMS_SHOWN: usize = 20;
+/// Every kind that a verdict reads. Before Kubernetes 1.34 the second command fails, and does no harm.
+const DUMP_COMMAND: &str = "{ \
+    kubectl get -A -o json nodes,pods,functions.fission.io,environments.fission.io,deployments,\
+    daemonsets,hpa,resourcequotas,limitranges,namespaces,priorityclasses,runtimeclasses,pvc,pv,\
+    storageclasses,csinodes,volumeattachments,clusterrolebindings; \
+    kubectl get -o json deviceclasses; \
+    kubectl get -A -o json configmaps --field-selector metadata.name=runtime-podspec-patch; \
+    } > dump.json";
 
 pub struct Dump {
     pub ledger: Ledger,
@@ -48,10 +56,8 @@ impl Dump {
         problems.append(&mut undecodable);
         fail_on_problems(&problems)?;
         if ledger == Ledger::default() {
-            let example = "kubectl get nodes,pods,functions,environments,deployments,clusterrolebindings,\
-                 pvc,pv,sc,csinodes -A -o yaml";
             return Err(Error::Usage(format!(
-                "-f gave no Kubernetes object. Make a dump with: {example}"
+                "-f gave no Kubernetes object. Make a dump with: {DUMP_COMMAND}"
             )));
         }
         infer_priority_classes(&mut ledger);
@@ -105,6 +111,14 @@ fn infer_priority_classes(ledger: &mut Ledger) {
 
 /// A number from part of a cluster would look as good as the right one.
 pub fn fail_on_problems(problems: &[Problem]) -> Result<(), Error> {
+    let (unrelated, problems): (Vec<_>, Vec<_>) =
+        problems.iter().partition(|problem| problem.is_unrelated);
+    for in_one_file in unrelated.chunk_by(|a, b| a.file == b.file) {
+        printer::warn(format!(
+            "{}. The file is skipped, as it names no kind that counts",
+            in_one_file[0]
+        ));
+    }
     if problems.is_empty() {
         return Ok(());
     }

@@ -19,6 +19,7 @@ mod line;
 mod output;
 mod parse;
 mod printer;
+mod program;
 mod release;
 mod selector;
 mod status;

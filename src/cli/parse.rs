@@ -12,6 +12,7 @@ use super::{
     doctor::Doctor,
     explain::Explain,
     flags::{CapacityFlags, ClusterFlags},
+    program,
     status::Status,
     variables::variable_of,
 };
@@ -62,11 +63,18 @@ pub enum Command {
 impl Cli {
     pub fn from_process() -> Result<Self, clap::Error> {
         let command = Self::command().mut_args(allow_negative_value).mut_args(read_variable);
+        let command =
+            name_examples(command).mut_subcommands(name_examples).bin_name(program::name());
         let matches = command.try_get_matches().map_err(name_variable)?;
         let mut cli = Self::from_arg_matches(&matches)?;
         cli.capacity.resolve_taint_flags(&matches);
         Ok(cli)
     }
+}
+
+fn name_examples(command: clap::Command) -> clap::Command {
+    let Some(examples) = command.get_after_help().map(ToString::to_string) else { return command };
+    command.after_help(program::with_own_name(&examples).into_owned())
 }
 
 /// So that `-1` gets the flag's own message, and is not taken for another flag.

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{hold::Hold, line::Line};
 use autofission_core::{
     capacity::{Evaluator, Report, Verdict},
-    diagnostics::{Audience, metadata, room},
+    diagnostics::{Audience, hpa, metadata, room},
     fission::Function,
     model::Key,
 };
@@ -40,6 +40,9 @@ pub struct Summary {
     pub min_scale: u32,
     pub max_scale: Option<u32>,
     pub hpa_max_replicas: Option<u32>,
+    /// Why its HPA does not scale.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hpa_inactive: Option<String>,
     #[serde(skip)]
     hpa_drift: Option<u32>,
 }
@@ -107,6 +110,7 @@ impl Summary {
             min_scale: function.min_scale,
             max_scale: function.max_scale,
             hpa_max_replicas: report.hpa_maximum,
+            hpa_inactive: hpa::inactive(report).map(|finding| finding.message),
             hpa_drift: report.hpa_drift(),
         }
     }
@@ -114,6 +118,10 @@ impl Summary {
     /// One of the numbers, with what it was before if that differs.
     pub fn show(&self, number: impl Fn(&Numbers) -> String) -> Line {
         super::output::change(self.before.as_ref().map(&number), number(&self.numbers))
+    }
+
+    pub fn problems(&self) -> impl Iterator<Item = &String> {
+        self.cause.iter().chain(&self.rejection).chain(&self.hpa_inactive)
     }
 
     pub fn hpa_drifted(&self) -> bool {

@@ -70,7 +70,9 @@ impl Connection {
 
     fn open_blocking(&self) -> Result<Opened, ConnectError> {
         let Some(context) = self.choose_context().map_err(|error| self.error(&error))? else {
-            return self.open_in_cluster().map_err(|error| ConnectError::InCluster(error.to_string()));
+            return self
+                .open_in_cluster()
+                .map_err(|error| ConnectError::InCluster(error.to_string()));
         };
         self.open_context(context).map_err(|error| self.error(&error))
     }

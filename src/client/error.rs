@@ -148,7 +148,9 @@ fn tls_advice(cause: &str) -> Option<&'static str> {
     } else if mentions(&["not valid for name", "NotValidForName"]) {
         Some("Set the cluster's tls-server-name to a name that the certificate has")
     } else if mentions(&["UnknownIssuer", "BadSignature"]) {
-        Some("Set the cluster's certificate-authority to the CA that signed the server's certificate")
+        Some(
+            "Set the cluster's certificate-authority to the CA that signed the server's certificate",
+        )
     } else {
         None
     }

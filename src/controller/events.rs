@@ -17,7 +17,7 @@ use super::lease::identity;
 use crate::{client::Api, telemetry::LogOnce};
 use autofission_core::{
     capacity::{ClaimId, Plan, Report, Verdict},
-    diagnostics::{Audience, room, workload},
+    diagnostics::{Audience, hpa, room},
     fission::Function,
     ledger::Kind,
     model::printable,
@@ -79,7 +79,7 @@ impl FunctionEvent {
     }
 
     pub fn hpa_drift(plan: &Plan, maximum: u32) -> Self {
-        let note = workload::hpa_drift(plan, maximum).message_with_referral();
+        let note = hpa::drift(plan, maximum).message_with_referral();
         Self::new(&plan.function, "HpaDrift", note)
     }
 

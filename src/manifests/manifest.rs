@@ -4,7 +4,7 @@ use std::{rc::Rc, sync::Arc};
 
 use serde_json::Value;
 
-use super::{problem::Problem, tree::Tree};
+use super::{problem::Problem, tree::Tree, walk::STDIN_NAME};
 use autofission_core::{
     fission::{EXECUTOR, excerpt},
     ledger::{Kind, Object},
@@ -30,7 +30,8 @@ impl Manifest {
             other => group(kind.api_version()) == other,
         };
         let kind = Kind::ALL.iter().copied().find(|kind| {
-            kind.name() == kind_name && field("apiVersion").is_none_or(|v| same_group(*kind, v))
+            let has_group = field("apiVersion").is_none_or(|version| same_group(*kind, version));
+            kind.name() == kind_name && (has_group || has_fissions_spec(*kind, &tree))
         });
         let mut manifest = Self { file: file.clone(), kind_name, kind, tree };
         if kind == Some(Kind::Deployment) && manifest.metadata("name") == Some(EXECUTOR) {
@@ -44,26 +45,36 @@ impl Manifest {
         if self.kind.is_some() {
             return None;
         }
-        let version = self.tree.get("apiVersion")?.text()?;
+        let has_content =
+            ["apiVersion", "spec", "status"].iter().any(|key| self.tree.get(key).is_some());
+        if self.kind_name.is_empty() && has_content && self.metadata("name").is_some() {
+            let cause = "kind is missing. Add it, or keep the list that the object came in";
+            return Some(self.problem("", cause));
+        }
+        let version = self.api_version()?;
         let typed = self.kind_name.to_lowercase();
         let meant = Kind::ALL.iter().find(|kind| {
             kind.api_version() == version
                 && strsim::osa_distance(&typed, &kind.name().to_lowercase()) <= 1
-        });
-        match meant {
-            Some(kind) => {
-                Some(self.problem("kind", &format!("there is no such kind: write {}", kind.name())))
-            }
-            None if typed.is_empty() && self.metadata("name").is_some() => {
-                Some(self.problem("", "kind is missing"))
-            }
-            None => None,
-        }
+        })?;
+        Some(self.problem("kind", &format!("there is no such kind: write {}", meant.name())))
+    }
+
+    pub fn api_version(&self) -> Option<&str> {
+        self.tree.get("apiVersion")?.text()
+    }
+
+    pub fn is_typed_by_its_list(&self) -> bool {
+        self.tree.get("kind").and_then(Tree::text).is_none()
+    }
+
+    pub fn is_from_stdin(&self) -> bool {
+        *self.file == *STDIN_NAME
     }
 
     /// `None` if it has no `apiVersion`.
     pub fn group(&self) -> Option<&str> {
-        self.tree.get("apiVersion")?.text().map(group)
+        self.api_version().map(group)
     }
 
     /// A field of `metadata`, unless it is empty.
@@ -110,7 +121,7 @@ impl Manifest {
     pub fn problem(&self, path: &str, cause: &str) -> Problem {
         let what = format!("{} {}", self.kind_name, excerpt(self.name().unwrap_or_default()));
         let cause = format!("{}: {cause}", what.trim());
-        Problem { file: self.file.clone(), line: Some(self.line(path)), cause }
+        Problem { file: self.file.clone(), line: Some(self.line(path)), cause, is_unrelated: false }
     }
 
     fn name(&self) -> Option<&str> {
@@ -120,4 +131,14 @@ impl Manifest {
 
 fn group(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
+/// Other products have kinds of these names, which a mistyped group must not pass for.
+fn has_fissions_spec(kind: Kind, tree: &Tree) -> bool {
+    let field = |name| tree.get("spec").and_then(|spec| spec.get(name));
+    match kind {
+        Kind::Function => field("InvokeStrategy").is_some(),
+        Kind::Environment => field("version").is_some() && field("runtime").is_some(),
+        _ => false,
+    }
 }

@@ -3,6 +3,7 @@
 mod manifest;
 mod problem;
 mod read;
+mod specignore;
 mod text;
 mod tree;
 mod walk;
@@ -11,3 +12,4 @@ mod yaml;
 pub use manifest::Manifest;
 pub use problem::Problem;
 pub use read::read;
+pub use walk::is_stdin;

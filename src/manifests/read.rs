@@ -1,21 +1,19 @@
 //! From paths to manifests.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::path::PathBuf;
 
 use super::{manifest::Manifest, problem::Problem, text, walk, yaml};
+use autofission_core::ledger::Kind;
 
 /// Gives each object to `take`, one at a time. A problem stops only its own document.
 pub fn read(paths: &[PathBuf], largest_mib: u64, mut take: impl FnMut(Manifest)) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (path, found) in walk::files(paths) {
-        let file = display_name(&path);
+        let file = walk::display_name(&path);
         let text = match found.and_then(|()| text::read(&path, largest_mib)) {
             Ok(text) => text,
             Err(cause) => {
-                problems.push(Problem { file, line: None, cause });
+                problems.push(Problem::of_file(&path, cause));
                 continue;
             }
         };
@@ -26,14 +24,19 @@ pub fn read(paths: &[PathBuf], largest_mib: u64, mut take: impl FnMut(Manifest))
                 None => take(manifest),
             }
         });
+        let is_unrelated = !errors.is_empty() && !paths.contains(&path) && !names_a_kind(&text);
         for (line, cause) in errors {
             let cause = cause + text::hint(&text, line);
-            problems.push(Problem { file: file.clone(), line: Some(line), cause });
+            problems.push(Problem { file: file.clone(), line: Some(line), cause, is_unrelated });
         }
     }
     problems
 }
 
-fn display_name(path: &Path) -> Arc<str> {
-    if walk::is_stdin(path) { "stdin".into() } else { path.to_string_lossy().into() }
+/// For text that cannot be parsed. The start of a dump that was cut short names its first object's.
+fn names_a_kind(text: &str) -> bool {
+    text.split("kind").skip(1).any(|after| {
+        let value = after.trim_start_matches(|c: char| c.is_whitespace() || ":'\"".contains(c));
+        value.starts_with("List") || Kind::ALL.iter().any(|kind| value.starts_with(kind.name()))
+    })
 }

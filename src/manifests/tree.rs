@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
+use autofission_core::fission::key_case::{field_name, is_open_map};
+
 /// Aliases share their target, so a tree is small even where its expansion is not.
 #[derive(Debug)]
 pub struct Tree {
@@ -30,30 +32,7 @@ pub struct Entry {
 }
 
 /// Their keys are the user's, and their values are text.
-const OPEN_MAPS: [&str; 5] = ["labels", "annotations", "nodeSelector", "matchLabels", "data"];
-
-/// `fission spec apply` reads keys in any case, and real spec files rely on it.
-const FISSION_KEYS: [&str; 19] = [
-    "metadata",
-    "name",
-    "namespace",
-    "labels",
-    "annotations",
-    "spec",
-    "environment",
-    "resources",
-    "requests",
-    "limits",
-    "runtime",
-    "container",
-    "podspec",
-    "idletimeout",
-    "InvokeStrategy",
-    "ExecutionStrategy",
-    "ExecutorType",
-    "MinScale",
-    "MaxScale",
-];
+const TEXT_MAPS: [&str; 5] = ["labels", "annotations", "nodeSelector", "matchLabels", "data"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Expect {
@@ -109,17 +88,17 @@ impl Tree {
         Some(entry.value.line_of(&path[entry.key.len()..]).unwrap_or(entry.line))
     }
 
+    /// `fission spec apply` reads the fields of its kinds in any case, and real spec files rely on it.
     pub fn to_json(&self, of_fission: bool) -> Value {
         self.json(Expect::Anything, of_fission, 0)
     }
 
     fn json(&self, expect: Expect, of_fission: bool, depth: usize) -> Value {
         let member = |Entry { key, value, .. }: &Entry| {
-            let known = FISSION_KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(key));
-            let key = known.filter(|_| of_fission && expect == Expect::Anything).unwrap_or(key);
+            let key = if of_fission { field_name(key) } else { key };
             let expect =
                 if expect == Expect::Label { expect } else { expected_under(key, value, depth) };
-            (key.to_owned(), value.json(expect, of_fission, depth + 1))
+            (key.to_owned(), value.json(expect, of_fission && !is_open_map(key), depth + 1))
         };
         match &self.node {
             Node::Quoted(text) => text.as_str().into(),
@@ -136,7 +115,7 @@ impl Tree {
 
 /// What type the value of a key has in Kubernetes' and Fission's objects.
 fn expected_under(key: &str, value: &Tree, depth: usize) -> Expect {
-    if OPEN_MAPS.contains(&key) {
+    if TEXT_MAPS.contains(&key) {
         return Expect::Label;
     }
     let is_text = match key {

@@ -3,15 +3,24 @@
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use walkdir::WalkDir;
+
+use super::specignore::SpecIgnore;
+
+pub const STDIN_NAME: &str = "stdin";
 
 /// Each file to read, or a directory with what is wrong with it.
 type Found = Vec<(PathBuf, Result<(), String>)>;
 
 pub fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
+}
+
+pub fn display_name(path: &Path) -> Arc<str> {
+    if is_stdin(path) { STDIN_NAME.into() } else { path.to_string_lossy().into() }
 }
 
 /// A file that is named is read whatever its name. In a directory, only manifests are.
@@ -44,9 +53,13 @@ fn walk(directory: &Path, seen: &mut BTreeSet<PathBuf>, found: &mut Found) {
         .filter_entry(|entry| {
             entry.depth() == 0 || (is_wanted(entry.path()) && seen.insert(canonical(entry.path())))
         });
+    let mut ignores = Vec::new();
     for entry in entries {
         match entry {
-            Ok(entry) if entry.file_type().is_dir() => {}
+            Ok(entry) if entry.file_type().is_dir() => {
+                ignores.extend(SpecIgnore::read(entry.path()))
+            }
+            Ok(entry) if ignores.iter().any(|ignore| ignore.excludes(entry.path())) => {}
             Ok(entry) => found.push((entry.into_path(), Ok(()))),
             Err(error) => {
                 // A circle of links has no I/O error, and nothing new to read.

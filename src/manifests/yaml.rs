@@ -27,15 +27,9 @@ pub fn parse(text: &str, take: Take) -> Vec<ParseError> {
     let mut lines_before = 0;
     for part in json_values(text).unwrap_or_else(|| vec![text.into()]) {
         let parser = Parser::new_from_str(&part);
-        let required_labels = HashMap::default();
-        let mut reader = Reader {
-            parser,
-            required_labels,
-            lines_before,
-            line: 1,
-            alias_budget,
-            take: &mut *take,
-        };
+        let anchors = HashMap::default();
+        let mut reader =
+            Reader { parser, anchors, lines_before, line: 1, alias_budget, take: &mut *take };
         while let Err(error) = reader.documents() {
             errors.push(error);
             if errors.len() >= MAX_ERRORS || !reader.recover() {
@@ -83,7 +77,7 @@ fn json_as_yaml(json: &str) -> Cow<'_, str> {
 
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
-    required_labels: HashMap<usize, Rc<Tree>>,
+    anchors: HashMap<usize, Rc<Tree>>,
     lines_before: usize,
     /// Of the last event.
     line: usize,
@@ -97,7 +91,7 @@ impl<'a> Reader<'a> {
             match self.next()? {
                 Event::StreamEnd => return Ok(()),
                 Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => {
-                    self.required_labels.clear();
+                    self.anchors.clear();
                 }
                 event => {
                     let tree = self.tree(event, 0, true)?;
@@ -172,7 +166,7 @@ impl<'a> Reader<'a> {
         let anchor = event.anchor_id();
         let node = match event {
             Event::Alias(id) => {
-                let target = self.required_labels.get(&id).cloned();
+                let target = self.anchors.get(&id).cloned();
                 let target = target
                     .ok_or((line, "an alias refers to a value that contains it".to_owned()))?;
                 self.alias_budget =
@@ -193,7 +187,7 @@ impl<'a> Reader<'a> {
         };
         let tree = Rc::new(Tree::new(line, node));
         if let Some(id) = anchor {
-            self.required_labels.insert(id, tree.clone());
+            self.anchors.insert(id, tree.clone());
         }
         Ok(tree)
     }
@@ -238,12 +232,7 @@ impl<'a> Reader<'a> {
                 }
                 _ => {
                     if !keys.insert(name.clone()) {
-                        let hint =
-                            if depth == 0 { "put --- between documents" } else { "remove one" };
-                        return Err((
-                            line,
-                            format!("the key {} appears twice: {hint}", excerpt(name)),
-                        ));
+                        return Err((line, repeated_key(name, &entries, depth)));
                     }
                     entries.push(Entry { key: name.clone(), line, value });
                 }
@@ -252,4 +241,14 @@ impl<'a> Reader<'a> {
         entries.extend(merged.into_iter().filter(|entry| keys.insert(entry.key.clone())));
         Ok(entries)
     }
+}
+
+fn repeated_key(key: &str, earlier: &[Entry], depth: usize) -> String {
+    let first = earlier.iter().find(|entry| entry.key == key).map_or(0, |entry| entry.line);
+    let remedy = if depth == 0 { "put --- between documents" } else { "merge or remove one" };
+    format!(
+        "the key {} appears twice, first on line {first}. kubectl and Fission would silently keep \
+         only the last: {remedy}",
+        excerpt(key)
+    )
 }

@@ -57,7 +57,7 @@ struct PemContents {
 #[derive(Debug)]
 struct KeyPair {
     key: Arc<CertifiedKey>,
-    expiry: jiff::Timestamp,
+    validity: Validity,
 }
 
 #[allow(deprecated, reason = "ring keeps the binary small, and builds without CMake")]
@@ -65,11 +65,22 @@ fn provider() -> CryptoProvider {
     ring::default_provider()
 }
 
-/// When a DER certificate expires.
-pub fn expiry(der: &[u8]) -> Option<jiff::Timestamp> {
-    let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
-    let not_after = certificate.validity().not_after.timestamp();
-    Some(jiff::Timestamp::from_second(not_after).unwrap_or(jiff::Timestamp::MAX))
+#[derive(Debug, Clone, Copy)]
+pub struct Validity {
+    pub start: jiff::Timestamp,
+    pub expiry: jiff::Timestamp,
+}
+
+impl Validity {
+    pub fn of(der: &[u8]) -> Option<Self> {
+        let (_, certificate) = x509_parser::parse_x509_certificate(der).ok()?;
+        let validity = certificate.validity();
+        let time = |seconds| jiff::Timestamp::from_second(seconds).unwrap_or(jiff::Timestamp::MAX);
+        Some(Self {
+            start: time(validity.not_before.timestamp()),
+            expiry: time(validity.not_after.timestamp()),
+        })
+    }
 }
 
 impl Certificate {
@@ -98,7 +109,10 @@ impl Certificate {
         loop {
             match self.parse_if_changed(&mut last_contents) {
                 Ok(Some(pair)) => {
-                    tracing::info!("serving a certificate that expires at {}", pair.expiry);
+                    tracing::info!(
+                        "serving a certificate that expires at {}",
+                        pair.validity.expiry
+                    );
                     *self.current.write() = pair;
                     failure_log.clear();
                 }
@@ -107,7 +121,9 @@ impl Certificate {
                     failure_log.warn(format!("keeping the last good certificate: {error}"));
                 }
             }
-            metrics.certificate_expiry.set(self.current.read().expiry.as_second());
+            let validity = self.current.read().validity;
+            metrics.certificate_start.set(validity.start.as_second());
+            metrics.certificate_expiry.set(validity.expiry.as_second());
             tokio::time::sleep(RELOAD_INTERVAL).await;
         }
     }
@@ -140,7 +156,7 @@ impl PemFiles {
     fn parse(&self, contents: &PemContents) -> Result<KeyPair, CertificateError> {
         let chain: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&contents.chain).collect();
         let chain = chain.unwrap_or_default();
-        let Some(expiry) = chain.first().and_then(|leaf| expiry(leaf)) else {
+        let Some(validity) = chain.first().and_then(|leaf| Validity::of(leaf)) else {
             return Err(CertificateError::Chain(self.chain.clone()));
         };
         let Ok(private_key) = PrivateKeyDer::from_pem_slice(&contents.key) else {
@@ -149,7 +165,7 @@ impl PemFiles {
         let key = CertifiedKey::from_der(chain, private_key, &provider()).map_err(|error| {
             CertificateError::Pair { chain: self.chain.clone(), key: self.key.clone(), error }
         })?;
-        Ok(KeyPair { key: Arc::new(key), expiry })
+        Ok(KeyPair { key: Arc::new(key), validity })
     }
 }
 

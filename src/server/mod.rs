@@ -8,7 +8,7 @@ mod review;
 mod webhook;
 
 pub use autofission_core::admission::wire::PROBE;
-pub use certificate::{Certificate, CertificateError, expiry};
+pub use certificate::{Certificate, CertificateError, Validity};
 pub use http::{Phase, Phases, Server, listen};
 pub use pod_webhook::PodWebhook;
-pub use webhook::{EXPIRY_WARNING, Webhook};
+pub use webhook::{EXPIRY_WARNING, START_WARNING, Webhook};

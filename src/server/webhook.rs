@@ -31,6 +31,7 @@ static LIVE_READS: Semaphore = Semaphore::const_new(64);
 
 /// `doctor` may not read the Secret, so its probe is given this warning, followed by the time.
 pub const EXPIRY_WARNING: &str = "the webhook's certificate expires at ";
+pub const START_WARNING: &str = "the webhook's certificate is valid from ";
 
 pub struct Webhook {
     api: Api,
@@ -109,18 +110,13 @@ impl Webhook {
         let outcome = Outcome::of(&response);
         tracing::debug!(function = %review.new.key, ?route, outcome = outcome.name(), "reviewed");
         if response.denial.is_some() && *review.new.key.name == *PROBE {
-            response.warnings.extend(self.expiry_warning());
+            let metrics = &self.metrics;
+            response
+                .warnings
+                .extend(time_warning(EXPIRY_WARNING, metrics.certificate_expiry.get()));
+            response.warnings.extend(time_warning(START_WARNING, metrics.certificate_start.get()));
         }
         (outcome, response)
-    }
-
-    fn expiry_warning(&self) -> Option<String> {
-        let seconds = self.metrics.certificate_expiry.get();
-        if seconds <= 0 {
-            return None;
-        }
-        let expiry = jiff::Timestamp::from_second(seconds).ok()?;
-        Some(format!("{EXPIRY_WARNING}{expiry}"))
     }
 
     async fn answer(&self, route: Route, review: &FunctionReview) -> Answer {
@@ -155,4 +151,9 @@ impl Webhook {
         let read = self.api.get_object(Kind::Environment, key);
         timeout(LIVE_READ, read).await.unwrap_or(Err(ApiError::Timeout))
     }
+}
+
+fn time_warning(lead: &str, seconds: i64) -> Option<String> {
+    let time = jiff::Timestamp::from_second(seconds).ok().filter(|_| seconds > 0)?;
+    Some(format!("{lead}{time}"))
 }

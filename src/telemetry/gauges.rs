@@ -32,7 +32,7 @@ pub struct GaugeCollector {
 type Reading = fn(&Report) -> Option<u32>;
 
 /// The name, the help text, and the value if a Function has one.
-const FUNCTION_GAUGES: [(&str, &str, Reading); 6] = [
+const FUNCTION_GAUGES: [(&str, &str, Reading); 7] = [
     ("function_capacity", "Replicas that the cluster can hold", |report| {
         report.verdict.sizing().map(|sizing| sizing.capacity)
     }),
@@ -46,6 +46,9 @@ const FUNCTION_GAUGES: [(&str, &str, Reading); 6] = [
     }),
     ("function_hpa_drift", "1 if the HPA's maximum is not what was written", |report| {
         Some(report.hpa_drift().is_some().into())
+    }),
+    ("function_hpa_inactive", "1 if the HPA cannot calculate a number of replicas", |report| {
+        Some(report.hpa_inactive.is_some().into())
     }),
 ];
 

@@ -36,6 +36,7 @@ pub struct Metrics {
     cuts_undone: Counter,
     pass_duration: Histogram,
     pub certificate_expiry: Gauge,
+    pub certificate_start: Gauge,
 }
 
 /// From 0.1 ms to 6.6 s.
@@ -53,6 +54,7 @@ impl Metrics {
             cuts_undone: Counter::default(),
             pass_duration: duration_histogram(),
             certificate_expiry: Gauge::default(),
+            certificate_start: Gauge::default(),
         };
         // A counter that starts at 1 shows no rate.
         for outcome in ["written", "conflict", "failed"] {
@@ -126,6 +128,8 @@ impl Metrics {
                 help,
                 self.certificate_expiry,
             );
+            let help = "From when the serving certificate is valid";
+            registry.register("certificate_start_timestamp_seconds", help, self.certificate_start);
         }
         registry.register_collector(Box::new(GaugeCollector { read: Box::new(read_gauges) }));
         let registry = Arc::new(registry);

@@ -47,7 +47,7 @@ impl Drop for Forwarder {
 }
 
 /// Copies in a thread of its own, until either side closes.
-fn copy(from: &TcpStream, to: &TcpStream) {
+pub fn copy(from: &TcpStream, to: &TcpStream) {
     let mut from = from.try_clone().unwrap();
     let mut to = to.try_clone().unwrap();
     thread::spawn(move || {

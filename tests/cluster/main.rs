@@ -19,6 +19,7 @@ mod differential;
 mod faults;
 mod forwarder;
 mod harness;
+mod kubeconfigs;
 mod limits;
 mod metrics;
 mod migration;

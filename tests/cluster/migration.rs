@@ -3,9 +3,10 @@
 use serde_json::json;
 
 use crate::release::{CONFIGURATIONS, Release};
-use crate::scene::room_for;
+use crate::scene::{assert_mentions, room_for};
+use crate::subcommands::run_in_shell;
 use test_support::{
-    Crds, Object, eventually_eq, fixture, function, object, repository, run, scratch, tool,
+    Crds, Kubelet, Object, eventually_eq, fixture, function, object, repository, run, scratch, tool,
 };
 
 #[test]
@@ -62,6 +63,68 @@ fn upgrade_rollback_and_uninstall_work_and_the_runtime_class_outlives_them() {
     // A later release adopts the class that was left.
     release.deploy("install", &[]).succeeds();
     assert_eq!(lasting()[3], identities[3]);
+}
+
+/// The first `helm upgrade` after this text of a page.
+fn documented_upgrade(page: &str, after: &str) -> String {
+    let page = std::fs::read_to_string(repository(page)).unwrap().replace("\\\n", "");
+    let mut lines = page.split_once(after).unwrap().1.lines();
+    lines.find(|line| line.starts_with("helm upgrade")).unwrap().to_owned()
+}
+
+#[test]
+fn the_documented_migration_rolls_back_to_the_python_pod_and_pins_no_tag() {
+    let plane = room_for(8);
+    Crds::CertManager.install(&plane.api);
+    let _kubelet = Kubelet::start(&plane.api);
+    plane.start_scheduler();
+    plane.start_controllers(&["deployment", "replicaset"]);
+    let release = Release::new(&plane, "autofission");
+    let old_chart = fixture("peer-chart");
+    release
+        .helm("install", &[old_chart.to_str().unwrap(), "--set=image.tag=0.0.6", "--wait"])
+        .succeeds();
+    let pods = || plane.api.list("Pod").iter().map(|pod| pod.name().to_owned()).collect::<Vec<_>>();
+    let python_pod = pods();
+    assert_eq!(python_pod.len(), 1);
+
+    let upgrade = documented_upgrade("docs/migration.md", "## Upgrade the release");
+    let never_ready = format!("{upgrade} --set nodeSelector.no=node");
+    run_in_shell(&plane, &format!("! {never_ready} --rollback-on-failure --timeout 5s"));
+    assert_eq!(release.get("Deployment")["spec"]["strategy"]["type"], "Recreate");
+    eventually_eq("the Pods", python_pod.clone(), pods);
+
+    run_in_shell(&plane, &never_ready);
+    eventually_eq("the Pods", 2, || pods().len());
+    let values =
+        plane.helm().args(["get", "values", "autofission", "-n=fission"]).output().unwrap();
+    assert_mentions(&String::from_utf8_lossy(&values.stdout), &["tag: \"\""]);
+    release.helm("rollback", &["1"]).succeeds();
+    eventually_eq("the Pods", python_pod, pods);
+}
+
+#[test]
+fn the_documented_commands_leave_cert_manager() {
+    let plane = room_for(8);
+    Crds::CertManager.install(&plane.api);
+    let release = Release::new(&plane, "autofission");
+    release.deploy("install", &[]).succeeds();
+    release.issue_certificate();
+
+    let directory = scratch("checkout");
+    std::os::unix::fs::symlink(repository("deploy"), directory.join("deploy")).unwrap();
+    let page = std::fs::read_to_string(repository("docs/installation.md")).unwrap();
+    let (_, recipe) = page.split_once("**From cert-manager to your own.**").unwrap();
+    let commands = recipe.split("```").nth(1).unwrap().trim_start_matches("sh");
+    let program = env!("CARGO_BIN_EXE_autofission");
+    let setup =
+        format!("set -e; cd '{}'; autofission() {{ '{program}' \"$@\"; }}", directory.display());
+    run_in_shell(&plane, &(setup + commands));
+
+    assert!(plane.api.list("Certificate").is_empty());
+    let hello = function("hello", "python").with_max_scale(500);
+    let _pod = release.start_pod();
+    eventually_eq("the clamp", 8, || plane.api.dry_run(&hello).ok().max_scale());
 }
 
 #[test]

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, SigningKey,
+};
 
 pub struct Authority(CertifiedIssuer<'static, KeyPair>);
 
@@ -38,6 +40,41 @@ impl Authority {
         let certificate = CertificateParams::new(names).unwrap().signed_by(&key, &self.0).unwrap();
         Pair { certificate: certificate.pem(), key: key.serialize_pem() }
     }
+
+    /// A client's pair as `openssl x509 -req` made them before OpenSSL 3.2. rcgen writes only version 3.
+    pub fn issue_version_1_for_admin(&self) -> Pair {
+        const VERSION_3: [u8; 5] = [0xa0, 3, 2, 1, 2];
+        const ECDSA_WITH_SHA_256: [u8; 12] =
+            [0x30, 10, 6, 8, 0x2a, 0x86, 0x48, 0xce, 0x3d, 4, 3, 2];
+        let mut params = CertificateParams::default();
+        params.distinguished_name.push(DnType::OrganizationName, "system:masters");
+        let key = KeyPair::generate().unwrap();
+        let certificate = params.signed_by(&key, &self.0).unwrap();
+
+        let fields = der_contents(der_contents(certificate.der()));
+        let signed = der(0x30, fields.strip_prefix(&VERSION_3).unwrap());
+        let signature = der(3, &[vec![0], self.0.key().sign(&signed).unwrap()].concat());
+        let whole = der(0x30, &[&signed[..], &ECDSA_WITH_SHA_256, &signature].concat());
+        let text = BASE64_STANDARD.encode(whole);
+        let certificate =
+            format!("-----BEGIN CERTIFICATE-----\n{text}\n-----END CERTIFICATE-----\n");
+        Pair { certificate, key: key.serialize_pem() }
+    }
+}
+
+fn der(tag: u8, contents: &[u8]) -> Vec<u8> {
+    let head = match u16::try_from(contents.len()).unwrap().to_be_bytes() {
+        [0, low @ ..0x80] => vec![tag, low],
+        [0, low] => vec![tag, 0x81, low],
+        [high, low] => vec![tag, 0x82, high, low],
+    };
+    [&head, contents].concat()
+}
+
+/// Of the first value, which must be over 127 bytes long.
+fn der_contents(der: &[u8]) -> &[u8] {
+    let (length, rest) = der[2..].split_at(usize::from(der[1] - 0x80));
+    &rest[..length.iter().fold(0, |sum, byte| sum << 8 | usize::from(*byte))]
 }
 
 impl Pair {

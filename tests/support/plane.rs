@@ -54,6 +54,7 @@ impl ControlPlane {
 
         let authority = Authority::generate();
         authority.issue(&["127.0.0.1", "localhost"]).write(&directory);
+        fs::write(directory.join("ca.crt"), authority.pem()).unwrap();
         let signer = rcgen::KeyPair::generate().unwrap();
         fs::write(directory.join("accounts.key"), signer.serialize_pem()).unwrap();
         fs::write(directory.join("accounts.pub"), signer.public_key_pem()).unwrap();
@@ -236,6 +237,7 @@ fn api_server_arguments(port: u16, etcd_url: &str) -> Vec<String> {
         "--endpoint-reconciler-type=none",
         "--tls-cert-file=tls.crt",
         "--tls-private-key-file=tls.key",
+        "--client-ca-file=ca.crt",
         "--token-auth-file=tokens.csv",
         "--authorization-mode=RBAC",
         "--service-account-issuer=https://kubernetes.default.svc",

@@ -4,7 +4,7 @@ description: Keeps each Fission Function's MaxScale equal to what the cluster ha
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-# The webhooks select Functions by matchConditions.
+# Supported from 1.29. A release on 1.28, the first with matchConditions, may still upgrade.
 kubeVersion: ">=1.28.0-0"
 keywords: [fission, autoscaling, serverless, webhook]
 annotations:

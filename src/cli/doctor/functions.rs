@@ -10,7 +10,7 @@ use crate::cli::{output::plural, summary};
 use autofission_core::{
     capacity::{Evaluator, Report, Verdict},
     diagnostics::{
-        Audience, Finding, bound, environment, first_replica, metadata, room, spec, workload,
+        Audience, Finding, bound, environment, first_replica, hpa, metadata, room, spec, workload,
     },
     fission::Function,
 };
@@ -96,8 +96,10 @@ fn findings_of(evaluator: &Evaluator, report: &Report) -> impl Iterator<Item = F
         bound::left_by_autofission(plan).or_else(|| bound::nothing_to_manage(plan)),
         workload::frozen_label(plan),
         workload::resource_drift(plan),
-        report.hpa_drift().map(|maximum| workload::hpa_drift(plan, maximum)),
-        workload::missing_hpa(report, &evaluator.plans),
+        report.hpa_drift().map(|maximum| hpa::drift(plan, maximum)),
+        hpa::missing(report, &evaluator.plans),
+        hpa::inactive(report),
+        hpa::unreachable_target(plan),
     ];
     findings.into_iter().flatten()
 }

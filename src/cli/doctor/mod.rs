@@ -1,6 +1,7 @@
 //! `autofission doctor`: is the installation sound, and what mends it.
 
 mod access;
+mod certificates;
 mod controller;
 mod findings;
 mod fission;

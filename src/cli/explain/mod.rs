@@ -226,7 +226,9 @@ fn findings(report: &Report, evaluator: &Evaluator) -> Vec<Finding> {
     let plans = &evaluator.plans;
     let mut findings = Vec::from_iter(workload::resource_drift(plan));
     findings.extend(diagnostics::bound::left_by_autofission(plan));
-    findings.extend(report.hpa_drift().map(|maximum| workload::hpa_drift(plan, maximum)));
+    findings.extend(report.hpa_drift().map(|maximum| diagnostics::hpa::drift(plan, maximum)));
+    findings.extend(diagnostics::hpa::inactive(report));
+    findings.extend(diagnostics::hpa::unreachable_target(plan));
     if !plans.settings.tiers.are_enabled() {
         findings.extend(priority::not_preemptible(report));
     }

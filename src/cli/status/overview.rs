@@ -171,14 +171,14 @@ impl Scope {
 }
 
 fn write_problems(functions: &[Summary], out: &mut Printer) -> io::Result<()> {
-    let has_problem = |row: &&Summary| row.cause.is_some() || row.rejection.is_some();
+    let has_problem = |row: &&Summary| row.problems().next().is_some();
     let rows: Vec<_> = functions.iter().filter(has_problem).collect();
     if !rows.is_empty() {
         writeln!(out)?;
     }
     for row in rows {
         out.line(styled(BOLD, format!("{}/{}", row.namespace, row.name)))?;
-        for problem in row.cause.iter().chain(&row.rejection) {
+        for problem in row.problems() {
             out.paragraph("  ", problem)?;
         }
     }

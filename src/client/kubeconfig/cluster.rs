@@ -79,7 +79,11 @@ impl Cluster {
                 roots.push(certificate.to_vec());
             }
         }
-        if roots.is_empty() { Err(KubeconfigError::NoCertificate(AUTHORITY)) } else { Ok(Some(roots)) }
+        if roots.is_empty() {
+            Err(KubeconfigError::NoCertificate(AUTHORITY))
+        } else {
+            Ok(Some(roots))
+        }
     }
 
     /// The entry's own proxy is always used, and the environment's by Go's rules.

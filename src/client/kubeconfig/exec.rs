@@ -69,7 +69,8 @@ impl Plugin {
         if self.provide_cluster_info {
             spec["cluster"] = cluster.exec_info()?;
         }
-        let request = json!({"apiVersion": self.api_version, "kind": "ExecCredential", "spec": spec});
+        let request =
+            json!({"apiVersion": self.api_version, "kind": "ExecCredential", "spec": spec});
         let output = Command::new(&self.command)
             .args(&self.args)
             .envs(self.env.iter().map(|variable| (&variable.name, &variable.value)))

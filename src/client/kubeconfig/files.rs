@@ -40,7 +40,9 @@ impl Kubeconfig {
         for path in paths {
             let bytes = match fs::read(&path) {
                 Ok(bytes) => bytes,
-                Err(error) if error.kind() == io::ErrorKind::NotFound && named.is_none() => continue,
+                Err(error) if error.kind() == io::ErrorKind::NotFound && named.is_none() => {
+                    continue;
+                }
                 Err(error) => return Err(KubeconfigError::Read(path, error)),
             };
             let directory = path.parent().unwrap_or(&path);

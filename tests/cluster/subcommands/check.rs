@@ -18,6 +18,8 @@ kind: Environment
 metadata:
   name: python
 spec:
+  version: 3
+  runtime: {image: example.test/python}
   resources:
     requests:
       cpu: 1
@@ -40,9 +42,10 @@ spec:
     ExecutionStrategy:
       ExecutorType: newdeploy
       MinScale: 1
+  package: {}
 "#;
 
-fn check(files: &[(&str, &[u8])], arguments: &[&str]) -> Finished {
+pub fn check(files: &[(&str, &[u8])], arguments: &[&str]) -> Finished {
     let autofission = Autofission::new();
     for (name, contents) in files {
         let path = autofission.directory.join("specs").join(name);
@@ -68,8 +71,15 @@ fn each_finding_has_its_file_and_line_and_a_broken_file_stops_no_other() {
         .replace("newdeploy", "poolmgr")
         .replace("\"8\"", "many")
         .replace("hello", "pooled");
-    let typos = FUNCTION.replace("\"true\"", "ture").replace("max-scale", "maxscale");
-    let later = format!("a: [1, 2\n---\n{}", FUNCTION.replace("name: python", "name: node"));
+    let typos = FUNCTION
+        .replace("\"true\"", "ture")
+        .replace("max-scale", "maxscale")
+        .replace("hello", "typos")
+        .replace("MinScale", "MaxScale");
+    let later = format!(
+        "a: [1, 2\n---\n{}",
+        FUNCTION.replace("name: python", "name: node").replace("hello", "later")
+    );
     let files: [(_, &[u8]); 9] = [
         ("env.yaml", ENVIRONMENT.as_bytes()),
         ("hello.yaml", FUNCTION.as_bytes()),
@@ -78,7 +88,13 @@ fn each_finding_has_its_file_and_line_and_a_broken_file_stops_no_other() {
         ("later.yaml", later.as_bytes()),
         ("pasted.yaml", &FUNCTION.replace("kind: ", "kind:\u{a0}").into_bytes()),
         ("pooled.yaml", pooled.as_bytes()),
-        ("quoted.yaml", &FUNCTION.replace("MinScale: 1", "MinScale: \"1\"").into_bytes()),
+        (
+            "quoted.yaml",
+            &FUNCTION
+                .replace("MinScale: 1", "MinScale: \"1\"")
+                .replace("hello", "quoted")
+                .into_bytes(),
+        ),
         ("typos.yaml", typos.as_bytes()),
     ];
     insta::assert_snapshot!("check", check(&files, &[]).exits(1).stdout);
@@ -213,7 +229,7 @@ fn standard_input_is_read_and_a_missing_path_is_named() {
     assert_eq!(output.status.code(), Some(1));
     assert_mentions(
         &String::from_utf8_lossy(&output.stdout),
-        &["stdin:21: refused", "absent.yaml: error"],
+        &["stdin:23: refused", "absent.yaml: error"],
     );
     assert_mentions(&check(&[("README", b"")], &[]).exits(2).stdout, &["holds no .yaml"]);
 }

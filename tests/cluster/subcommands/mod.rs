@@ -3,10 +3,12 @@
 mod check;
 mod claims;
 mod doctor;
+mod gate;
 mod hostile_text;
 mod installation;
 mod live;
 mod offline;
+mod plugin;
 mod remedies;
 mod tiers;
 mod what_if;
@@ -42,7 +44,7 @@ fn findings_of(autofission: Autofission, check: &str) -> Vec<Value> {
 
 /// Runs one command of a remedy as the administrator, in the checkout.
 #[track_caller]
-fn run_in_shell(plane: &ControlPlane, command: &str) {
+pub fn run_in_shell(plane: &ControlPlane, command: &str) {
     let directory_of = |name| PathBuf::from(tool(name).get_program()).with_file_name("");
     let directories =
         [directory_of("kubectl"), directory_of("helm"), "/usr/bin".into(), "/bin".into()];

@@ -219,7 +219,8 @@ impl Plans {
         if write_to == WriteTo::Hpa && !policy.soft {
             policy.max_scale = policy.max_scale.into_iter().chain(function.max_scale).min();
         }
-        let mut refusals = spec_refusals(&function, derived.as_ref().ok(), &defaults);
+        let mut refusals =
+            spec_refusals(&function, derived.as_ref().ok(), &defaults, &self.settings);
         refusals.extend(malformed);
 
         let replica = match &derived {
@@ -294,6 +295,7 @@ fn spec_refusals(
     function: &Function,
     derived: Option<&DerivedTemplate>,
     defaults: &Defaults,
+    settings: &Settings,
 ) -> Vec<Refusal> {
     if let Some(error) = &function.spec_error {
         return vec![Refusal::Broken(error.clone())];
@@ -301,6 +303,11 @@ fn spec_refusals(
     let mut refusals = Vec::new();
     match &*function.executor {
         "newdeploy" => {}
+        "container" => {
+            return vec![Refusal::ContainerExecutor {
+                opt_in_key: Name::from(&*settings.opt_in.key),
+            }];
+        }
         "" => refusals.push(Refusal::Executor("unset, which means poolmgr".to_owned())),
         other => refusals.push(Refusal::Executor(excerpt(other))),
     }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     fission::annotation,
-    model::{HashMap, Hpa, Tier},
+    model::{HashMap, Hpa, Name, Tier},
 };
 
 #[derive(Debug, Clone)]
@@ -28,6 +28,8 @@ pub struct Report {
     /// The part of `pending` that is base.
     pub pending_base: u32,
     pub hpa_maximum: Option<u32>,
+    /// The reason of its HPA's `ScalingActive=False`.
+    pub hpa_inactive: Option<Name>,
     /// As [`Plan::own_hpa`] and [`Plan::stored_ceiling`] give them.
     pub own_hpa: Option<Arc<Hpa>>,
     pub stored_ceiling: Option<u32>,
@@ -77,6 +79,7 @@ impl Evaluator {
             pending: 0,
             pending_base: 0,
             hpa_maximum: self.hpa(&plan).map(|hpa| hpa.max_replicas),
+            hpa_inactive: self.hpa(&plan).and_then(|hpa| hpa.inactive.clone()),
             own_hpa: plan.own_hpa(self.snapshot()).cloned(),
             stored_ceiling: plan.stored_ceiling(self.snapshot()),
             opted_in: self.plans.settings.opt_in.includes(&plan.function),

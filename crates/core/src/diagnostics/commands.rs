@@ -68,6 +68,10 @@ pub(super) fn environment_target(Key { namespace, name }: &Key) -> String {
     format!("environments.fission.io {} -n {}", shell_word(name), shell_word(namespace))
 }
 
+pub(super) fn hpa_target(Key { namespace, name }: &Key) -> String {
+    format!("hpa {} -n {}", shell_word(name), shell_word(namespace))
+}
+
 pub(super) fn pod_target(pod: &Pod) -> String {
     format!("pod/{} -n {}", shell_word(&pod.key.name), shell_word(&pod.key.namespace))
 }

@@ -15,7 +15,8 @@
 //! | [`update`] | What an update loses |
 //! | [`room`] | The verdict |
 //! | [`bound`] | A `MaxScale` that is the user's bound |
-//! | [`workload`] | The Deployment and the HPA that Fission made |
+//! | [`workload`] | The Deployment that Fission made |
+//! | [`hpa`] | Its HPA |
 //! | [`priority`] | Replicas that cannot be preempted |
 //! | [`tiers`] | Replicas without a tier, and tiers without their class |
 //! | [`first_replica`] | A first replica that is Pending |
@@ -26,6 +27,7 @@ pub mod commands;
 pub mod environment;
 mod finding;
 pub mod first_replica;
+pub mod hpa;
 pub mod metadata;
 pub mod priority;
 pub mod room;

@@ -38,6 +38,9 @@ pub fn refused(plan: &Plan, audience: Audience) -> Option<Finding> {
 fn remedy_of(refusal: &Refusal, function: &Function) -> String {
     match refusal {
         Refusal::Executor(_) => commands::update_function(function, "--executortype newdeploy"),
+        Refusal::ContainerExecutor { opt_in_key } => {
+            function.annotate_command(&format!("{opt_in_key}=false"))
+        }
         Refusal::NoRequest { resource } => {
             let flag = if *resource == "cpu" { "--mincpu 100" } else { "--minmemory 128" };
             commands::update_function(function, flag)
@@ -45,6 +48,12 @@ fn remedy_of(refusal: &Refusal, function: &Function) -> String {
         Refusal::Policy { key, .. } => function.annotate_command(&format!("{key}-")),
         Refusal::ZeroRequest { .. } | Refusal::Broken(_) => commands::explain(function),
     }
+}
+
+/// For a Function that has not opted in. The API server refuses it just the same.
+pub fn unreadable(function: &Function) -> Option<Finding> {
+    let refusal = Refusal::Broken(function.spec_error.clone()?);
+    Some(Finding::new(Severity::Refusal, &refusal.field(), refusal.for_author()))
 }
 
 /// `cause` is a replica's or a sizing's `rejection`.

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{Audience, Remedy, Severity, metadata, priority, room, spec, workload};
+use super::{Audience, Severity, hpa, metadata, priority, room, spec, workload};
 use crate::{
     capacity::Report,
     fission::{Function, OptIn, annotation},
@@ -135,13 +135,75 @@ fn resources_drift_only_from_a_live_deployment() {
 }
 
 #[test]
-fn hpa_drift_at_min_scale_zero_has_two_remedies() {
-    let remedy = |min_scale: u32| {
-        let report = report([hello().strategy(json!({"MinScale": min_scale}))]);
-        workload::hpa_drift(&report.plan, 3).remedy
+fn no_remedy_for_an_hpa_that_may_only_trail_deletes_anything() {
+    let drift = |min_scale: u32| {
+        let function = hello().strategy(json!({"MinScale": min_scale, "MaxScale": 5}));
+        hpa::drift(&report([live_deployment(), function]).plan, 3)
     };
-    assert_eq!(remedy(1), Remedy::Steps(vec![RECREATE.to_owned()]));
-    assert!(matches!(remedy(0), Remedy::Alternatives(commands) if commands.len() == 2));
+    let patch = r#"kubectl patch hpa newdeploy-hello -n default --type merge -p '{"spec":{"maxReplicas":5}}'"#;
+    assert_eq!(drift(1).remedy.commands(), [patch]);
+    assert_eq!(drift(1).severity, Severity::Warning);
+    assert_eq!(
+        drift(0).remedy.commands(),
+        ["fission function update --name hello -n default --minscale 1"]
+    );
+}
+
+#[test]
+fn an_hpa_without_metrics_is_reported_and_one_without_replicas_is_not() {
+    let inactive = |status: &str, reason: &str| {
+        let condition = json!({"type": "ScalingActive", "status": status, "reason": reason});
+        let object = crate::testing::hpa("hello", 4).status(json!({"conditions": [condition]}));
+        hpa::inactive(&report([hello(), live_deployment(), object]))
+    };
+    let finding = inactive("False", "FailedGetResourceMetric").unwrap();
+    assert!(finding.message.contains("(FailedGetResourceMetric)"));
+    assert_eq!(inactive("False", "ScalingDisabled"), None);
+    assert_eq!(inactive("True", "ValidMetricFound"), None);
+}
+
+#[test]
+fn a_target_that_the_cpu_limit_keeps_within_the_tolerance_is_reported() {
+    let metric = |name: &str, percent: u32| json!({"resource": {"name": name, "target": {"averageUtilization": percent}}});
+    for (limit, strategy, is_unreachable) in [
+        ("1", json!({"TargetCPUPercent": 91}), true),
+        ("1", json!({"TargetCPUPercent": 90}), false),
+        ("1", json!({}), false),
+        ("1100m", json!({"TargetCPUPercent": 100}), true),
+        ("1101m", json!({"TargetCPUPercent": 100}), false),
+        ("1", json!({"hpaMetrics": [metric("cpu", 95)]}), true),
+        ("1", json!({"hpaMetrics": [metric("cpu", 95), metric("memory", 95)]}), false),
+    ] {
+        let resources = json!({"requests": {"cpu": "1"}, "limits": {"cpu": limit}});
+        let function = hello().spec(json!({"resources": resources})).strategy(strategy.clone());
+        let finding = hpa::unreachable_target(&report([function]).plan);
+        assert_eq!(finding.is_some(), is_unreachable, "{limit}, {strategy}");
+    }
+}
+
+#[test]
+fn the_container_executor_is_told_to_opt_out() {
+    let plan = report([hello().strategy(json!({"ExecutorType": "container"}))]).plan;
+    let finding = spec::refused(&plan, Audience::Author).unwrap();
+    assert!(!finding.message_with_commands().contains("--executortype"));
+    assert!(finding.remedy.commands()[0].contains("cluster-capacity=false"));
+}
+
+#[test]
+fn only_under_static_tenancy_do_the_executors_variables_name_every_namespace() {
+    for (mode, is_unwatched) in
+        [("", true), ("static", true), ("dynamic", false), ("cluster", false)]
+    {
+        let env = json!([
+            {"name": "FISSION_RESOURCE_NAMESPACES", "value": "shop"},
+            {"name": "FISSION_TENANCY_MODE", "value": mode},
+        ]);
+        let pod = json!({"spec": {"containers": [{"name": "executor", "env": env}]}});
+        let executor = crate::testing::object("Deployment", "executor").in_namespace("fission");
+        let evaluator = scene([executor.spec(json!({"template": pod}))]).evaluator();
+        let finding = spec::unwatched_namespace(&decoded(&hello()), &evaluator.plans);
+        assert_eq!(finding.is_some(), is_unwatched, "{mode}");
+    }
 }
 
 #[test]

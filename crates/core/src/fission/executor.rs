@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::layer::PodLayer;
+use super::{key_case::with_field_names, layer::PodLayer};
 use crate::model::{
     CPU, ConfigMap, Key, MEMORY, Meta, Name, Quantity, Requirements, Resources, decode,
 };
@@ -12,6 +12,7 @@ use crate::model::{
 /// The name of the executor's Deployment.
 pub const EXECUTOR: &str = "executor";
 pub const PATCH_CONFIG_MAP: &str = "runtime-podspec-patch";
+const TENANCY_MODE: &str = "FISSION_TENANCY_MODE";
 const PATCH_KEY: &str = "runtime-podspec-patch.yaml";
 
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
@@ -37,6 +38,8 @@ pub struct FissionSettings {
     function_namespace: Option<Name>,
     /// Empty when unknown.
     watched_namespaces: Vec<Name>,
+    /// Whether namespaces are taken on while Fission runs, so that its variables do not name them.
+    pub has_dynamic_tenants: bool,
     pub patch: Option<PodLayer>,
     pub notes: Vec<String>,
 }
@@ -56,7 +59,7 @@ impl FissionSettings {
 
     fn read_patch(&mut self, yaml: &str) {
         if let Ok(tree) = serde_saphyr::from_str::<serde_json::Value>(yaml)
-            && let Ok(patch) = decode(tree.to_string().as_bytes())
+            && let Ok(patch) = decode(with_field_names(tree).to_string().as_bytes())
         {
             self.patch = patch;
         } else {
@@ -87,7 +90,8 @@ impl FissionSettings {
     }
 
     pub fn ignores(&self, namespace: &Name) -> bool {
-        !self.watched_namespaces.is_empty() && !self.watched_namespaces.contains(namespace)
+        let is_known = !self.watched_namespaces.is_empty() && !self.has_dynamic_tenants;
+        is_known && !self.watched_namespaces.contains(namespace)
     }
 }
 
@@ -122,6 +126,7 @@ impl Executor {
             },
             function_namespace: self.variable("FISSION_FUNCTION_NAMESPACE").map(Name::from),
             watched_namespaces,
+            has_dynamic_tenants: self.variable(TENANCY_MODE).is_some_and(|mode| mode != "static"),
             ..FissionSettings::default()
         }
     }
@@ -182,7 +187,9 @@ impl From<Wire> for Executor {
         let Container { image, env, .. } = container.unwrap_or_default();
         // The others may hold secrets.
         let wanted = |entry: &NameValue| {
-            entry.name.starts_with("FETCHER_M") || entry.name.contains("_NAMESPACE")
+            entry.name.starts_with("FETCHER_M")
+                || entry.name.contains("_NAMESPACE")
+                || entry.name == TENANCY_MODE
         };
         Self {
             key: metadata.key(),

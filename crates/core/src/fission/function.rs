@@ -5,7 +5,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::{annotation, kept_annotations::KeptAnnotations, spec::decode_spec};
+use super::{
+    annotation,
+    cpu_target::{Metric, cpu_target_percent},
+    kept_annotations::KeptAnnotations,
+    spec::decode_spec,
+};
 use crate::model::{CPU, DecodeError, Key, Labels, MEMORY, Name, Requirements, shell_word};
 
 /// Fission's default for `idletimeout`.
@@ -33,6 +38,8 @@ pub struct Function {
     pub min_scale: u32,
     /// `None` when missing or not positive.
     pub max_scale: Option<u32>,
+    /// The use of its CPU request at which its HPA aims, if that alone decides.
+    pub cpu_target_percent: Option<u32>,
     pub idle_seconds: u32,
     /// The longest that a request may take.
     pub timeout_seconds: u32,
@@ -141,6 +148,10 @@ struct ExecutionStrategy {
     executor_type: Name,
     min_scale: i64,
     max_scale: i64,
+    #[serde(rename = "TargetCPUPercent")]
+    target_cpu_percent: i64,
+    #[serde(rename = "hpaMetrics")]
+    hpa_metrics: Vec<Metric>,
 }
 
 impl From<Wire> for Function {
@@ -162,6 +173,10 @@ impl From<Wire> for Function {
             executor: strategy.executor_type,
             min_scale: clamp_to_u32(strategy.min_scale),
             max_scale: if max_scale == 0 { None } else { Some(max_scale) },
+            cpu_target_percent: cpu_target_percent(
+                strategy.target_cpu_percent,
+                &strategy.hpa_metrics,
+            ),
             idle_seconds: spec.idletimeout.map_or(DEFAULT_IDLE_SECONDS, clamp_to_u32),
             timeout_seconds: match clamp_to_u32(spec.function_timeout) {
                 0 => DEFAULT_TIMEOUT_SECONDS,

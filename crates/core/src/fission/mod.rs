@@ -1,6 +1,7 @@
 //! Fission's objects, what a Function asks of Autofission, and the Pod that Fission makes for it.
 
 pub mod annotation;
+mod cpu_target;
 mod defaults;
 mod derive;
 mod environment;
@@ -9,6 +10,7 @@ mod function;
 mod headroom;
 mod injection;
 mod kept_annotations;
+pub mod key_case;
 mod layer;
 mod names;
 mod namespace_plugins;

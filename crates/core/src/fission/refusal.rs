@@ -5,10 +5,16 @@ use crate::model::{DecodeError, Name, is_unprintable};
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
     #[error(
-        "the executor is {0}, but only newdeploy scales up to MaxScale: use --executortype \
-         newdeploy (spec.InvokeStrategy.ExecutionStrategy.ExecutorType)"
+        "the executor is {0}, but Autofission manages only newdeploy: use --executortype newdeploy \
+         (spec.InvokeStrategy.ExecutionStrategy.ExecutorType)"
     )]
     Executor(String),
+    /// It cannot become `newdeploy`, which needs an Environment and a Package.
+    #[error(
+        "the executor is container, whose Pods Autofission cannot size, as it manages only \
+         newdeploy: remove {opt_in_key}, and choose MaxScale yourself"
+    )]
+    ContainerExecutor { opt_in_key: Name },
     #[error(
         "the main container has no positive {resource} request: set {} \
          (spec.resources.requests.{resource}) on the Function or its Environment",
@@ -31,7 +37,9 @@ impl Refusal {
     /// The field at fault. An update is no worse if it has no fault in a further field.
     pub fn field(&self) -> String {
         match self {
-            Self::Executor(_) => "spec.InvokeStrategy.ExecutionStrategy.ExecutorType".to_owned(),
+            Self::Executor(_) | Self::ContainerExecutor { .. } => {
+                "spec.InvokeStrategy.ExecutionStrategy.ExecutorType".to_owned()
+            }
             Self::NoRequest { resource } | Self::ZeroRequest { resource, .. } => {
                 format!("spec.resources.requests.{resource}")
             }

@@ -24,6 +24,8 @@ pub struct Hpa {
     pub scales_namesake: bool,
     pub min_replicas: u32,
     pub max_replicas: u32,
+    /// Why it cannot calculate a number of replicas, unless that is because there are none.
+    pub inactive: Option<Name>,
     /// Those that Autofission wrote. Without `held-for` there are none: Fission copies a Function's
     /// annotations to a new HPA, and they are soon out of date.
     pub annotations: BTreeMap<&'static str, String>,
@@ -40,6 +42,28 @@ impl Hpa {
 struct Wire {
     metadata: Metadata,
     spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    conditions: Vec<Condition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    r#type: Name,
+    status: Name,
+    reason: Name,
+}
+
+impl Status {
+    fn inactive_reason(self) -> Option<Name> {
+        let active = self.conditions.into_iter().find(|each| each.r#type == "ScalingActive")?;
+        (active.status == "False" && active.reason != "ScalingDisabled").then_some(active.reason)
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -103,13 +127,14 @@ struct Target {
 }
 
 impl From<Wire> for Hpa {
-    fn from(Wire { metadata, spec }: Wire) -> Self {
+    fn from(Wire { metadata, spec, status }: Wire) -> Self {
         let target = spec.scale_target_ref;
         Self {
             owner: owner(&metadata.labels),
             scales_namesake: target.kind == "Deployment" && target.name == metadata.name,
             min_replicas: spec.min_replicas.unwrap_or(1),
             max_replicas: spec.max_replicas,
+            inactive: status.inactive_reason(),
             annotations: metadata.annotations.written(),
             key: Key { namespace: metadata.namespace, name: metadata.name.into() },
         }

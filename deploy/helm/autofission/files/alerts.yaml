@@ -11,6 +11,14 @@ groups:
         annotations:
           summary: Function {{ $labels.function_namespace }}/{{ $labels.function_name }} has opted in, but cannot be managed.
           description: Its Refused Event gives the cause and the remedy.
+      # A stale view makes every Function unknown, and has an alert of its own.
+      - alert: AutofissionFunctionUnknown
+        expr: max by (namespace, job, function_namespace, function_name) (autofission_function_state{job="autofission", state="unknown"} unless on (namespace, job, instance) autofission_ledger_stale{job="autofission"} == 1) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The capacity of Function {{ $labels.function_namespace }}/{{ $labels.function_name }} is unknown, so its ceiling follows nothing.
+          description: Run autofission explain for the cause, such as a deleted Environment.
       - alert: AutofissionFunctionStarved
         expr: max by (namespace, job, function_namespace, function_name) (autofission_function_state{job="autofission", state="starved"}) == 1
         for: 15m
@@ -40,6 +48,13 @@ groups:
         annotations:
           summary: The HPA of Function {{ $labels.function_namespace }}/{{ $labels.function_name }} does not follow its ceiling.
           description: Read the logs of Autofission and of Fission's executor, and look for another writer of the HPA.
+      - alert: AutofissionHpaInactive
+        expr: max by (namespace, job, function_namespace, function_name) (autofission_function_hpa_inactive{job="autofission"} != 0)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The HPA of Function {{ $labels.function_namespace }}/{{ $labels.function_name }} cannot calculate a number of replicas.
+          description: Check that metrics-server runs, and describe the HPA.
       - alert: AutofissionLedgerStale
         expr: max by (namespace, job) (autofission_ledger_stale{job="autofission"}) == 1
         for: 5m
@@ -47,8 +62,15 @@ groups:
         annotations:
           summary: An Autofission replica's view of the cluster is stale, so it writes and clamps nothing.
           description: Check its log, its permissions and its connection to the API server.
+      # cert-manager renews when a third of the lifetime is left, so a short one alerts at a quarter.
       - alert: AutofissionCertificateNearExpiry
-        expr: min by (namespace, job) (autofission_certificate_expiry_timestamp_seconds{job="autofission"} > 0) - time() < 14 * 86400
+        expr: >-
+          min by (namespace, job) (
+            (autofission_certificate_expiry_timestamp_seconds{job="autofission"} > 0) - time() < 14 * 86400
+            unless
+            autofission_certificate_expiry_timestamp_seconds{job="autofission"} - time()
+              > (time() - autofission_certificate_start_timestamp_seconds{job="autofission"}) / 3
+          )
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -77,7 +77,7 @@ impl FunctionReview {
         }
         if by_user && let Some(verdict) = &verdict {
             answer.warnings.extend(warnings::about_replaced_value(&plan, old_plan, sizing, stored));
-            answer.warnings.extend(warnings::about_bound(&plan, old_plan));
+            answer.warnings.extend(warnings::about_scaling(&plan, old_plan));
             answer.warnings.extend(warnings::about_verdict(&plan, verdict, stored));
             // Until the ledger has been read, every class seems to be missing.
             if !is_unsynced(evaluator) {

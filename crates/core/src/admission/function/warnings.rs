@@ -6,7 +6,9 @@ use super::{
 };
 use crate::{
     capacity::{Limit, Plan, Plans, Sizing, Verdict},
-    diagnostics::{Finding, bound, environment, metadata, room, spec, tiers, update, workload},
+    diagnostics::{
+        Finding, bound, environment, hpa, metadata, room, spec, tiers, update, workload,
+    },
     fission::{Function, OptIn, annotation},
 };
 
@@ -53,12 +55,15 @@ pub(super) fn about_tiers(plan: &Plan, plans: &Plans, opts_in: bool) -> Vec<Stri
     messages(findings)
 }
 
-/// Only of the request that brings it about.
-pub(super) fn about_bound(plan: &Plan, old_plan: Option<&Plan>) -> Option<String> {
-    if old_plan.is_some_and(|old| bound::nothing_to_manage(old).is_some()) {
-        return None;
+/// What keeps it from scaling up. Only the request that brings that about is warned.
+pub(super) fn about_scaling(plan: &Plan, old_plan: Option<&Plan>) -> Vec<String> {
+    let mut findings = Vec::new();
+    for find in [bound::nothing_to_manage, hpa::unreachable_target] {
+        if old_plan.and_then(find).is_none() {
+            findings.extend(find(plan));
+        }
     }
-    Some(bound::nothing_to_manage(plan)?.message)
+    messages(findings)
 }
 
 /// `stored` is the `MaxScale` that the review leaves.

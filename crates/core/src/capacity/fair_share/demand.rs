@@ -23,9 +23,12 @@ pub fn demand(state: &ClusterState, plan: &Plan, replica: &PodInfo) -> Option<u3
     if is_busy { None } else { Some(deployment.replicas) }
 }
 
+/// As far as that is certain.
 fn will_be_deployed(state: &ClusterState, plan: &Plan) -> bool {
     let function = &plan.function;
-    !state.plans.fission.ignores(&function.key.namespace)
+    let fission = &state.plans.fission;
+    !fission.has_dynamic_tenants
+        && !fission.ignores(&function.key.namespace)
         && !function.environment.namespace.is_empty()
 }
 
