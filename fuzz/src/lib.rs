@@ -16,7 +16,7 @@ use autofission_core::{
     },
     capacity::Evaluator,
     fission::{Function, Policy, annotation},
-    ledger::{Kind, Ledger},
+    ledger::{Kind, Ledger, ProtobufList, WatchEvent},
     model::{Quantity, decode},
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -45,6 +45,28 @@ pub fn policy(text: &str) -> bool {
     assert!(policy.min_free.cpu.of(4000) >= 0 && policy.min_free.memory.of(1 << 40) >= 0);
     assert!(refusals.iter().all(|refusal| refusal.for_author().len() < 1024));
     refusals.is_empty()
+}
+
+/// Any bytes are a list, an event or neither, and a list reads the same wherever its chunks end.
+pub fn protobuf(bytes: &[u8]) -> bool {
+    let mut accepted = false;
+    for kind in Kind::ALL.iter().copied().filter(|kind| kind.schema().is_some()) {
+        let read = |split: usize| {
+            let mut items = Vec::new();
+            let mut list = ProtobufList::new(kind);
+            let used = list.decode(&bytes[..split], |item| items.push(item));
+            list.decode(&bytes[used..], |item| items.push(item));
+            (list.is_done() && items.iter().all(Result::is_ok), format!("{items:?}"))
+        };
+        let whole = read(bytes.len());
+        assert_eq!(read(bytes.len() / 2), whole);
+        let event = WatchEvent::read_protobuf(kind, bytes);
+        accepted |= whole.0 || matches!(event, Some(WatchEvent::Changed(_)));
+        if let Some(event) = event {
+            event.apply(&mut Ledger::default());
+        }
+    }
+    accepted
 }
 
 static EVALUATOR: LazyLock<Evaluator> = LazyLock::new(|| {

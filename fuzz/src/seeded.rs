@@ -1,8 +1,8 @@
 //! A short run of each property on stable Rust: valid inputs, mutated from a seed.
 
-use std::{env, fs, panic, path::Path};
+use std::{env, fmt::Debug, fs, panic::{self, RefUnwindSafe}, path::Path};
 
-use autofission_core::fission::annotation;
+use autofission_core::{fission::annotation, ledger::Kind, testing::protobuf as write};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -42,7 +42,7 @@ const WORDS: &[&str] = &[
 ];
 
 /// Checks `property` on generated inputs, of which it must accept some and reject some.
-fn check(property: fn(&str) -> bool, mut generate: impl FnMut(&mut Rng) -> String) {
+fn check<T: Debug + RefUnwindSafe>(property: fn(&T) -> bool, mut generate: impl FnMut(&mut Rng) -> T) {
     let seed = match env::var(SEED) {
         Ok(text) => text.parse().unwrap_or_else(|_| panic!("{SEED} must be a whole number")),
         Err(_) => 1,
@@ -108,12 +108,12 @@ fn recorded_reviews() -> Vec<Value> {
 
 #[test]
 fn quantity() {
-    check(crate::quantity, mutated_word);
+    check(|text: &String| crate::quantity(text), mutated_word);
 }
 
 #[test]
 fn policy() {
-    check(crate::policy, |rng| {
+    check(|text: &String| crate::policy(text), |rng| {
         let mut lines = vec![String::new(); annotation::POLICY.len()];
         for _ in 0..rng.usize(1..=3) {
             let line = rng.usize(..lines.len());
@@ -127,7 +127,7 @@ fn policy() {
 fn review() {
     let recorded = recorded_reviews();
     check(
-        |body| crate::review(body.as_bytes()),
+        |body: &String| crate::review(body.as_bytes()),
         |rng| {
             let mut review = rng.choice(&recorded).unwrap().clone();
             let function = &mut review["request"]["object"];
@@ -142,6 +142,29 @@ fn review() {
                 _ => return mutate_text(rng, &review.to_string()),
             }
             review.to_string()
+        },
+    );
+}
+
+#[test]
+fn protobuf() {
+    let schemas = Kind::ALL.iter().filter_map(|kind| kind.schema());
+    let messages: Vec<_> = schemas.map(write::message_with_every_field).collect();
+    check(
+        |bytes: &Vec<u8>| crate::protobuf(bytes),
+        |rng| {
+            let message = rng.choice(&messages).unwrap();
+            let r#type = rng.choice(["ADDED", "DELETED", "ERROR"]).unwrap();
+            let mut bytes = if rng.bool() { write::list(&[message]) } else { write::event(r#type, message) };
+            for _ in 0..rng.usize(..=3) {
+                let start = rng.usize(..bytes.len());
+                if rng.u8(..8) == 0 {
+                    bytes.splice(start..start, [0xff; 9]);
+                } else {
+                    bytes[start] = rng.u8(..);
+                }
+            }
+            bytes
         },
     );
 }

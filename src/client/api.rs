@@ -21,6 +21,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     credentials::Credentials,
+    encoding::Encoding,
     error::{ApiError, Failure},
     query::{BuiltRequest, collection},
 };
@@ -78,7 +79,7 @@ impl Api {
 
     /// Sends a request, and decodes the reply.
     pub async fn execute<T: DeserializeOwned>(&self, request: BuiltRequest) -> Result<T, ApiError> {
-        let body = self.stream(request).await?;
+        let (body, _) = self.stream(request).await?;
         let json = self.read_to_end(body).await?;
         decode(&json).map_err(|_| ApiError::Malformed)
     }
@@ -101,19 +102,20 @@ impl Api {
     }
 
     /// Sends a request, and returns the body of a successful reply, unread.
-    pub(super) async fn stream(&self, request: BuiltRequest) -> Result<Body, ApiError> {
+    pub(super) async fn stream(&self, request: BuiltRequest) -> Result<(Body, Encoding), ApiError> {
         let mut request = request.map_err(|error| ApiError::transport(&error))?;
         let headers = request.headers_mut();
-        headers.insert(header::ACCEPT, HeaderValue::from_static(JSON));
+        headers.entry(header::ACCEPT).or_insert(HeaderValue::from_static(JSON));
         headers.insert(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
 
         let reply = with_deadline(self.timeout, self.send_signed_in(request)).await?;
+        let encoding = Encoding::of(reply.headers());
         if reply.status().is_success() {
-            return Ok(reply.into_body());
+            return Ok((reply.into_body(), encoding));
         }
         let (head, body) = reply.into_parts();
         // A proxy's error page is no Status, and its code alone must do.
-        let json = self.read_to_end(body).await.unwrap_or_default();
+        let json = encoding.status_as_json(&self.read_to_end(body).await.unwrap_or_default());
         let status: Status = serde_json::from_slice(&json).unwrap_or_default();
         Err(ApiError::from_status(&status.with_code(head.status.as_u16()), &head.headers))
     }

@@ -1,12 +1,14 @@
 //! Reads all objects of a kind once.
 
-use autofission_core::ledger::{Kind, Ledger, Metadata, Object};
+use autofission_core::ledger::{Kind, Ledger, Metadata, Object, ProtobufList};
 use futures::{StreamExt, stream::FuturesOrdered};
+use kube::client::Body;
 
 use super::{
     api::{Api, next_chunk},
+    encoding::Encoding,
     error::{ApiError, Failure},
-    list_decoder::ListDecoder,
+    list_decoder::{ListDecoder, log_skipped},
     query::Query,
 };
 
@@ -58,22 +60,39 @@ async fn read_page(
     continue_token: Option<&str>,
     objects: &mut Vec<Object>,
 ) -> Result<Metadata, ApiError> {
-    let mut body = api.stream(query.list_request(continue_token)).await?;
-    let mut decoder = ListDecoder::new(query.kind);
+    let (body, encoding) = api.stream(query.list_request(continue_token)).await?;
+    let metadata = if encoding == Encoding::Json {
+        let mut list = ListDecoder::new(query.kind);
+        read_in_batches(api, body, |bytes| list.decode(bytes, objects)).await?;
+        list.is_done().then_some(list.metadata)
+    } else {
+        let mut list = ProtobufList::new(query.kind);
+        let mut take = |item| match item {
+            Ok(object) => objects.push(object),
+            Err((key, error)) => log_skipped(query.kind, &key, &error),
+        };
+        read_in_batches(api, body, |bytes| Ok(list.decode(bytes, &mut take))).await?;
+        list.is_done().then_some(list.metadata)
+    };
+    metadata.ok_or(ApiError::Malformed)
+}
+
+/// `decode` returns how many bytes it has taken. The others come again, with more.
+async fn read_in_batches(
+    api: &Api,
+    mut body: Body,
+    mut decode: impl FnMut(&[u8]) -> Result<usize, ApiError>,
+) -> Result<(), ApiError> {
     let mut buffer = Vec::new();
     let mut batch_bytes = BATCH_BYTES;
     while let Some(chunk) = next_chunk(&mut body, api.timeout).await? {
         buffer.extend_from_slice(&chunk);
         if buffer.len() >= batch_bytes {
-            let decoded_bytes = decoder.decode(&buffer, objects)?;
+            let decoded_bytes = decode(&buffer)?;
             buffer.drain(..decoded_bytes);
             // Doubling keeps an object larger than a batch from being parsed at every chunk.
             batch_bytes = BATCH_BYTES.max(buffer.len() * 2);
         }
     }
-    decoder.decode(&buffer, objects)?;
-    if !decoder.is_done() {
-        return Err(ApiError::Malformed);
-    }
-    Ok(decoder.metadata)
+    decode(&buffer).map(drop)
 }

@@ -3,6 +3,7 @@
 mod api;
 mod connection;
 mod credentials;
+mod encoding;
 mod error;
 mod function_versions;
 mod kubeconfig;

@@ -14,6 +14,8 @@ use kube::core::{
 };
 use serde_json::Value;
 
+use super::encoding::Encoding;
+
 /// Pages are streamed, so their size costs only the API server memory.
 const PAGE_SIZE: u32 = 5000;
 
@@ -68,14 +70,15 @@ impl Query {
 
     /// The first page has no token.
     pub(super) fn list_request(&self, continue_token: Option<&str>) -> BuiltRequest {
-        self.collection.list(&ListParams {
+        let request = self.collection.list(&ListParams {
             field_selector: self.field_selector.clone(),
             label_selector: self.label_selector.clone(),
             limit: (!self.cached).then_some(PAGE_SIZE),
             resource_version: self.cached.then(|| "0".to_owned()),
             continue_token: continue_token.map(str::to_owned),
             ..ListParams::default()
-        })
+        });
+        self.with_accept(request)
     }
 
     pub(super) fn watch_request(&self, resource_version: &str, timeout: Duration) -> BuiltRequest {
@@ -86,7 +89,7 @@ impl Query {
             bookmarks: true,
             ..WatchParams::default()
         };
-        self.collection.watch(&params, resource_version)
+        self.with_accept(self.collection.watch(&params, resource_version))
     }
 
     fn for_ledger(kind: Kind, fission_namespace: &str) -> Self {
@@ -97,6 +100,12 @@ impl Query {
             Kind::Hpa => Self::new(kind, "").labels("functionUid"),
             _ => Self::new(kind, ""),
         }
+    }
+
+    fn with_accept(&self, request: BuiltRequest) -> BuiltRequest {
+        let mut request = request?;
+        request.headers_mut().insert(http::header::ACCEPT, Encoding::accepted_for(self.kind));
+        Ok(request)
     }
 
     fn new(kind: Kind, namespace: &str) -> Self {

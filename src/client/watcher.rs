@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use autofission_core::ledger::{Metadata, WatchEvent};
+use autofission_core::ledger::{WatchEvent};
 use tokio::{
     task::{JoinError, JoinSet},
     time::sleep,
@@ -14,6 +14,7 @@ use tokio::{
 
 use super::{
     api::{Api, next_chunk},
+    encoding::Encoding,
     error::ApiError,
     list::{can_go_without, is_unserved, list},
     list_decoder::log_skipped,
@@ -229,7 +230,7 @@ impl Watcher {
     async fn watch(&mut self, from_version: &str) -> Result<(), ApiError> {
         let kind = self.query.kind;
         let request = self.query.watch_request(from_version, self.watch_timeout);
-        let mut body = self.api.stream(request).await?;
+        let (mut body, encoding) = self.api.stream(request).await?;
         let opened = Instant::now();
         // The server ends the watch at its timeout. One that runs on is dead, or delivers the past.
         let max_duration = self.watch_timeout + self.watch_timeout.min(self.api.timeout);
@@ -246,7 +247,7 @@ impl Watcher {
             let has_ended = matches!(chunk, Ok(None));
             match chunk {
                 Ok(Some(chunk)) => {
-                    self.apply_lines(&chunk, &mut buffer)?;
+                    self.apply_events(encoding, &chunk, &mut buffer)?;
                     if is_resumed && !caught_up && opened.elapsed() < MAX_REPLAY {
                         continue;
                     }
@@ -269,36 +270,36 @@ impl Watcher {
         }
     }
 
-    /// Applies each line that `chunk` completes, and leaves the start of the next in `buffer`.
-    fn apply_lines(&mut self, chunk: &[u8], buffer: &mut Vec<u8>) -> Result<(), ApiError> {
-        let chunk_start = buffer.len();
+    /// Applies each event that `chunk` completes, and leaves the start of the next in `buffer`.
+    fn apply_events(&mut self, encoding: Encoding, chunk: &[u8], buffer: &mut Vec<u8>) -> Result<(), ApiError> {
+        let mut searched = buffer.len();
         buffer.extend_from_slice(chunk);
-        let mut line_start = 0;
+        let mut applied_bytes = 0;
         let mut last_applied = None;
         let mut result = Ok(());
-        for newline in memchr::memchr_iter(b'\n', chunk) {
-            let line = &buffer[line_start..chunk_start + newline];
-            result = self.apply_event(line);
+        while let Some((event, length)) = encoding.first_event(&buffer[applied_bytes..], searched) {
+            result = self.apply_event(encoding, event);
             if result.is_err() {
                 break;
             }
-            last_applied = Some(line);
-            line_start += line.len() + 1;
+            last_applied = Some(event);
+            applied_bytes += length;
+            searched = 0;
         }
         // Only the last event's version is needed, so no other is searched for it.
-        if let Some(line) = last_applied {
-            let version = Metadata::of_event(line).resource_version;
+        if let Some(event) = last_applied {
+            let version = encoding.metadata_of_event(event).resource_version;
             if version.is_empty() {
                 return Err(ApiError::Malformed);
             }
             self.set_resource_version(Some(version));
         }
-        buffer.drain(..line_start);
+        buffer.drain(..applied_bytes);
         result
     }
 
-    fn apply_event(&self, line: &[u8]) -> Result<(), ApiError> {
-        let event = WatchEvent::read(self.query.kind, line).ok_or(ApiError::Malformed)?;
+    fn apply_event(&self, encoding: Encoding, event: &[u8]) -> Result<(), ApiError> {
+        let event = encoding.read_event(self.query.kind, event).ok_or(ApiError::Malformed)?;
         match &event {
             WatchEvent::Error(json) => {
                 let status = serde_json::from_slice(json).map_err(|_| ApiError::Malformed)?;

@@ -1,5 +1,6 @@
 //! A loopback proxy before the real API server, for faults of the way there.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
@@ -31,6 +32,8 @@ pub fn connect(port: u16, ca_pem: &str) -> io::Result<Tls> {
 /// What becomes of a request.
 pub enum Fate {
     Pass,
+    /// Passes without its `Accept` header.
+    PassAsJson,
     /// Passes with this request line instead.
     Rewrite(String),
     /// This status, with a `Retry-After` of 4 s.
@@ -63,6 +66,7 @@ struct State {
     pace: Option<(&'static str, Pace)>,
     rule: Rule,
     requests: Vec<String>,
+    headers: BTreeSet<String>,
     links: Vec<Link>,
     ended: bool,
 }
@@ -86,7 +90,7 @@ impl Proxy {
         let port = listener.local_addr().unwrap().port();
         let rule = Box::new(|_: &str| Fate::Pass);
         let state =
-            State { pace: None, rule, requests: Vec::new(), links: Vec::new(), ended: false };
+            State { pace: None, rule, requests: Vec::new(), headers: BTreeSet::new(), links: Vec::new(), ended: false };
         let state = Arc::new(Mutex::new(state));
         let token = plane.autofission_token.clone();
         let upstream = Upstream { port: plane.port, ca: plane.authority.pem(), token };
@@ -116,6 +120,11 @@ impl Proxy {
     /// Decides each new request by its method and target, such as `GET /api/v1/pods?watch=true`.
     pub fn decide(&self, rule: impl FnMut(&str) -> Fate + Send + 'static) {
         self.state.lock().rule = Box::new(rule);
+    }
+
+    /// Those of all requests that were passed on, one to a line.
+    pub fn headers(&self) -> String {
+        Vec::from_iter(self.state.lock().headers.clone()).join("\n")
     }
 
     /// Passes every new request. Silent connections stay silent.
@@ -180,7 +189,7 @@ fn relay(link: &Link, state: &Mutex<State>, upstream: &Upstream) -> io::Result<(
         (state.rule)(request)
     };
     let request = match &fate {
-        Fate::Pass => request,
+        Fate::Pass | Fate::PassAsJson => request,
         Fate::Rewrite(other) => other,
         Fate::Refuse(status) => return refuse(client, *status, 4),
         Fate::Throttle(seconds) => return refuse(client, 429, *seconds),
@@ -195,6 +204,9 @@ fn relay(link: &Link, state: &Mutex<State>, upstream: &Upstream) -> io::Result<(
         }
         Fate::Close => return Ok(()),
     };
+    let mut headers = headers.to_vec();
+    state.lock().headers.extend(headers.clone());
+    headers.retain(|line| !matches!(fate, Fate::PassAsJson) || !line.starts_with("accept:"));
     let headers = headers.join("\r\n");
     let token = &upstream.token;
     let head = format!(

@@ -7,6 +7,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`model`] | Quantities, selectors and slim records |
+//! | [`protobuf`] | Kubernetes' other encoding of those records |
 //! | [`fission`] | Functions, Environments, policy, and deriving the replica |
 //! | [`ledger`] | What is known of the cluster |
 //! | [`scheduling`] | What kube-scheduler would do |
@@ -30,6 +31,7 @@ pub mod diagnostics;
 pub mod fission;
 pub mod ledger;
 pub mod model;
+pub mod protobuf;
 pub mod scheduling;
 #[cfg(any(test, feature = "testing"))]
 #[allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "reads fixtures")]

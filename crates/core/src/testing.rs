@@ -3,6 +3,7 @@
 #![allow(clippy::panic, clippy::unwrap_used, reason = "test helpers")]
 
 pub mod cluster_model;
+pub mod protobuf;
 pub mod scenario;
 
 use std::sync::Arc;

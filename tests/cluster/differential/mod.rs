@@ -14,7 +14,8 @@ mod workload;
 mod world;
 
 use bench::Bench;
-use seeds::{seeds, tally};
+pub use seeds::seeds;
+use seeds::tally;
 use trial::Outcome;
 
 use test_support::Object;

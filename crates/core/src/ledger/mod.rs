@@ -5,6 +5,7 @@
 mod catalog;
 mod node_pods;
 mod object;
+mod protobuf_list;
 mod records;
 mod snapshot;
 mod table;
@@ -13,6 +14,7 @@ mod watch_event;
 pub use catalog::Catalog;
 pub use node_pods::NodePods;
 pub use object::{Kind, Object, Streamed};
+pub use protobuf_list::ProtobufList;
 pub use records::Ledger;
 pub use snapshot::{NodeEntry, Snapshot, Staleness};
 pub use table::Table;

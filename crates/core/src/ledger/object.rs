@@ -11,6 +11,7 @@ use crate::{
         Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod, PriorityClass, Quota,
         RuntimeClass, StorageClass, VolumeAttachment, decode,
     },
+    protobuf::{self, Malformed, schema},
 };
 
 /// The outcome of decoding the object at the start of a stream.
@@ -122,6 +123,30 @@ impl Kind {
         Self::CsiNode,
         Self::VolumeAttachment,
     ];
+
+    /// The kinds that are large, many or often changed are read as protobuf.
+    pub fn schema(self) -> Option<&'static schema::Type> {
+        match self {
+            Self::Pod => Some(&schema::POD),
+            Self::Node => Some(&schema::NODE),
+            Self::Deployment => Some(&schema::DEPLOYMENT),
+            Self::DaemonSet => Some(&schema::DAEMON_SET),
+            Self::Hpa => Some(&schema::HPA),
+            _ => None,
+        }
+    }
+
+    pub fn decode_protobuf(self, message: &[u8]) -> Result<Object, DecodeError> {
+        let object = match (self, self.schema()) {
+            (Self::Pod, Some(schema)) => protobuf::decode(message, schema).map(Arc::new).map(Object::Pod),
+            (Self::Node, Some(schema)) => protobuf::decode(message, schema).map(Arc::new).map(Object::Node),
+            (Self::Deployment, Some(schema)) => protobuf::decode(message, schema).map(Arc::new).map(Object::Deployment),
+            (Self::DaemonSet, Some(schema)) => protobuf::decode(message, schema).map(Arc::new).map(Object::DaemonSet),
+            (Self::Hpa, Some(schema)) => protobuf::decode(message, schema).map(Arc::new).map(Object::Hpa),
+            _ => Err(Malformed),
+        };
+        object.map_err(|error| DecodeError { path: "its protobuf".into(), cause: error.to_string() })
+    }
 
     /// It bears only on Pods that have volumes or devices.
     pub fn is_for_volumes_or_devices(self) -> bool {

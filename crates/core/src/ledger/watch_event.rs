@@ -1,4 +1,4 @@
-//! One line of a watch.
+//! One event of a watch.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -7,7 +7,10 @@ use super::{
     object::{Kind, Object},
     records::Ledger,
 };
-use crate::model::{DecodeError, Key, decode};
+use crate::{
+    model::{DecodeError, Key, decode},
+    protobuf::{self, envelope, schema::ANY_OBJECT},
+};
 
 /// The metadata of a list or of an object, as far as a client steers by it.
 #[derive(Debug, Default, Deserialize)]
@@ -30,6 +33,11 @@ impl Metadata {
         decode::<MetadataOnly>(object).map(|object| object.metadata).unwrap_or_default()
     }
 
+    pub fn of_protobuf(message: &[u8]) -> Self {
+        let object = protobuf::decode::<MetadataOnly>(message, &ANY_OBJECT);
+        object.map(|object| object.metadata).unwrap_or_default()
+    }
+
     /// Empty if the line has no object.
     pub fn of_event(line: &[u8]) -> Self {
         let envelope = serde_json::from_slice::<Envelope>(line);
@@ -41,14 +49,14 @@ impl Metadata {
     }
 }
 
-pub enum WatchEvent<'a> {
+pub enum WatchEvent {
     Changed(Object),
     Deleted(Kind, Key),
     /// Its older record must go too.
     Undecodable(Kind, Key, DecodeError),
     Bookmark,
     /// The JSON of a `Status`.
-    Error(&'a [u8]),
+    Error(Vec<u8>),
 }
 
 #[derive(Deserialize)]
@@ -58,10 +66,25 @@ struct Envelope<'a> {
     object: &'a RawValue,
 }
 
-impl<'a> WatchEvent<'a> {
+impl WatchEvent {
     /// `None` if the line is no event.
-    pub fn read(kind: Kind, line: &'a [u8]) -> Option<Self> {
+    pub fn read(kind: Kind, line: &[u8]) -> Option<Self> {
         Self::read_canonical(kind, line).or_else(|| Self::read_any(kind, line))
+    }
+
+    /// `None` if the frame is no event.
+    pub fn read_protobuf(kind: Kind, frame: &[u8]) -> Option<Self> {
+        let (r#type, message) = envelope::event(frame).ok()?;
+        let key = || Metadata::of_protobuf(message).key();
+        Some(match r#type {
+            b"ERROR" => Self::Error(envelope::status_as_json(message).ok()?),
+            b"BOOKMARK" => Self::Bookmark,
+            b"DELETED" => Self::Deleted(kind, key()),
+            _ => match kind.decode_protobuf(message) {
+                Ok(object) => Self::Changed(object),
+                Err(error) => Self::Undecodable(kind, key(), error),
+            },
+        })
     }
 
     /// Returns whether a record differs afterwards.
@@ -82,11 +105,11 @@ impl<'a> WatchEvent<'a> {
         Some(Self::Deleted(kind, object.metadata.key()))
     }
 
-    fn read_any(kind: Kind, line: &'a [u8]) -> Option<Self> {
+    fn read_any(kind: Kind, line: &[u8]) -> Option<Self> {
         let Envelope { r#type, object } = serde_json::from_slice(line).ok()?;
         let json = object.get().as_bytes();
         Some(match r#type {
-            "ERROR" => Self::Error(json),
+            "ERROR" => Self::Error(json.to_vec()),
             "BOOKMARK" => Self::Bookmark,
             "DELETED" => Self::Deleted(kind, Metadata::of(json).key()),
             _ => match kind.decode(json) {
