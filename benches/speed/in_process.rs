@@ -1,6 +1,12 @@
 //! The ledger and the calculation alone, on one thread.
 
-use std::{env, hint::black_box, process::Command, sync::Arc, time::Instant};
+use std::{
+    env,
+    hint::black_box,
+    process::Command,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -11,7 +17,7 @@ use crate::{
     world::{Mould, Workload, World, stored},
 };
 use autofission_core::{
-    capacity::{Claim, ClaimState, Evaluator, Settings, Sharing},
+    capacity::{Claim, ClaimHistory, ClaimState, Evaluator, Settings, Sharing},
     ledger::{Kind, Ledger, Object, WatchEvent},
     model::{CPU, MEMORY, Node},
     scheduling::Accuracy,
@@ -82,6 +88,13 @@ pub fn serve_as_child() -> bool {
     let plain = !world.waiting && !world.anti_affinity;
     let mut figures = figures.to_vec();
     figures.retain(|(label, _)| plain || !label.ends_with("µs"));
+    for (label, sharing) in [
+        ("a pass after one Pod changed, ms", Sharing::Independent),
+        ("the same with fair sharing, ms", Sharing::Fair),
+        ("the same with sharing by namespace, ms", Sharing::Namespace),
+    ] {
+        figures.push((label, later_pass(world, &mut ledger, sharing)));
+    }
     if !world.waiting {
         figures.push(("a verdict beside 1,000 waiting Pods, ms", crowded_verdict(world, ledger)));
     }
@@ -130,6 +143,29 @@ fn pass(ledger: &Ledger, sharing: Sharing) -> f64 {
         let took = milliseconds(started.elapsed());
         assert!(reports.iter().all(|r| r.verdict.sizing().is_some_and(|s| s.capacity > 5)));
         took
+    }))
+}
+
+/// As the controller makes it, with what the pass before has left.
+fn later_pass(world: World, ledger: &mut Ledger, sharing: Sharing) -> f64 {
+    let settings = Arc::new(Settings { sharing, ..Settings::default() });
+    let mould = Mould::new(&stored(world.passer_by()));
+    let mut history = ClaimHistory::default();
+    let mut last = Evaluator::new(ledger.snapshot(None), &settings, None);
+    last.reports();
+    median((0..PASSES).map(|number| {
+        let pod = decode(Kind::Pod, &mould.cast(number, &world.node(number * 37)));
+        let key = pod.key();
+        assert!(ledger.remove(Kind::Pod, key) || ledger.apply(pod));
+        let started = Instant::now();
+        let snapshot = ledger.snapshot(None);
+        history.advance(&snapshot, Duration::ZERO);
+        let mut evaluator =
+            Evaluator::with_history(snapshot, &settings, Some(&last.plans), &history);
+        evaluator.inherit(&last);
+        history.record(&evaluator, &black_box(evaluator.reports()));
+        last = evaluator;
+        milliseconds(started.elapsed())
     }))
 }
 

@@ -8,8 +8,6 @@
 )]
 #![allow(clippy::cast_precision_loss, reason = "figures have three digits")]
 
-// The library exports none of its core, which needs nothing else of it.
-
 mod figures;
 mod in_process;
 mod large;
@@ -38,6 +36,8 @@ enum Row {
     Steady,
     /// What the webhook adds to a create
     Create,
+    /// What it adds to the creation of a Pod
+    Scale,
     /// The ledger, events and passes on 5,000 nodes, in process
     Core,
     /// The binary's memory on 5,000 nodes, also during a relist
@@ -67,6 +67,9 @@ struct Arguments {
     /// Another build to measure, such as the image's
     #[arg(long, env = "AUTOFISSION_BENCH_BINARY", value_name = "PROGRAM")]
     binary: Option<PathBuf>,
+    /// An older build, to run beside it in `once`, `reaction`, `steady` and `create`
+    #[arg(long, env = "AUTOFISSION_BENCH_BASELINE", value_name = "PROGRAM")]
+    baseline: Option<PathBuf>,
     /// The length of `steady` at the full size, for each program
     #[arg(long, default_value = "300", value_parser = clap::value_parser!(u64).range(50..))]
     steady_seconds: u64,
@@ -98,6 +101,8 @@ fn main() {
         !arguments.no_peer && [Row::Once, Row::Reaction, Row::Steady].map(wanted) != [false; 3];
     let peer = compared.then(|| arguments.peer.as_ref().map_or_else(peer::install, absolute));
 
+    let baseline = arguments.baseline.as_ref().map(absolute);
+
     let mut figures = Figures::default();
     for (size, divisor) in [(Size::Full, 1), (Size::Tenth, 10)] {
         if arguments.only.is_some_and(|only| only != size) {
@@ -109,13 +114,15 @@ fn main() {
                 run(&mut figures.sheet(name, size == Size::Full));
             }
         };
-        let cluster =
-            LazyCell::new(|| Cluster::start(World::new(500 / divisor), &binary, peer.as_deref()));
+        let cluster = LazyCell::new(|| {
+            Cluster::start(World::new(500 / divisor), &binary, baseline.as_deref(), peer.as_deref())
+        });
         let steady = Duration::from_secs(arguments.steady_seconds / divisor as u64);
         measure(Row::Once, &|sheet| real::once(&cluster, sheet));
         measure(Row::Reaction, &|sheet| real::reaction(&cluster, sheet));
         measure(Row::Steady, &|sheet| real::steady(&cluster, steady, sheet));
         measure(Row::Create, &|sheet| real::create(&cluster, sheet));
+        measure(Row::Scale, &|sheet| real::scale(&cluster, sheet));
         drop(cluster);
 
         let largest = World::new(5000 / divisor);

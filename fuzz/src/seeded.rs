@@ -1,6 +1,12 @@
 //! A short run of each property on stable Rust: valid inputs, mutated from a seed.
 
-use std::{env, fmt::Debug, fs, panic::{self, RefUnwindSafe}, path::Path};
+use std::{
+    env,
+    fmt::Debug,
+    fs,
+    panic::{self, RefUnwindSafe},
+    path::Path,
+};
 
 use autofission_core::{fission::annotation, ledger::Kind, testing::protobuf as write};
 use fastrand::Rng;
@@ -42,7 +48,10 @@ const WORDS: &[&str] = &[
 ];
 
 /// Checks `property` on generated inputs, of which it must accept some and reject some.
-fn check<T: Debug + RefUnwindSafe>(property: fn(&T) -> bool, mut generate: impl FnMut(&mut Rng) -> T) {
+fn check<T: Debug + RefUnwindSafe>(
+    property: fn(&T) -> bool,
+    mut generate: impl FnMut(&mut Rng) -> T,
+) {
     let seed = match env::var(SEED) {
         Ok(text) => text.parse().unwrap_or_else(|_| panic!("{SEED} must be a whole number")),
         Err(_) => 1,
@@ -113,14 +122,17 @@ fn quantity() {
 
 #[test]
 fn policy() {
-    check(|text: &String| crate::policy(text), |rng| {
-        let mut lines = vec![String::new(); annotation::POLICY.len()];
-        for _ in 0..rng.usize(1..=3) {
-            let line = rng.usize(..lines.len());
-            lines[line] = mutated_word(rng);
-        }
-        lines.join("\n")
-    });
+    check(
+        |text: &String| crate::policy(text),
+        |rng| {
+            let mut lines = vec![String::new(); annotation::POLICY.len()];
+            for _ in 0..rng.usize(1..=3) {
+                let line = rng.usize(..lines.len());
+                lines[line] = mutated_word(rng);
+            }
+            lines.join("\n")
+        },
+    );
 }
 
 #[test]
@@ -155,7 +167,8 @@ fn protobuf() {
         |rng| {
             let message = rng.choice(&messages).unwrap();
             let r#type = rng.choice(["ADDED", "DELETED", "ERROR"]).unwrap();
-            let mut bytes = if rng.bool() { write::list(&[message]) } else { write::event(r#type, message) };
+            let mut bytes =
+                if rng.bool() { write::list(&[message]) } else { write::event(r#type, message) };
             for _ in 0..rng.usize(..=3) {
                 let start = rng.usize(..bytes.len());
                 if rng.u8(..8) == 0 {

@@ -23,7 +23,11 @@ impl Encoding {
 
     pub fn of(reply: &HeaderMap) -> Self {
         let media_type = reply.get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
-        if media_type.starts_with(envelope::MEDIA_TYPE.as_bytes()) { Self::Protobuf } else { Self::Json }
+        if media_type.starts_with(envelope::MEDIA_TYPE.as_bytes()) {
+            Self::Protobuf
+        } else {
+            Self::Json
+        }
     }
 
     /// The first whole event of a watch's stream, and the bytes that it takes there. The stream's first
@@ -56,7 +60,9 @@ impl Encoding {
     pub fn status_as_json(self, body: &[u8]) -> Vec<u8> {
         match self {
             Self::Json => body.to_vec(),
-            Self::Protobuf => envelope::unwrap(body).and_then(envelope::status_as_json).unwrap_or_default(),
+            Self::Protobuf => {
+                envelope::unwrap(body).and_then(envelope::status_as_json).unwrap_or_default()
+            }
         }
     }
 }

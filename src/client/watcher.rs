@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use autofission_core::ledger::{WatchEvent};
+use autofission_core::ledger::WatchEvent;
 use tokio::{
     task::{JoinError, JoinSet},
     time::sleep,
@@ -271,7 +271,12 @@ impl Watcher {
     }
 
     /// Applies each event that `chunk` completes, and leaves the start of the next in `buffer`.
-    fn apply_events(&mut self, encoding: Encoding, chunk: &[u8], buffer: &mut Vec<u8>) -> Result<(), ApiError> {
+    fn apply_events(
+        &mut self,
+        encoding: Encoding,
+        chunk: &[u8],
+        buffer: &mut Vec<u8>,
+    ) -> Result<(), ApiError> {
         let mut searched = buffer.len();
         buffer.extend_from_slice(chunk);
         let mut applied_bytes = 0;

@@ -57,7 +57,7 @@ fn walk(directory: &Path, seen: &mut BTreeSet<PathBuf>, found: &mut Found) {
     for entry in entries {
         match entry {
             Ok(entry) if entry.file_type().is_dir() => {
-                ignores.extend(SpecIgnore::read(entry.path()))
+                ignores.extend(SpecIgnore::read(entry.path()));
             }
             Ok(entry) if ignores.iter().any(|ignore| ignore.excludes(entry.path())) => {}
             Ok(entry) => found.push((entry.into_path(), Ok(()))),

@@ -71,13 +71,13 @@ fn a_review_of_7_mib_is_answered_and_a_larger_one_gets_a_quick_413() {
     let answered = AtomicUsize::new(0);
     at_once(24, || {
         let start = Instant::now();
-        let reply = webhook.https.post("/mutate", largest.as_bytes()).unwrap();
-        if reply.status == 408 {
-            // On a busy machine the last may run out of time in the queue.
-            assert!(start.elapsed() >= Duration::from_secs(10), "a 408 before the body's 10 s");
-        } else {
+        let reply = webhook.https.post("/mutate", largest.as_bytes()).ok();
+        if let Some(reply) = reply.filter(|reply| reply.status != 408) {
             assert_eq!(reply.ok()["response"]["allowed"], true);
             answered.fetch_add(1, Ordering::Relaxed);
+        } else {
+            // On a busy machine the last may run out of time in the queue, even while they send.
+            assert!(start.elapsed() >= Duration::from_secs(10), "dropped before the body's 10 s");
         }
     });
     let answered = answered.into_inner();

@@ -89,8 +89,14 @@ impl Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
         let rule = Box::new(|_: &str| Fate::Pass);
-        let state =
-            State { pace: None, rule, requests: Vec::new(), headers: BTreeSet::new(), links: Vec::new(), ended: false };
+        let state = State {
+            pace: None,
+            rule,
+            requests: Vec::new(),
+            headers: BTreeSet::new(),
+            links: Vec::new(),
+            ended: false,
+        };
         let state = Arc::new(Mutex::new(state));
         let token = plane.autofission_token.clone();
         let upstream = Upstream { port: plane.port, ca: plane.authority.pem(), token };

@@ -125,6 +125,11 @@ impl ControlPlane {
         *slot = Some(process);
     }
 
+    /// Of etcd and the API server.
+    pub fn process_ids(&self) -> Vec<u32> {
+        self.api_server.lock().iter().chain([&self.etcd]).map(Process::id).collect()
+    }
+
     /// SIGKILL.
     pub fn kill_api_server(&self) {
         *self.api_server.lock() = None;

@@ -17,7 +17,7 @@ use crate::{
 };
 use test_support::{Autofission, Object, Webhook, eventually, review};
 
-const SHARINGS: [&str; 2] = ["independent", "fair"];
+const SHARINGS: [&str; 3] = ["independent", "fair", "namespace"];
 
 fn start(server: &StandIn, binary: &Path, sharing: &str) -> Webhook {
     let command = Autofission::from_path(binary).kubeconfig(&server.kubeconfig());
@@ -45,7 +45,7 @@ pub fn memory(world: World, binary: &Path, sheet: &mut Sheet) {
 pub fn reviews(world: World, binary: &Path, sheet: &mut Sheet) {
     let server = StandIn::start(world);
     let bodies = bodies(world);
-    for sharing in SHARINGS {
+    for sharing in &SHARINGS[..2] {
         let webhook = start(&server, binary, sharing);
         let passes =
             || webhook.daemon.metrics().count("autofission_pass_duration_seconds_count", &[]);

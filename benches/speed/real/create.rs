@@ -5,46 +5,48 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::Cluster;
+use super::{Cluster, Program};
 use crate::{
     figures::{Sheet, median, milliseconds},
     world::World,
 };
-use test_support::{Autofission, Object, eventually, object};
+use test_support::{Autofission, Object, eventually};
 
 const REVIEW_TIME: &str = "autofission_review_duration_seconds_sum";
 const ROUNDS: usize = 5;
 const CREATES: usize = 60;
 
 pub fn create(cluster: &Cluster, sheet: &mut Sheet) {
-    let plane = &cluster.plane;
     let mut without = Vec::new();
-    let mut with = Vec::new();
-    let mut inside = Vec::new();
+    let mut builds: Vec<_> =
+        cluster.builds().map(|build| (build, Vec::new(), Vec::new())).collect();
     for _ in 0..ROUNDS {
         without.extend(creates(cluster, false));
-
-        let command = cluster.connected(Autofission::from_path(&cluster.ours.path), plane.port);
-        let webhook = command.webhook(plane);
-        eventually("a first pass", || webhook.daemon.state_directory.join("ready").exists());
-        let spent = || webhook.daemon.metrics().value(REVIEW_TIME, &[]).unwrap();
-        let before = spent();
-        with.extend(creates(cluster, true));
-        inside.push((spent() - before) * 1e3 / CREATES as f64);
-
-        drop(webhook);
-        for kind in ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"] {
-            plane.api.delete(&object(kind, "autofission"));
+        for (build, with, inside) in &mut builds {
+            let (times, spent) = reviewed_creates(cluster, build);
+            with.extend(times);
+            inside.push(spent);
         }
-        let probe = World::function("probe", 0);
-        eventually("the webhooks to be gone", || plane.api.dry_run(&probe).is_success());
     }
     let without = median(without);
-    let with = median(with);
-    sheet.put("Without Autofission: median, ms", without);
-    sheet.put("With it: median, ms", with);
-    sheet.put("Added, ms", with - without);
-    sheet.put("Both reviews inside Autofission: mean, ms", median(inside));
+    sheet.put("Without a webhook: median, ms", without);
+    for (Program { name, .. }, with, inside) in builds {
+        sheet.put(format!("{name}: added to the median, ms"), median(with) - without);
+        sheet.put(format!("{name}: inside it, mean of both reviews, ms"), median(inside));
+    }
+}
+
+/// The time of each create, and the mean time inside the program.
+fn reviewed_creates(cluster: &Cluster, build: &Program) -> (Vec<f64>, f64) {
+    let command = cluster.connected(Autofission::from_path(&build.path), cluster.plane.port);
+    let webhook = command.webhook(&cluster.plane);
+    eventually("a first pass", || webhook.daemon.state_directory.join("ready").exists());
+    let spent = || webhook.daemon.metrics().value(REVIEW_TIME, &[]).unwrap();
+    let before = spent();
+    let times = creates(cluster, true);
+    let inside = (spent() - before) * 1e3 / CREATES as f64;
+    cluster.unregister_webhooks();
+    (times, inside)
 }
 
 /// Each has a `MaxScale` that the webhook must lower.

@@ -7,7 +7,7 @@ use crate::{figures::Sheet, usage, world::World};
 use test_support::Autofission;
 
 pub fn idle(binary: &Path, sheet: &mut Sheet) {
-    let cluster = Cluster::start(World::new(10), binary, None);
+    let cluster = Cluster::start(World::new(10), binary, None, None);
     let command = cluster.connected(Autofission::from_path(binary), cluster.plane.port);
     let webhook = command.arg("--leader-elect").webhook(&cluster.plane);
     webhook.daemon.metrics();

@@ -6,6 +6,7 @@ mod idle;
 mod meter;
 mod once;
 mod reaction;
+mod scale;
 mod steady;
 
 use std::{
@@ -16,15 +17,21 @@ use std::{
 
 use serde_json::Value;
 
-pub use self::{create::create, idle::idle, once::once, reaction::reaction, steady::steady};
-use crate::world::{Workload, World};
-use test_support::{Autofission, ControlPlane, Process, eventually, eventually_within};
+pub use self::{
+    create::create, idle::idle, once::once, reaction::reaction, scale::scale, steady::steady,
+};
+use crate::{
+    usage,
+    world::{Workload, World},
+};
+use test_support::{Autofission, ControlPlane, Process, eventually, eventually_within, object};
 
 pub struct Cluster {
     plane: ControlPlane,
     world: World,
     functions: Vec<Value>,
     ours: Program,
+    baseline: Option<Program>,
     peer: Option<Program>,
 }
 
@@ -34,7 +41,12 @@ struct Program {
 }
 
 impl Cluster {
-    pub fn start(world: World, binary: &Path, peer: Option<&Path>) -> Self {
+    pub fn start(
+        world: World,
+        binary: &Path,
+        baseline: Option<&Path>,
+        peer: Option<&Path>,
+    ) -> Self {
         let started = Instant::now();
         let plane = ControlPlane::start();
         let api = &plane.api;
@@ -58,11 +70,31 @@ impl Cluster {
         let program = |name, path: &Path| Program { name, path: path.to_owned() };
         let ours = program("Autofission", binary);
         let peer = peer.map(|path| program("Peer", path));
-        Self { plane, world, functions, ours, peer }
+        let baseline = baseline.map(|path| program("Baseline", path));
+        Self { plane, world, functions, ours, baseline, peer }
+    }
+
+    /// Those of Autofission.
+    fn builds(&self) -> impl Iterator<Item = &Program> {
+        [&self.ours].into_iter().chain(&self.baseline)
     }
 
     fn programs(&self) -> impl Iterator<Item = &Program> {
-        [&self.ours].into_iter().chain(&self.peer)
+        self.builds().chain(&self.peer)
+    }
+
+    /// Of the API server and etcd so far, in seconds.
+    fn server_cpu(&self) -> f64 {
+        self.plane.process_ids().into_iter().map(usage::cpu).sum()
+    }
+
+    fn unregister_webhooks(&self) {
+        let api = &self.plane.api;
+        for kind in ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"] {
+            api.delete(&object(kind, "autofission"));
+        }
+        let probe = World::function("probe", 0);
+        eventually("the webhooks to be gone", || api.dry_run(&probe).is_success());
     }
 
     /// The port is the API server's, or a meter's.

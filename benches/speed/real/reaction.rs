@@ -28,6 +28,9 @@ pub fn reaction(cluster: &Cluster, sheet: &mut Sheet) {
     let ours = samples(cluster, &cluster.ours, &probe, 3, 5);
     sheet.put("Autofission: median, ms", percentile(&ours, 50));
     sheet.put("Autofission: slowest, ms", percentile(&ours, 100));
+    if let Some(baseline) = &cluster.baseline {
+        sheet.put("Baseline: median, ms", median(samples(cluster, baseline, &probe, 3, 5)));
+    }
     if let Some(peer) = &cluster.peer {
         let peer = median(samples(cluster, peer, &probe, 1, 3));
         sheet.put("Peer: median, ms", peer);

@@ -11,6 +11,15 @@ const LISTED: [&str; 6] =
 
 pub fn steady(cluster: &Cluster, length: Duration, sheet: &mut Sheet) {
     sheet.put("Length, s", length.as_secs_f64());
+    let server_load = |work: &mut dyn FnMut()| {
+        let before = cluster.server_cpu();
+        cluster.with_churn(work);
+        (cluster.server_cpu() - before) / length.as_secs_f64() * 100.0
+    };
+    sheet.put(
+        "The API server's CPU with no program, % of a core",
+        server_load(&mut || sleep(length)),
+    );
     for program in cluster.programs() {
         let meter = Meter::before(cluster.plane.port);
         let mut daemon = cluster.daemon(program, meter.port);
@@ -22,15 +31,17 @@ pub fn steady(cluster: &Cluster, length: Duration, sheet: &mut Sheet) {
         };
         let before = counters();
         let mut early = 0.0;
-        let load = cluster.with_churn(|| {
-            usage::load(pid, || {
+        let mut load = 0.0;
+        let server = server_load(&mut || {
+            load = usage::load(pid, || {
                 sleep(length / 5);
                 early = usage::resident(pid);
                 sleep(length * 4 / 5);
-            })
+            });
         });
         assert!(daemon.is_running(), "{name} has ended");
         sheet.put(format!("{name}: CPU, % of a core"), load);
+        sheet.put(format!("{name}: the API server's CPU, % of a core"), server);
         sheet.put(format!("{name}: resident after a fifth of the time, MiB"), early);
         sheet.put(format!("{name}: resident at the end, MiB"), usage::resident(pid));
         let labels = ["list requests", "patches", "traffic with the API server, MB"];

@@ -70,20 +70,23 @@ fn any_spelling_has_the_api_servers_value() {
     let plane = ControlPlane::lease();
     let mut dice = Dice::new(0);
     let spellings: Vec<_> = (0..1000).map(|_| spelling(&mut dice)).collect();
-    let values = spellings.iter().enumerate().map(|(index, text)| (format!("q{index}"), &**text));
-    let values: Value = values.collect();
-
-    let theirs = plane.api.dry_run(&with_capacity(&values)).ok();
-    let ours: Value = serde_json::from_str(&explain_requests(&values).succeeds().stdout).unwrap();
-
     let mut wrong = Vec::new();
-    for (index, text) in spellings.iter().enumerate() {
-        let mut parts = ours["replica"]["parts"].as_array().unwrap().iter();
-        let part = parts.find(|part| part["resource"] == format!("q{index}"));
-        let ours = part.map_or("0", |part| part.text("/request"));
-        let stored = theirs.text(&format!("/status/capacity/q{index}"));
-        if milli(ours) != milli(stored) {
-            wrong.push(format!("{text}: {ours}, not {stored}"));
+    // An Environment may name 32 resources.
+    for batch in spellings.chunks(30) {
+        let values = batch.iter().enumerate().map(|(index, text)| (format!("q{index}"), &**text));
+        let values: Value = values.collect();
+        let theirs = plane.api.dry_run(&with_capacity(&values)).ok();
+        let ours: Value =
+            serde_json::from_str(&explain_requests(&values).succeeds().stdout).unwrap();
+
+        for (index, text) in batch.iter().enumerate() {
+            let mut parts = ours["replica"]["parts"].as_array().unwrap().iter();
+            let part = parts.find(|part| part["resource"] == format!("q{index}"));
+            let ours = part.map_or("0", |part| part.text("/request"));
+            let stored = theirs.text(&format!("/status/capacity/q{index}"));
+            if milli(ours) != milli(stored) {
+                wrong.push(format!("{text}: {ours}, not {stored}"));
+            }
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");

@@ -55,7 +55,9 @@ fn from_protobuf_watch(api: &Client, kind: Kind) -> Records {
     let mut records = Records::new();
     let mut rest = &stream[..];
     while let Some((frame, length)) = envelope::first_frame(rest) {
-        let Some(WatchEvent::Changed(record)) = WatchEvent::read_protobuf(kind, frame) else { panic!() };
+        let Some(WatchEvent::Changed(record)) = WatchEvent::read_protobuf(kind, frame) else {
+            panic!()
+        };
         assert_ne!(Metadata::of_protobuf(envelope::event(frame).unwrap().1).resource_version, "");
         insert(&mut records, &record);
         rest = &rest[length..];

@@ -33,7 +33,10 @@ fn selector(rng: &mut Rng) -> Value {
         json!({"key": "tier", "operator": "NotIn", "values": ["a", ""]}),
         json!({"key": "app", "operator": "Exists"}),
     ];
-    some_of(rng, json!({"matchLabels": {"app": "web", "empty": ""}, "matchExpressions": expressions}))
+    some_of(
+        rng,
+        json!({"matchLabels": {"app": "web", "empty": ""}, "matchExpressions": expressions}),
+    )
 }
 
 fn affinity(rng: &mut Rng) -> Value {
@@ -48,7 +51,8 @@ fn affinity(rng: &mut Rng) -> Value {
             "matchLabelKeys": ["version"],
             "mismatchLabelKeys": ["team"],
         });
-        let term = some_of(rng, optional).with(json!({"topologyKey": "zone", "labelSelector": selector(rng)}));
+        let term = some_of(rng, optional)
+            .with(json!({"topologyKey": "zone", "labelSelector": selector(rng)}));
         some_of(rng, json!({REQUIRED: [term], PREFERRED: [{"weight": 7, "podAffinityTerm": term}]}))
     };
     let all = json!({
@@ -69,7 +73,8 @@ fn volumes(rng: &mut Rng) -> Value {
         "volumeAttributesClassName": "gold",
         "selector": selector(rng),
     });
-    let required = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "3Gi"}}});
+    let required =
+        json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "3Gi"}}});
     let claim = json!({
         "metadata": some_of(rng, json!({"annotations": {"volume.beta.kubernetes.io/storage-class": "old"}})),
         "spec": some_of(rng, optional).with(required),
@@ -91,9 +96,13 @@ fn volumes(rng: &mut Rng) -> Value {
 }
 
 fn template_spec(rng: &mut Rng) -> Value {
-    let port = json!({"containerPort": 80, "hostPort": 80}).with(some_of(rng, json!({"protocol": "UDP", "hostIP": "127.0.0.1"})));
-    let app = container("app", "1", "1Gi").with(json!({"resources": null})).with(json!({"resources": resources(rng), "ports": [port]}));
-    let sidecar = container("proxy", "10m", "1Mi").with(some_of(rng, json!({"restartPolicy": "Always"})));
+    let port = json!({"containerPort": 80, "hostPort": 80})
+        .with(some_of(rng, json!({"protocol": "UDP", "hostIP": "127.0.0.1"})));
+    let app = container("app", "1", "1Gi")
+        .with(json!({"resources": null}))
+        .with(json!({"resources": resources(rng), "ports": [port]}));
+    let sidecar =
+        container("proxy", "10m", "1Mi").with(some_of(rng, json!({"restartPolicy": "Always"})));
     let optional_spread = json!({"minDomains": 2, "nodeAffinityPolicy": "Ignore", "nodeTaintsPolicy": "Honor", "matchLabelKeys": ["version"]});
     let spread = json!({"maxSkew": 3, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule", "labelSelector": selector(rng)});
     let optional = json!({
@@ -143,7 +152,8 @@ fn metadata(rng: &mut Rng) -> Value {
 
 fn pod(rng: &mut Rng, name: &str) -> Value {
     let mut spec = template_spec(rng).with(some_of(rng, json!({"activeDeadlineSeconds": 60})));
-    let held = json!({"name": "app", "resources": resources(rng), "allocatedResources": {"cpu": "1500m"}});
+    let held =
+        json!({"name": "app", "resources": resources(rng), "allocatedResources": {"cpu": "1500m"}});
     let conditions = json!([
         {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"},
         {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"},
@@ -188,7 +198,8 @@ fn workloads(rng: &mut Rng, name: &str) -> [Value; 3] {
         {"type": "Progressing", "status": "True", "message": "ReplicaSet \"web-1\" is progressing."},
     ]);
     let status = json!({"observedGeneration": rng.u32(..2), "replicas": 3, "updatedReplicas": rng.u32(..4), "conditions": some_of(rng, conditions)});
-    let deployment = deployment(name, &template).with(json!({"spec": {"replicas": rng.u32(..4)}, "status": status}));
+    let deployment = deployment(name, &template)
+        .with(json!({"spec": {"replicas": rng.u32(..4)}, "status": status}));
     let daemon_set = object("DaemonSet", name).with(json!({
         "spec": {"selector": deployment["spec"]["selector"], "template": template},
         "status": {"observedGeneration": rng.u32(..2), "currentNumberScheduled": 1, "updatedNumberScheduled": rng.u32(..2)},

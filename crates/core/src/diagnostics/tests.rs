@@ -210,7 +210,7 @@ fn only_under_static_tenancy_do_the_executors_variables_name_every_namespace() {
 fn a_missing_hpa_is_a_failure_once_a_replica_runs() {
     let severity = |scene: &Scene| {
         let evaluator = scene.evaluator();
-        let finding = workload::missing_hpa(&evaluator.reports()[0], &evaluator.plans);
+        let finding = hpa::missing(&evaluator.reports()[0], &evaluator.plans);
         finding.map(|finding| finding.severity)
     };
     let deployed = scene([live_deployment()]);

@@ -138,14 +138,25 @@ impl Kind {
 
     pub fn decode_protobuf(self, message: &[u8]) -> Result<Object, DecodeError> {
         let object = match (self, self.schema()) {
-            (Self::Pod, Some(schema)) => protobuf::decode(message, schema).map(Arc::new).map(Object::Pod),
-            (Self::Node, Some(schema)) => protobuf::decode(message, schema).map(Arc::new).map(Object::Node),
-            (Self::Deployment, Some(schema)) => protobuf::decode(message, schema).map(Arc::new).map(Object::Deployment),
-            (Self::DaemonSet, Some(schema)) => protobuf::decode(message, schema).map(Arc::new).map(Object::DaemonSet),
-            (Self::Hpa, Some(schema)) => protobuf::decode(message, schema).map(Arc::new).map(Object::Hpa),
+            (Self::Pod, Some(schema)) => {
+                protobuf::decode(message, schema).map(Arc::new).map(Object::Pod)
+            }
+            (Self::Node, Some(schema)) => {
+                protobuf::decode(message, schema).map(Arc::new).map(Object::Node)
+            }
+            (Self::Deployment, Some(schema)) => {
+                protobuf::decode(message, schema).map(Arc::new).map(Object::Deployment)
+            }
+            (Self::DaemonSet, Some(schema)) => {
+                protobuf::decode(message, schema).map(Arc::new).map(Object::DaemonSet)
+            }
+            (Self::Hpa, Some(schema)) => {
+                protobuf::decode(message, schema).map(Arc::new).map(Object::Hpa)
+            }
             _ => Err(Malformed),
         };
-        object.map_err(|error| DecodeError { path: "its protobuf".into(), cause: error.to_string() })
+        object
+            .map_err(|error| DecodeError { path: "its protobuf".into(), cause: error.to_string() })
     }
 
     /// It bears only on Pods that have volumes or devices.

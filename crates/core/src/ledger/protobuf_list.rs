@@ -52,7 +52,11 @@ impl ProtobufList {
         bytes.len() - rest.0.len()
     }
 
-    fn step(&mut self, rest: &mut Fields, take: &mut impl FnMut(Item)) -> Result<Position, Malformed> {
+    fn step(
+        &mut self,
+        rest: &mut Fields,
+        take: &mut impl FnMut(Item),
+    ) -> Result<Position, Malformed> {
         match self.position {
             Position::Start => {
                 rest.0 = rest.0.strip_prefix(MAGIC).ok_or(Malformed)?;

@@ -147,7 +147,12 @@ struct Repeated<'a, 'r> {
 }
 
 impl<'a, 'r> Repeated<'a, 'r> {
-    fn new(item_type: &'static Type, first: Value<'a>, number: u32, rest: &'r mut Fields<'a>) -> Self {
+    fn new(
+        item_type: &'static Type,
+        first: Value<'a>,
+        number: u32,
+        rest: &'r mut Fields<'a>,
+    ) -> Self {
         Self { item_type, ahead: Some(first), number, rest }
     }
 

@@ -10,7 +10,8 @@ thread_local!(static UNKNOWN: RefCell<BTreeSet<&'static str>> = RefCell::default
 /// Is told of the fields that each struct reads.
 pub(super) fn note_fields(r#type: &Type, read: &[&'static str]) {
     let Type::Message(schema) = r#type else { return };
-    UNKNOWN.with_borrow_mut(|unknown| unknown.extend(read.iter().filter(|name| !has(schema, name))));
+    UNKNOWN
+        .with_borrow_mut(|unknown| unknown.extend(read.iter().filter(|name| !has(schema, name))));
 }
 
 fn has(schema: &[Field], name: &str) -> bool {
@@ -28,7 +29,16 @@ fn every_field_that_a_record_reads_is_in_its_schema() {
         }
     }
     // One struct serves all disks, a claim's template has no status, and quotas share `Requirement`.
-    let of_other_messages =
-        ["diskURI", "image", "iqn", "monitors", "pdName", "pool", "scopeName", "status", "volumeID"];
+    let of_other_messages = [
+        "diskURI",
+        "image",
+        "iqn",
+        "monitors",
+        "pdName",
+        "pool",
+        "scopeName",
+        "status",
+        "volumeID",
+    ];
     assert_eq!(UNKNOWN.take(), BTreeSet::from(of_other_messages));
 }

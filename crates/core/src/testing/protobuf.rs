@@ -23,9 +23,13 @@ fn any_value(number: u32, r#type: &Type) -> Vec<u8> {
         }
         Type::Time => bytes_field(number, &any_value(1, &Type::Int)),
         Type::Quantity => bytes_field(number, &bytes_field(1, b"500m")),
-        Type::Message(_) | Type::Inline(_) => bytes_field(number, &message_with_every_field(r#type)),
+        Type::Message(_) | Type::Inline(_) => {
+            bytes_field(number, &message_with_every_field(r#type))
+        }
         Type::List(item) => any_value(number, item),
-        Type::Map(value) => bytes_field(number, &[any_value(1, &Type::Text), any_value(2, value)].concat()),
+        Type::Map(value) => {
+            bytes_field(number, &[any_value(1, &Type::Text), any_value(2, value)].concat())
+        }
     }
 }
 
@@ -38,7 +42,8 @@ pub fn bytes_field(number: u32, bytes: &[u8]) -> Vec<u8> {
 }
 
 pub fn wrapped(message: &[u8]) -> Vec<u8> {
-    [MAGIC, &bytes_field(1, b"\x0a\x02v1"), &bytes_field(RAW, message), &bytes_field(3, b"")].concat()
+    [MAGIC, &bytes_field(1, b"\x0a\x02v1"), &bytes_field(RAW, message), &bytes_field(3, b"")]
+        .concat()
 }
 
 /// At resource version 7.

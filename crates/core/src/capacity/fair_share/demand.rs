@@ -12,15 +12,17 @@ pub fn demand(state: &ClusterState, plan: &Plan, replica: &PodInfo) -> Option<u3
     if state.history.has_suspended(&ClaimId::FairShare(function.key.clone())) {
         return Some(running());
     }
-    let Some(deployment) = &plan.deployment else {
-        return Some(if will_be_deployed(state, plan) { function.min_scale } else { running() });
+    let desired = match &plan.deployment {
+        None if !will_be_deployed(state, plan) => return Some(running()),
+        None => function.min_scale,
+        Some(deployment) if !can_grow(state, plan, deployment, replica) => {
+            return Some(running().min(deployment.replicas));
+        }
+        Some(deployment) => deployment.replicas,
     };
-    if !can_grow(state, plan, deployment, replica) {
-        return Some(running().min(deployment.replicas));
-    }
     let ceiling = plan.stored_ceiling(&state.cluster.snapshot);
-    let is_busy = ceiling.is_some_and(|ceiling| deployment.replicas >= ceiling);
-    if is_busy { None } else { Some(deployment.replicas) }
+    let is_busy = ceiling.is_some_and(|ceiling| desired >= ceiling);
+    if is_busy { None } else { Some(desired) }
 }
 
 /// As far as that is certain.

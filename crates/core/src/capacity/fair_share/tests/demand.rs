@@ -48,8 +48,8 @@ fn one_that_fission_will_not_deploy() {
 }
 
 #[test]
-fn one_without_a_deployment_is_not_busy() {
-    let small = function("b").strategy(json!({"MinScale": 2, "MaxScale": 2}));
+fn one_that_is_about_to_be_deployed_wants_its_min_scale() {
+    let small = function("b").strategy(json!({"MinScale": 2, "MaxScale": 9}));
     assert_ceiling_beside(&[small], 18);
 }
 
