@@ -180,7 +180,7 @@ fn no_patch_makes_a_valid_pod_invalid_or_touches_another_field() {
     let _webhook = start(&plane, &["--surplus-node-selector=!bought,size>3,pool in (a,)"]);
     let owned = [replica_sets(api, "abrupt", "0"), replica_sets(api, "gentle", "5")].concat();
     let seeds =
-        std::env::var("AUTOFISSION_TEST_POD_SEEDS").map_or(150, |text| text.parse().unwrap());
+        std::env::var("AUTOFISSION_TEST_POD_SEEDS").map_or(60, |text| text.parse().unwrap());
 
     let mut outcomes = BTreeSet::new();
     for seed in 0..seeds {

@@ -44,17 +44,17 @@ impl Authority {
     /// A client's pair as `openssl x509 -req` made them before OpenSSL 3.2. rcgen writes only version 3.
     pub fn issue_version_1_for_admin(&self) -> Pair {
         const VERSION_3: [u8; 5] = [0xa0, 3, 2, 1, 2];
-        const ECDSA_WITH_SHA_256: [u8; 12] =
-            [0x30, 10, 6, 8, 0x2a, 0x86, 0x48, 0xce, 0x3d, 4, 3, 2];
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::OrganizationName, "system:masters");
         let key = KeyPair::generate().unwrap();
         let certificate = params.signed_by(&key, &self.0).unwrap();
 
-        let fields = der_contents(der_contents(certificate.der()));
+        let (parts, _) = split_der(certificate.der());
+        let (fields, after_fields) = split_der(parts);
+        let algorithm = der(0x30, split_der(after_fields).0);
         let signed = der(0x30, fields.strip_prefix(&VERSION_3).unwrap());
         let signature = der(3, &[vec![0], self.0.key().sign(&signed).unwrap()].concat());
-        let whole = der(0x30, &[&signed[..], &ECDSA_WITH_SHA_256, &signature].concat());
+        let whole = der(0x30, &[signed, algorithm, signature].concat());
         let text = BASE64_STANDARD.encode(whole);
         let certificate =
             format!("-----BEGIN CERTIFICATE-----\n{text}\n-----END CERTIFICATE-----\n");
@@ -71,16 +71,11 @@ fn der(tag: u8, contents: &[u8]) -> Vec<u8> {
     [&head, contents].concat()
 }
 
-/// Of the first value, which must be over 127 bytes long.
-fn der_contents(der: &[u8]) -> &[u8] {
-    let (length, rest) = der[2..].split_at(usize::from(der[1] - 0x80));
-    &rest[..length.iter().fold(0, |sum, byte| sum << 8 | usize::from(*byte))]
-}
-
-impl Pair {
-    /// Writes `tls.crt`, then `tls.key`.
-    pub fn write(&self, directory: &Path) {
-        std::fs::write(directory.join("tls.crt"), &self.certificate).unwrap();
-        std::fs::write(directory.join("tls.key"), &self.key).unwrap();
-    }
+/// The contents of the first value, and what follows it.
+fn split_der(der: &[u8]) -> (&[u8], &[u8]) {
+    let (length, rest) = match der[1] {
+        ..0x80 => der[1..].split_at(1),
+        long => der[2..].split_at(usize::from(long - 0x80)),
+    };
+    rest.split_at(length.iter().fold(0, |sum, byte| sum << 8 | usize::from(*byte)))
 }

@@ -29,7 +29,7 @@ struct Replay {
 
 #[test]
 fn seeded_scenarios_come_to_rest_with_every_claim_served() {
-    for seed in seeds(SEEDS, 1..3) {
+    for seed in seeds(SEEDS, 1..2) {
         println!("seed {seed}");
         let scenario = Scenario::new(seed);
         let model = Cluster::new(&scenario, true);

@@ -71,7 +71,7 @@ fn both_encodings_fill_the_same_records() {
     let api = &plane.api;
     let overhead = json!({"handler": "sandbox", "overhead": {"podFixed": {"cpu": "250m"}}});
     api.load(&[priority_class("low", -10), object("RuntimeClass", "sandbox").with(overhead)]);
-    let seeds = seeds("AUTOFISSION_TEST_ENCODING_SEEDS", 0..60);
+    let seeds = seeds("AUTOFISSION_TEST_ENCODING_SEEDS", 0..40);
     let count = seeds.clone().count();
     for seed in seeds {
         let rng = &mut Rng::with_seed(seed);

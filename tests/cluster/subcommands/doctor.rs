@@ -187,7 +187,8 @@ fn what_fission_silently_ignores_is_found() {
     }
     let mut left = complaints(plane.autofission());
     left.retain(|complaint| complaint.contains(" function: "));
-    assert_eq!(left.len(), 1, "{left:#?}");
+    assert_eq!(left.len(), 2, "{left:#?}");
+    assert_finds(&left, &["default/wedged", "--minscale 1"]);
     assert_finds(&left, &["does not watch namespace shop", "additionalFissionNamespaces={shop}"]);
 }
 

@@ -25,7 +25,7 @@ fn kubectl_runs_it_and_its_help_and_remedies_say_so() {
     assert_mentions(&help, &["Usage: kubectl autofission ", "  kubectl autofission --once"]);
     let help = kubectl(&["check", "--help"]).succeeds().stdout;
     assert_mentions(&help, &["Usage: kubectl autofission check", "| kubectl autofission check"]);
-    let report = kubectl(&["doctor"]).exits(1).stdout;
+    let report = kubectl(&["doctor"]).succeeds().stdout;
     assert_mentions(
         &report,
         &["$ kubectl autofission explain default/large", "$ helm install autofission "],
