@@ -79,3 +79,11 @@ fn split_der(der: &[u8]) -> (&[u8], &[u8]) {
     };
     rest.split_at(length.iter().fold(0, |sum, byte| sum << 8 | usize::from(*byte)))
 }
+
+impl Pair {
+    /// Writes `tls.crt`, then `tls.key`.
+    pub fn write(&self, directory: &Path) {
+        std::fs::write(directory.join("tls.crt"), &self.certificate).unwrap();
+        std::fs::write(directory.join("tls.key"), &self.key).unwrap();
+    }
+}
