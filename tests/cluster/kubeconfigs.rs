@@ -166,7 +166,7 @@ fn each_kind_of_credential_works() {
         home.works();
         let runs = fs::read_to_string(home.directory.join("runs")).unwrap();
         let runs: Vec<Value> =
-            runs.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+            serde_json::Deserializer::from_str(&runs).into_iter().map(Result::unwrap).collect();
         let [by_kubectl, ours] = runs.as_slice() else { panic!("{runs:?}") };
         for field in
             ["/apiVersion", "/spec/interactive", "/spec/cluster/certificate-authority-data"]

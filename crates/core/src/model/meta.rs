@@ -42,6 +42,8 @@ pub struct Meta {
     pub generation: i64,
     pub creation_timestamp: Option<jiff::Timestamp>,
     pub deletion_timestamp: Option<IgnoredAny>,
+    /// A manifest may have a number here.
+    resource_version: serde_json::Value,
     owner_references: Vec<OwnerReference>,
     annotations: Annotations,
 }
@@ -90,6 +92,13 @@ pub struct WorkloadRef {
 }
 
 impl Meta {
+    /// The low half of `resourceVersion`, which is enough to order writes that are close in time.
+    #[expect(clippy::cast_possible_truncation, reason = "the low half")]
+    pub fn revision(&self) -> u32 {
+        let whole = self.resource_version.as_str().and_then(|text| text.parse::<u64>().ok());
+        whole.unwrap_or(0) as u32
+    }
+
     /// A handwritten dump may not say which owner is the controller.
     pub fn workload(&self) -> Option<WorkloadRef> {
         let owner = self.owner_references.iter().max_by_key(|owner| owner.controller)?;

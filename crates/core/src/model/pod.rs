@@ -22,7 +22,10 @@ pub struct Pod {
     pub node: Option<Name>,
     pub nominated: Option<Name>,
     /// Seconds since the epoch.
-    pub created: i64,
+    pub created: u32,
+    /// Orders the Pods of one second that the scheduler has not tried yet. It is 0 for the others,
+    /// or each update of a status would change the ledger.
+    pub arrival: u32,
     pub terminating: bool,
     /// Whether its controller would replace it on another node.
     pub movable: bool,
@@ -240,6 +243,7 @@ fn raise_to_held(
 impl From<Wire> for Pod {
     fn from(Wire { metadata, mut spec, status }: Wire) -> Self {
         let key = metadata.key();
+        let revision = metadata.revision();
         let movable = metadata.is_movable();
         // Taken out of the spec, so that siblings on different nodes share a `PodInfo`.
         let node = std::mem::take(&mut spec.node_name).non_empty().cloned();
@@ -282,11 +286,14 @@ impl From<Wire> for Pod {
         }
         let nominated =
             if node.is_none() { status.nominated_node_name.non_empty().cloned() } else { None };
+        let is_untried = node.is_none() && queue == SchedulingState::Open;
+        let created = metadata.creation_timestamp.map_or(0, jiff::Timestamp::as_second);
         Self {
             key,
             nominated,
             node,
-            created: metadata.creation_timestamp.map_or(0, jiff::Timestamp::as_second),
+            created: created.try_into().unwrap_or(0),
+            arrival: if is_untried { revision } else { 0 },
             terminating: metadata.deletion_timestamp.is_some(),
             movable,
             queue,
@@ -306,6 +313,7 @@ impl Pod {
             node: None,
             nominated: None,
             created: 0,
+            arrival: 0,
             terminating: false,
             movable: true,
             queue: SchedulingState::Open,

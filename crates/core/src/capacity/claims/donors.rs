@@ -55,7 +55,7 @@ pub struct Candidate<'a> {
     /// Its position in `sizes`.
     pub size: usize,
     /// The Pod's, kept here because ranks are compared often.
-    created: i64,
+    created: u32,
     /// It gives way to Pods of a higher priority than this.
     priority: i32,
     /// Then it also gives way to Fission's other Pods, which have the same class.
@@ -77,7 +77,7 @@ pub struct Rank {
     /// 0 unless namespaces share.
     namespace_share: u128,
     share: u128,
-    created: i64,
+    created: u32,
 }
 
 /// A candidate is known everywhere by its position in `candidates`.

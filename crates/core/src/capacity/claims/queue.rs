@@ -143,7 +143,7 @@ fn refused_deployment(
     let sibling = Sibling::best(Some(deployment), own.iter().map(|pod| &****pod));
     let info = replica.admitted(sibling, cluster.namespace(namespace));
     let mut pod = Pod::to_be_created(deployment.key.clone(), deployment.owner.clone(), info);
-    pod.created = deployment.refused_since;
+    pod.created = deployment.refused_since.try_into().unwrap_or(0);
 
     let mut wanted = deployment.replicas;
     let mut surges = deployment.rolling_out;

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// In seconds. A scheduler that runs has bound a Pod or turned it down by then.
-const PATIENCE: i64 = 60;
+const PATIENCE: u32 = 60;
 
 pub struct OtherSchedulers<'a> {
     snapshot: &'a Snapshot,
@@ -19,7 +19,7 @@ pub struct OtherSchedulers<'a> {
 struct Evidence<'a> {
     with_bound_pods: HashSet<&'a Name>,
     /// When the newest Pod was created. It stands in for a clock, which a dump does not have.
-    now: i64,
+    now: u32,
 }
 
 impl<'a> OtherSchedulers<'a> {
@@ -35,7 +35,7 @@ impl<'a> OtherSchedulers<'a> {
         }
         let evidence = self.evidence.get_or_init(|| self.gather());
         // A Pod from a manifest has no age.
-        let is_overdue = pod.created > 0 && evidence.now - pod.created > PATIENCE;
+        let is_overdue = pod.created > 0 && evidence.now.saturating_sub(pod.created) > PATIENCE;
         is_overdue || !evidence.with_bound_pods.contains(scheduler)
     }
 

@@ -56,8 +56,7 @@ pub fn simulate<'a>(
             queue.push(pod);
         }
     }
-    // Ages are whole seconds. Within one, the stable sort keeps a workload's Pods together by name.
-    queue.sort_by_key(|pod| (Reverse(pod.info.priority), pod.created));
+    queue.sort_by_key(|pod| (Reverse(pod.info.priority), pod.created, pod.arrival));
 
     let mut feasible = FeasibleNodes::default();
     let context = Context::new(cluster, &start);
