@@ -148,7 +148,7 @@ impl Applier<'_> {
         let mut pod = Pod::to_be_created(workload.key.clone(), owner(&template.labels), info);
         pod.preempts = replica.spec.preemption_policy != "Never";
         // It joins the queue behind the Pods that wait already.
-        pod.created = jiff::Timestamp::now().as_second();
+        pod.created = jiff::Timestamp::now().as_second().try_into().unwrap_or(0);
         if let Some(node) = template.spec.node_name.non_empty() {
             return pods::bound(&pod, node);
         }

@@ -121,3 +121,16 @@ fn on_many_nodes_the_samples_reach_them_all() {
     let scene = Scene::of(nodes).and(pods);
     assert_eq!((scene.capacity(), scene.evaluator().stranded()), (0, 0));
 }
+
+#[test]
+fn pods_of_one_second_are_tried_in_the_order_of_their_arrival() {
+    let at = |version: u64| json!({"metadata": {"resourceVersion": version.to_string()}});
+    let capacity_if_worker_is_at = |version| {
+        let web = (0..20).map(|index| pod(&format!("web-{index}"), "100m").with(at(100 + index)));
+        let worker = pod("worker", "3500m").with(at(version));
+        let nodes = [node("a", "4"), node("b", "1")];
+        Scene::of(nodes).and(web).and([worker]).sizing().capacity
+    };
+    assert_eq!(capacity_if_worker_is_at(99), 0);
+    assert_eq!(capacity_if_worker_is_at(120), 2);
+}
