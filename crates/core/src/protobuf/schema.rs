@@ -37,6 +37,7 @@ const OWNER_REFERENCE: Type = Message(&[
 const METADATA: Type = Message(&[
     field(1, "name", Text),
     field(3, "namespace", Text),
+    field(6, "resourceVersion", Text),
     field(7, "generation", Int),
     field(8, "creationTimestamp", Time),
     field(9, "deletionTimestamp", Time),
