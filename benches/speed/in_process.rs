@@ -82,7 +82,7 @@ pub fn serve_as_child() -> bool {
         ("decoding an event, µs", decoding),
         ("applying an event, µs", applying),
         ("a pass, ms", pass(&ledger, Sharing::Independent)),
-        ("a pass with fair sharing, ms", pass(&ledger, Sharing::Fair)),
+        ("a first pass with fair sharing, ms", pass(&ledger, Sharing::Fair)),
     ];
     // Events cost the same in every kind of cluster.
     let plain = !world.waiting && !world.anti_affinity;
@@ -137,7 +137,9 @@ fn event(world: World, ledger: &mut Ledger) -> [f64; 3] {
 /// The snapshot, every plan and every verdict, with nothing kept from an earlier pass.
 fn pass(ledger: &Ledger, sharing: Sharing) -> f64 {
     let settings = Arc::new(Settings { sharing, ..Settings::default() });
-    median((0..PASSES).map(|_| {
+    // A first pass with fair sharing makes every fill, and takes seconds on the largest cluster.
+    let passes = if sharing == Sharing::Independent { PASSES } else { 1 };
+    median((0..passes).map(|_| {
         let started = Instant::now();
         let reports = black_box(Evaluator::new(ledger.snapshot(None), &settings, None).reports());
         let took = milliseconds(started.elapsed());

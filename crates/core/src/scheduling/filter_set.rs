@@ -141,6 +141,11 @@ impl PodFilters {
         self.iter().all(|filter| matches!(filter.locality(), Locality::Node { .. }))
     }
 
+    /// `None` unless the rules are local and all allow caching.
+    pub fn local_signatures(&self) -> Option<Vec<Signature>> {
+        if self.are_local() { self.iter().map(Filter::signature).collect() } else { None }
+    }
+
     /// How some Pods, each with its filters, bear on each other.
     pub fn dependencies(cluster: &ClusterIndex, pods: &[(&PodInfo, &Self)]) -> Vec<Dependency> {
         let infos: Vec<_> = pods.iter().map(|(info, _)| *info).collect();

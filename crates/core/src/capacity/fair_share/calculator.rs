@@ -152,7 +152,7 @@ impl FairShare {
     }
 
     pub(super) fn representative(&self, position: usize) -> usize {
-        let find = || like::representatives(&self.participants, &self.common.counts);
+        let find = || like::representatives(&self.participants, &self.common);
         self.representatives.get_or_init(find)[position]
     }
 

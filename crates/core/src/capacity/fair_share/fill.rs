@@ -7,12 +7,12 @@ use fixedbitset::FixedBitSet;
 use super::{
     node_cursor::NodeCursor,
     participant::Participant,
-    participants::Participants,
+    participants::{Link, Participants},
     turns::{Turn, Turns},
 };
 use crate::{
     capacity::state::ClusterState,
-    model::Pod,
+    model::{HashMap, Pod},
     scheduling::{
         FreeResources, MAX_PLACED_REPLICAS,
         filter::{Context, Effect, NodeInfo},
@@ -26,6 +26,9 @@ pub struct Fill {
     pub counts: Vec<u32>,
     /// How many times a node was asked.
     pub steps: usize,
+    /// By participant with [`Link::OwnOnNode`], in the fill without a greedy one: the nodes of its
+    /// replicas that still had room at the turn after its last.
+    pub open_nodes: HashMap<usize, Vec<usize>>,
     ranking: OnceLock<Vec<usize>>,
 }
 
@@ -45,6 +48,11 @@ impl Fill {
             && let Some(position) = turns.current()
         {
             let participant = &participants.all[position];
+            if placer.counts[position] >= placer.most(position) {
+                placer.record_open_nodes(position);
+                turns.finish(participant, 0, None);
+                continue;
+            }
             if turns.has_one_left() && placer.can_count_the_rest(position) {
                 placer.counts[position] +=
                     placer.count_the_rest(position).min(saturating_count(left));
@@ -57,11 +65,15 @@ impl Fill {
                 turns.finish(participant, 0, None);
             }
         }
-        Self { steps: placer.steps, ..Self::of_counts(placer.counts) }
+        Self {
+            steps: placer.steps,
+            open_nodes: placer.open_nodes,
+            ..Self::of_counts(placer.counts)
+        }
     }
 
     pub fn of_counts(counts: Vec<u32>) -> Self {
-        Self { counts, steps: 0, ranking: OnceLock::new() }
+        Self { counts, steps: 0, open_nodes: HashMap::default(), ranking: OnceLock::new() }
     }
 
     /// The participants that have replicas, largest dominant share first.
@@ -96,6 +108,9 @@ struct Placer<'a> {
     /// The number of the last replica that it was told of, so that it is told of none twice.
     last_announced: Vec<usize>,
     announcements: usize,
+    /// By participant, for those whose open nodes are to be recorded.
+    used_nodes: Vec<Option<Vec<usize>>>,
+    open_nodes: HashMap<usize, Vec<usize>>,
     steps: usize,
 }
 
@@ -109,6 +124,12 @@ impl<'a> Placer<'a> {
             }
         }
         let no_nodes = FixedBitSet::with_capacity(context.cluster.node_count());
+        let used_nodes = all.iter().zip(&participants.links).map(|(participant, link)| {
+            let is_recorded = greedy.is_none()
+                && participant.demand.is_some()
+                && matches!(link, Link::OwnOnNode(_));
+            is_recorded.then(Vec::new)
+        });
         let mut placer = Self {
             context,
             participants,
@@ -122,6 +143,8 @@ impl<'a> Placer<'a> {
             dependents,
             last_announced: vec![0; all.len()],
             announcements: 0,
+            used_nodes: used_nodes.collect(),
+            open_nodes: HashMap::default(),
             steps: 0,
         };
         for (position, participant) in all.iter().enumerate() {
@@ -147,10 +170,10 @@ impl<'a> Placer<'a> {
         }
     }
 
-    /// `None` if the participant has that many.
+    /// `None` if the participant has that many, and needs no turn to record its open nodes.
     fn turn(&self, position: usize) -> Option<Turn> {
         let count = self.counts[position];
-        if count >= self.most(position) {
+        if count >= self.most(position) && self.used_nodes[position].is_none() {
             return None;
         }
         Some(Turn::new(&self.participants.all[position], position, count))
@@ -169,7 +192,20 @@ impl<'a> Placer<'a> {
         self.charge_quotas(participant, replicas);
         self.counts[position] += 1;
         self.announce(position, node_index);
+        if let Some(nodes) = &mut self.used_nodes[position] {
+            nodes.push(node_index);
+        }
         true
+    }
+
+    fn record_open_nodes(&mut self, position: usize) {
+        let resource_filters = &self.participants.all[position].resource_filters;
+        let mut nodes = self.used_nodes[position].take().unwrap_or_default();
+        nodes.retain(|node_index| {
+            let node = NodeInfo::new(self.context.cluster, &self.free, *node_index);
+            resource_filters.accept(&self.context, &node)
+        });
+        self.open_nodes.insert(position, nodes);
     }
 
     /// Whether its further replicas all cost the same, and bear on each other by resources alone.

@@ -21,9 +21,18 @@ use crate::{
     model::{HashMap, Key, Name, Pod, PodInfo},
     scheduling::{
         Fit, FitCache, FitRequest, Simulation, filter::Dependency, filter_set::PodFilters,
-        replicas_on_nodes, saturating_count,
+        replicas_on_nodes, saturating_count, signature::Signature,
     },
 };
+
+/// Whose replicas a participant's bear on, or the other way round, beyond taking resources.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Link {
+    None,
+    /// Only its own on the same node, by the rules with these signatures.
+    OwnOnNode(Vec<Signature>),
+    Other,
+}
 
 pub struct Participants {
     /// Sorted by key, which breaks ties.
@@ -37,6 +46,8 @@ pub struct Participants {
     pub budgets: Vec<i128>,
     /// How their replicas bear on each other, beyond taking resources.
     pub dependencies: Vec<Dependency>,
+    /// By participant.
+    pub links: Vec<Link>,
     /// By participant. Those of one shape use the same nodes, and need the same resources of them.
     pub shape_of: Vec<usize>,
     pub shape_count: usize,
@@ -72,6 +83,7 @@ impl Participants {
             shape_count: 0,
             budgets: Vec::new(),
             dependencies: Vec::new(),
+            links: Vec::new(),
             cursor_of: Vec::new(),
             node_orders: Vec::new(),
             cache: FitCache::default(),
@@ -234,10 +246,30 @@ impl Participants {
         self.tally_count = tallies.len();
     }
 
+    fn find_links(&self) -> Vec<Link> {
+        let mut links = vec![Link::None; self.all.len()];
+        for Dependency { of, on } in &self.dependencies {
+            if let [only] = of[..]
+                && on[..] == [only]
+            {
+                if links[only] == Link::None {
+                    let signatures = self.all[only].pod_filters.local_signatures();
+                    links[only] = signatures.map_or(Link::Other, Link::OwnOnNode);
+                }
+                continue;
+            }
+            for position in of.iter().chain(on) {
+                links[*position] = Link::Other;
+            }
+        }
+        links
+    }
+
     /// Finds who depends on whom, and who can share a cursor.
     fn link(&mut self, state: &ClusterState, contention: &[u32]) {
         let pods: Vec<_> = self.all.iter().map(|each| (&each.replica, &each.pod_filters)).collect();
         self.dependencies = PodFilters::dependencies(&state.cluster, &pods);
+        self.links = self.find_links();
         let mut is_dependent = FixedBitSet::with_capacity(self.all.len());
         is_dependent.extend(self.dependencies.iter().flat_map(|each| each.of.iter().copied()));
 

@@ -8,7 +8,10 @@ use super::{
     seeds,
     world::{Packing, World, scene},
 };
-use crate::capacity::{Sharing, fair_share::FairShare};
+use crate::capacity::{
+    Sharing,
+    fair_share::{FairShare, fill::Fill},
+};
 
 const WHOLE: u128 = 1 << 60;
 
@@ -169,6 +172,35 @@ fn every_ceiling_is_that_of_the_plain_fill() {
         }
     }
     assert!(in_common >= 50, "only {in_common} Functions had another's fill");
+}
+
+#[test]
+fn functions_that_keep_their_replicas_apart_have_a_fill_in_common_too() {
+    let mut in_common = 0;
+    for (seed, mut rng) in seeds(100) {
+        let nodes = rng.usize(1..16);
+        let functions = rng.usize(2..14);
+        let mut world = world(&mut rng, nodes, functions);
+        for (team, tenant) in (0..).zip(&mut world.tenants) {
+            tenant.team = team;
+            tenant.shuns = (rng.u8(..6) > 0).then_some((team, false));
+        }
+        for sharing in [Sharing::Fair, Sharing::Namespace] {
+            let evaluator = scene(world.objects(), sharing).evaluator();
+            let shares = FairShare::new(&evaluator.state, None);
+            let fill = |greedy| Fill::new(&evaluator.state, &shares.participants, Some(greedy));
+            for position in 0..shares.participants.all.len() {
+                let representative = shares.representative(position);
+                if representative != position {
+                    let mut counts = fill(representative).counts;
+                    counts.swap(representative, position);
+                    assert_eq!(counts, fill(position).counts, "seed {seed}, {sharing:?}");
+                    in_common += 1;
+                }
+            }
+        }
+    }
+    assert!(in_common >= 30, "only {in_common} Functions had another's fill");
 }
 
 #[test]
