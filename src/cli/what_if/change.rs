@@ -15,6 +15,7 @@ use crate::{
     cli::{
         dump::{LARGEST_DUMP_MIB, fail_on_problems},
         error::Error,
+        printer,
     },
     manifests::{self, Manifest},
 };
@@ -54,6 +55,9 @@ impl WhatIf {
         let mut manifests = Vec::new();
         let mut problems =
             manifests::read(&self.with, LARGEST_DUMP_MIB, |manifest| manifests.push(manifest));
+        if manifests.is_empty() && problems.is_empty() && !self.with.is_empty() {
+            printer::warn("--with gave no Kubernetes object: did the command that made it fail?");
+        }
         let mut objects = Vec::new();
         let mut workloads = Vec::new();
         for manifest in manifests {

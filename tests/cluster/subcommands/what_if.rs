@@ -223,6 +223,7 @@ fn other_kinds_are_counted_or_named() {
         16,
     );
     assert_warns(&empty, &[as_kind("apps.kruise.io/v1beta1", "StatefulSet")], "not counted", 16);
+    assert_warns(&empty, &[], "--with gave no Kubernetes object", 16);
     assert_eq!(explain(&empty, &[object("Service", "web")]).run().succeeds().stderr, "");
 }
 
