@@ -25,7 +25,10 @@ pub fn scale(cluster: &Cluster, sheet: &mut Sheet) {
     eventually("a first pass", || webhook.daemon.state_directory.join("ready").exists());
 
     let mould = &cluster.world.workloads(&cluster.functions[..1], identity)[2].mould;
-    let name = format!("newdeploy-{}-1", cluster.functions[0].name());
+    let deployment = object("Deployment", &format!("newdeploy-{}", cluster.functions[0].name()));
+    // The review of a Pod that its Deployment does not ask for waits for the ledger.
+    api.patch(&deployment, &json!({"spec": {"replicas": 2 * REPLICAS}}));
+    let name = format!("{}-1", deployment.name());
     let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": name, "uid": "1", "controller": true});
     let as_created = json!({"metadata": {"ownerReferences": [owner]}, "spec": {"priority": null}, "status": null});
     let replica = |number: usize| {
