@@ -17,13 +17,15 @@ fn any_executor_but_newdeploy_is_refused_with_the_flag_that_mends_it() {
     let hello = || function("hello", "python");
     for wrong in [
         hello().with_strategy(json!({"ExecutorType": "poolmgr"})),
-        hello().with_strategy(json!({"ExecutorType": "container"})),
         hello().with_strategy(json!({"ExecutorType": ""})),
         hello().with_strategy(json!({"ExecutorType": null})),
         hello().with_strategy(json!(null)),
     ] {
         assert_denied(&plane.api.try_create(&wrong), &["--executortype", "newdeploy"]);
     }
+    // A container Function has no Environment, so that flag would fail.
+    let container = hello().with_strategy(json!({"ExecutorType": "container"}));
+    assert_denied(&plane.api.try_create(&container), &["cannot size", "choose MaxScale yourself"]);
     let unmanaged = unmanaged_function("hello", "python");
     plane.api.create(&unmanaged.with_strategy(json!({"ExecutorType": "poolmgr"})));
 }
