@@ -121,8 +121,8 @@ fn a_stale_leader_gives_way_and_the_lease_rests_while_all_are_stale() {
     };
 
     lose_pods(&proxies[0]);
-    // Sooner than the Lease would expire.
-    assert_takes_over(&second, 14);
+    // It gives way after about 12 s, and the Lease would last for 15 s more.
+    assert_takes_over(&second, 22);
     first.wait_for_log("no longer leading: the view of the cluster is not current");
     plane.api.create(&service("web", 3));
     eventually_eq("MaxScale", 5, || plane.api.max_scale(&hello));

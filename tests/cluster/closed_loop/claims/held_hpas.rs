@@ -26,6 +26,13 @@ pub fn a_reset_is_undone_and_the_function_is_never_written(tenant: &Tenant) {
     eventually_eq("the ceiling", 8, || rig.ceiling(name));
     println!("the ceiling was back after {:.2?}", reset_at.elapsed());
     assert!(reset_at.elapsed() < Duration::from_secs(5), "it waited as a minor write does");
+    // The load may have scaled it up meanwhile, with Pods that are not yet created.
+    let deployment = rig.hpa(name).text("/spec/scaleTargetRef/name").to_owned();
+    let deployment =
+        object("Deployment", &deployment).in_namespace(created.text("/metadata/namespace"));
+    eventually_eq("the Deployment's replicas", json!(8), || {
+        rig.api.get(&deployment)["spec"]["replicas"].take()
+    });
     tenant.rests_at(&[(name, full(8))]);
     assert_eq!(rig.function(name).version(), created.version());
     let events = rig.api.events(&created, "MaxScaleChanged");
