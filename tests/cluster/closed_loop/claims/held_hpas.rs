@@ -26,21 +26,14 @@ pub fn a_reset_is_undone_and_the_function_is_never_written(tenant: &Tenant) {
     eventually_eq("the ceiling", 8, || rig.ceiling(name));
     println!("the ceiling was back after {:.2?}", reset_at.elapsed());
     assert!(reset_at.elapsed() < Duration::from_secs(5), "it waited as a minor write does");
-    // The load may have scaled it up meanwhile, with Pods that are not yet created.
-    let deployment = rig.hpa(name).text("/spec/scaleTargetRef/name").to_owned();
-    let deployment =
-        object("Deployment", &deployment).in_namespace(created.text("/metadata/namespace"));
-    eventually_eq("the Deployment's replicas", json!(8), || {
-        rig.api.get(&deployment)["spec"]["replicas"].take()
-    });
-    tenant.rests_at(&[(name, full(8))]);
+    comes_back_to(tenant, name, 8);
     assert_eq!(rig.function(name).version(), created.version());
     let events = rig.api.events(&created, "MaxScaleChanged");
     assert_mentions(events[0].text("/note"), &["HPA's maximum from 500 to 8"]);
 
     rig.api.patch(&created, &json!({}).with_max_scale(40));
     eventually("Fission to copy the edit", || rig.executor.function(name).max_scale() == 40);
-    tenant.rests_at(&[(name, full(8))]);
+    comes_back_to(tenant, name, 8);
     assert!(tenant.ended(&[name], began).is_empty());
 
     rig.api.patch(&created, &json!({}).with_max_scale(5));
@@ -48,6 +41,19 @@ pub fn a_reset_is_undone_and_the_function_is_never_written(tenant: &Tenant) {
     eventually_eq("the limit", "max-scale".to_owned(), || {
         rig.hpa(name).annotation("limited-by").to_owned()
     });
+}
+
+/// While the maximum was higher, the load may have asked for Pods that are not yet created.
+fn comes_back_to(tenant: &Tenant, name: &str, replicas: i64) {
+    let rig = tenant.rig;
+    let hpa = rig.hpa(name);
+    let deployment = object("Deployment", hpa.text("/spec/scaleTargetRef/name"))
+        .in_namespace(hpa.text("/metadata/namespace"));
+    eventually_eq("the ceiling", replicas, || rig.ceiling(name));
+    eventually_eq("the Deployment's replicas", json!(replicas), || {
+        rig.api.get(&deployment)["spec"]["replicas"].take()
+    });
+    tenant.rests_at(&[(name, full(replicas))]);
 }
 
 pub fn a_soft_gate_and_opting_out_put_max_scale_back(tenant: &Tenant) {
