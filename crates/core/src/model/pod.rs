@@ -243,7 +243,6 @@ fn raise_to_held(
 impl From<Wire> for Pod {
     fn from(Wire { metadata, mut spec, status }: Wire) -> Self {
         let key = metadata.key();
-        let revision = metadata.revision();
         let movable = metadata.is_movable();
         // Taken out of the spec, so that siblings on different nodes share a `PodInfo`.
         let node = std::mem::take(&mut spec.node_name).non_empty().cloned();
@@ -271,6 +270,8 @@ impl From<Wire> for Pod {
         } else {
             SchedulingState::Open
         };
+        let is_untried = node.is_none() && queue == SchedulingState::Open;
+        let arrival = if is_untried { metadata.revision() } else { 0 };
         let preempts = spec.preemption_policy != "Never";
         let owner = owner(&metadata.labels);
         let deletion_cost = metadata.deletion_cost();
@@ -286,14 +287,13 @@ impl From<Wire> for Pod {
         }
         let nominated =
             if node.is_none() { status.nominated_node_name.non_empty().cloned() } else { None };
-        let is_untried = node.is_none() && queue == SchedulingState::Open;
         let created = metadata.creation_timestamp.map_or(0, jiff::Timestamp::as_second);
         Self {
             key,
             nominated,
             node,
             created: created.try_into().unwrap_or(0),
-            arrival: if is_untried { revision } else { 0 },
+            arrival,
             terminating: metadata.deletion_timestamp.is_some(),
             movable,
             queue,
