@@ -9,7 +9,7 @@ use super::{
     waiting::share_of,
 };
 use crate::{
-    capacity::{Claim, ClaimId},
+    capacity::{Claim, ClaimId, ClaimState},
     model::Tier,
     testing::cluster_model::{
         admission,
@@ -316,8 +316,11 @@ impl<'a> Demand<'a> {
         let Some(node) = self.node else { return pods };
         for position in 0..pods.len() {
             let pod = pods[position];
+            // One that is served without a node has room by now, and only waits for the scheduler.
+            let has_room =
+                |claim: &Claim| claim.state == ClaimState::Served && claim.node.is_none();
             let is_claim = |claim: &Claim| match &claim.id {
-                ClaimId::Pod(key) => *key.name == cluster.pod_name(&pod),
+                ClaimId::Pod(key) => *key.name == cluster.pod_name(&pod) && !has_room(claim),
                 _ => false,
             };
             let is_surplus = cluster.workloads[pod.workload].managed_floor().is_some()
