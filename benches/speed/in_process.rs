@@ -141,7 +141,7 @@ fn pass(ledger: &Ledger, sharing: Sharing) -> f64 {
     let passes = if sharing == Sharing::Independent { PASSES } else { 1 };
     median((0..passes).map(|_| {
         let started = Instant::now();
-        let reports = black_box(Evaluator::new(ledger.snapshot(None), &settings, None).reports());
+        let reports = black_box(Evaluator::new(ledger.snapshot(None), &settings).reports());
         let took = milliseconds(started.elapsed());
         assert!(reports.iter().all(|r| r.verdict.sizing().is_some_and(|s| s.capacity > 5)));
         took
@@ -153,7 +153,7 @@ fn later_pass(world: World, ledger: &mut Ledger, sharing: Sharing) -> f64 {
     let settings = Arc::new(Settings { sharing, ..Settings::default() });
     let mould = Mould::new(&stored(world.passer_by()));
     let mut history = ClaimHistory::default();
-    let mut last = Evaluator::new(ledger.snapshot(None), &settings, None);
+    let mut last = Evaluator::new(ledger.snapshot(None), &settings);
     last.reports();
     median((0..PASSES).map(|number| {
         let pod = decode(Kind::Pod, &mould.cast(number, &world.node(number * 37)));
@@ -162,29 +162,26 @@ fn later_pass(world: World, ledger: &mut Ledger, sharing: Sharing) -> f64 {
         let started = Instant::now();
         let snapshot = ledger.snapshot(None);
         history.advance(&snapshot, Duration::ZERO);
-        let mut evaluator =
-            Evaluator::with_history(snapshot, &settings, Some(&last.plans), &history);
-        evaluator.inherit(&last);
+        let evaluator = last.next(snapshot, &history);
         history.record(&evaluator, &black_box(evaluator.reports()));
         last = evaluator;
         milliseconds(started.elapsed())
     }))
 }
 
-/// From the snapshot to one verdict, with every waiting Pod placed by its scores on the way.
+/// From the snapshot of a later pass to one verdict, with every waiting Pod placed by its scores.
 fn crowded_verdict(world: World, mut ledger: Ledger) -> f64 {
     for pod in world.crowd(CROWD, stored).iter().flat_map(Workload::pods) {
         ledger.apply(decode(Kind::Pod, &pod));
     }
-    let settings = Arc::default();
-    let plans = Evaluator::new(ledger.snapshot(None), &settings, None).plans;
+    let earlier = Evaluator::new(ledger.snapshot(None), &Arc::default());
     median((0..PASSES).map(|_| {
         let started = Instant::now();
-        let evaluator = Evaluator::new(ledger.snapshot(None), &settings, Some(&plans));
-        let verdict = black_box(evaluator.verdict(&plans.all[0]));
+        let evaluator = earlier.next(ledger.snapshot(None), &ClaimHistory::default());
+        let verdict = black_box(evaluator.verdict(&earlier.plans.all[0]));
         let took = milliseconds(started.elapsed());
         assert_eq!(verdict.sizing().unwrap().accuracy, Accuracy::Estimated);
-        assert_eq!(evaluator.fit_detail(&plans.all[0]).unwrap().waiting(), CROWD);
+        assert_eq!(evaluator.fit_detail(&earlier.plans.all[0]).unwrap().waiting(), CROWD);
         took
     }))
 }
@@ -198,12 +195,11 @@ fn claims(world: World, mut ledger: Ledger) -> f64 {
         }
         ledger.apply(Object::Node(Arc::new(node)));
     }
-    let settings = Arc::default();
-    let plans = Evaluator::new(ledger.snapshot(None), &settings, None).plans;
+    let earlier = Evaluator::new(ledger.snapshot(None), &Arc::default());
     let start_of_pass = |ledger: &Ledger, expected: usize| {
         median((0..PASSES).map(|_| {
             let started = Instant::now();
-            let evaluator = Evaluator::new(ledger.snapshot(None), &settings, Some(&plans));
+            let evaluator = earlier.next(ledger.snapshot(None), &ClaimHistory::default());
             let took = milliseconds(started.elapsed());
             let served = evaluator.claims().filter(|claim| claim.state == ClaimState::Served);
             assert_eq!(served.count(), expected);

@@ -76,7 +76,7 @@ static EVALUATOR: LazyLock<Evaluator> = LazyLock::new(|| {
     }});
     let mut ledger = Ledger::default();
     ledger.apply(Kind::Node.decode(node.to_string().as_bytes()).unwrap());
-    Evaluator::new(ledger.snapshot(None), &Arc::default(), None)
+    Evaluator::new(ledger.snapshot(None), &Arc::default())
 });
 
 /// Any body is an error or gets an answer, with plain messages and a well-formed patch.

@@ -119,7 +119,7 @@ impl ClusterInput {
     }
 
     pub fn evaluators(&self) -> Result<Evaluators, Error> {
-        let current = Evaluator::new(self.ledger.snapshot(None), &self.settings, None);
+        let current = Evaluator::new(self.ledger.snapshot(None), &self.settings);
         let Some(change) = &self.change else {
             return Ok(Evaluators { after: current, before: None });
         };

@@ -107,12 +107,10 @@ impl<F: Fn(UndoneCut)> PassMaker<F> {
         for cut in self.history.advance(&snapshot, self.epoch.elapsed()) {
             (self.report_undone)(cut);
         }
-        let earlier = last.map(|last| &last.evaluator.plans);
-        let mut evaluator =
-            Evaluator::with_history(snapshot, &self.settings, earlier, &self.history);
-        if let Some(last) = last {
-            evaluator.inherit(&last.evaluator);
-        }
+        let evaluator = match last {
+            Some(last) => last.evaluator.next(snapshot, &self.history),
+            None => Evaluator::with_history(snapshot, &self.settings, &self.history),
+        };
         let reports = evaluator.reports();
         if evaluator.unknown_reason().is_none() && !health.watch_down {
             self.history.record(&evaluator, &reports);

@@ -124,7 +124,7 @@ impl Scenario {
         let snapshot = self.scene.ledger.snapshot(None);
         self.undone.extend(self.history.advance(&snapshot, Duration::from_secs(second)));
         let settings = Arc::new(self.scene.settings.clone());
-        let evaluator = Evaluator::with_history(snapshot, &settings, None, &self.history);
+        let evaluator = Evaluator::with_history(snapshot, &settings, &self.history);
         let reports = evaluator.reports();
         self.history.record(&evaluator, &reports);
         self.state.next_action(&evaluator, &reports[0], self.pacing, self.time(second))

@@ -45,7 +45,7 @@ pub async fn run(config: &Config) -> Result<bool, Error> {
     }
     let pass = async {
         let ledger = list_all(&api, &config.settings.fission_namespace).await?;
-        let evaluator = Evaluator::new(ledger.snapshot(None), &config.settings, None);
+        let evaluator = Evaluator::new(ledger.snapshot(None), &config.settings);
         let warning = function_versions::warn_once(config, &api);
         let (clean, _) = tokio::join!(controller::once(&evaluator, &writer), warning);
         // The process ends next, which frees them far sooner.

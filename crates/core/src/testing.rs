@@ -243,7 +243,11 @@ impl Scene {
     }
 
     pub fn evaluator(&self) -> Evaluator {
-        Evaluator::new(self.ledger.snapshot(None), &Arc::new(self.settings.clone()), None)
+        Evaluator::new(self.ledger.snapshot(None), &Arc::new(self.settings.clone()))
+    }
+
+    pub fn evaluator_after(&self, earlier: &Evaluator) -> Evaluator {
+        earlier.next(self.ledger.snapshot(None), &crate::capacity::ClaimHistory::default())
     }
 
     pub fn verdict_of(&self, function: &str) -> Verdict {

@@ -69,7 +69,7 @@ impl Doctor {
 
         match with_progress(list_all(&api, &settings.fission_namespace)).await {
             Ok(ledger) => {
-                let evaluator = Evaluator::new(ledger.snapshot(None), &settings, None);
+                let evaluator = Evaluator::new(ledger.snapshot(None), &settings);
                 fission::examine(&evaluator, installed, &mut findings);
                 for warning in warnings {
                     let list = "kubectl get deployments -A -l app.kubernetes.io/name=autofission";

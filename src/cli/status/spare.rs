@@ -39,7 +39,9 @@ impl Spare {
             spare.tainted += usize::from(!entry.node.taints.is_empty());
             spare.allocatable.add(&entry.node.allocatable);
             spare.others.add(&entry.pods.requested);
-            for pod in entry.pods.indexed.iter().filter(|pod| evaluator.plans.managed.owns(pod)) {
+            for pod in
+                entry.pods.of_functions.iter().filter(|pod| evaluator.plans.managed.owns(pod))
+            {
                 spare.functions.add(pod.amounts());
                 spare.others.subtract(pod.amounts());
             }

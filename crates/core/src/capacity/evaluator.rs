@@ -21,7 +21,7 @@ use crate::{
     fission::Owner,
     ledger::Snapshot,
     model::{HashMap, Hpa, Name, Pod, PodInfo},
-    scheduling::{NodeFit, Simulation, pending},
+    scheduling::{ClusterIndex, NodeFit, Simulation, pending},
 };
 
 pub struct Evaluator {
@@ -53,30 +53,45 @@ impl FitDetail<'_> {
 
 impl Evaluator {
     /// Without a history, every cut is due.
-    pub fn new(snapshot: Snapshot, settings: &Arc<Settings>, earlier: Option<&Arc<Plans>>) -> Self {
-        Self::with_history(snapshot, settings, earlier, &ClaimHistory::default())
+    pub fn new(snapshot: Snapshot, settings: &Arc<Settings>) -> Self {
+        Self::with_history(snapshot, settings, &ClaimHistory::default())
     }
 
     pub fn with_history(
         snapshot: Snapshot,
         settings: &Arc<Settings>,
-        earlier: Option<&Arc<Plans>>,
         history: &ClaimHistory,
     ) -> Self {
-        let plans = match earlier {
-            Some(plans) if Arc::ptr_eq(&plans.catalog, &snapshot.catalog) => plans.clone(),
-            _ => {
-                let earlier = earlier.map(Arc::as_ref);
-                Arc::new(Plans::new(snapshot.catalog.clone(), settings.clone(), earlier))
-            }
-        };
+        let plans = Plans::new(snapshot.catalog.clone(), settings.clone(), None);
+        Self::of(ClusterIndex::new(snapshot), Arc::new(plans), history)
+    }
+
+    /// For a later snapshot. It spares the work for Functions and nodes that are as they were, and
+    /// for shares that are recent enough.
+    #[must_use]
+    pub fn next(&self, snapshot: Snapshot, history: &ClaimHistory) -> Self {
+        let mut plans = self.plans.clone();
+        if !Arc::ptr_eq(&plans.catalog, &snapshot.catalog) {
+            let settings = plans.settings.clone();
+            plans = Arc::new(Plans::new(snapshot.catalog.clone(), settings, Some(&plans)));
+        }
+        let mut next = Self::of(self.state.cluster.next(snapshot), plans, history);
+        next.state.inherit(&self.state);
+        if let Some(sharing) = self.fair_sharing.get() {
+            let earlier = Some((&self.state, &sharing.shares));
+            next.fair_sharing = OnceLock::from(FairSharing::new(&next.state, earlier));
+        }
+        next
+    }
+
+    fn of(cluster: ClusterIndex, plans: Arc<Plans>, history: &ClaimHistory) -> Self {
         let mut hpas = HashMap::default();
-        for hpa in snapshot.hpas.iter() {
+        for hpa in cluster.snapshot.hpas.iter() {
             if let Some(uid) = hpa.owner.clone() {
                 hpas.insert(Owner { namespace: hpa.key.namespace.clone(), uid }, hpa.clone());
             }
         }
-        let state = ClusterState::new(snapshot, plans.clone(), history.clone());
+        let state = ClusterState::new(cluster, plans.clone(), history.clone());
         Self { plans, state, hpas, fair_sharing: OnceLock::new() }
     }
 
@@ -86,16 +101,7 @@ impl Evaluator {
     pub fn after_change(&self, snapshot: Snapshot) -> Self {
         let mut history = ClaimHistory::default();
         history.observe_room(&snapshot, &self.state.simulations.turned_down_with_room);
-        Self::with_history(snapshot, &self.plans.settings, None, &history)
-    }
-
-    /// Spares the work for nodes that are as they were, and for shares that are recent enough.
-    pub fn inherit(&mut self, earlier: &Self) {
-        self.state.inherit(&earlier.state);
-        if let Some(sharing) = earlier.fair_sharing.get() {
-            let earlier = Some((&earlier.state, &sharing.shares));
-            self.fair_sharing = OnceLock::from(FairSharing::new(&self.state, earlier));
-        }
+        Self::with_history(snapshot, &self.plans.settings, &history)
     }
 
     /// When inherited shares need another pass although nothing changes, in the history's time.

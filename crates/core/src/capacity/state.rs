@@ -47,9 +47,8 @@ pub struct ClusterState {
 }
 
 impl ClusterState {
-    pub fn new(snapshot: Snapshot, plans: Arc<Plans>, history: ClaimHistory) -> Self {
-        let ready_nodes = count_ready_nodes(&snapshot, plans.settings.include_tainted);
-        let cluster = ClusterIndex::new(snapshot);
+    pub fn new(cluster: ClusterIndex, plans: Arc<Plans>, history: ClaimHistory) -> Self {
+        let ready_nodes = count_ready_nodes(&cluster.snapshot, plans.settings.include_tainted);
         // A Pod whose cut was undone would not start in the room that is kept for it.
         let is_suspended = |pod: &Pod| {
             pod.is_unschedulable() && history.is_suspended(&ClaimId::Pod(pod.key.clone()), pod)

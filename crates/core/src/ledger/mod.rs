@@ -5,6 +5,7 @@
 mod catalog;
 mod node_pods;
 mod object;
+mod pod_table;
 mod protobuf_list;
 mod records;
 mod snapshot;

@@ -7,9 +7,12 @@ use crate::model::{Amounts, Name, OwnerKind, Pod};
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct NodePods {
     pub requested: Amounts,
-    /// Those that matter beyond their size: Functions' Pods, and Pods with host ports, volumes or
-    /// anti-affinity. Most passes look at no others.
-    pub indexed: Vec<Arc<Pod>>,
+    /// The CPU and memory that scores add for containers without a request.
+    pub unstated: [i64; 2],
+    /// Most passes look at no others.
+    pub of_functions: Vec<Arc<Pod>>,
+    /// Other Pods with host ports, volumes or anti-affinity.
+    with_rules: Vec<Arc<Pod>>,
     /// All the others.
     plain: Vec<Arc<Pod>>,
     /// For each Pod of a DaemonSet, the DaemonSet's namespace and name. Sorted.
@@ -18,7 +21,12 @@ pub struct NodePods {
 
 impl NodePods {
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Pod>> {
-        self.indexed.iter().chain(&self.plain)
+        self.indexed().chain(&self.plain)
+    }
+
+    /// Those that matter beyond their size.
+    pub fn indexed(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.of_functions.iter().chain(&self.with_rules)
     }
 
     /// Whether a Pod here names this DaemonSet as its controller. It reads no Pod, so it is quick.
@@ -27,11 +35,14 @@ impl NodePods {
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.indexed.is_empty() && self.plain.is_empty()
+        self.iter().next().is_none()
     }
 
     pub(super) fn add(&mut self, pod: &Arc<Pod>) {
         self.requested.add(pod.amounts());
+        for (total, amount) in self.unstated.iter_mut().zip(pod.info.usage.unstated) {
+            *total += amount;
+        }
         if let Some(daemon_set) = daemon_set_of(pod) {
             let position = self.daemon_sets.partition_point(|other| *other < daemon_set);
             self.daemon_sets.insert(position, daemon_set);
@@ -43,6 +54,9 @@ impl NodePods {
 
     pub(super) fn remove(&mut self, pod: &Arc<Pod>) {
         self.requested.subtract(pod.amounts());
+        for (total, amount) in self.unstated.iter_mut().zip(pod.info.usage.unstated) {
+            *total -= amount;
+        }
         if let Some(daemon_set) = daemon_set_of(pod)
             && let Ok(position) = self.daemon_sets.binary_search(&daemon_set)
         {
@@ -52,12 +66,14 @@ impl NodePods {
     }
 
     fn list_for(&mut self, pod: &Pod) -> &mut Vec<Arc<Pod>> {
+        if pod.owner.is_some() {
+            return &mut self.of_functions;
+        }
         let placement = &pod.info.placement;
-        let plain = pod.owner.is_none()
-            && placement.ports.is_empty()
+        let plain = placement.ports.is_empty()
             && placement.volumes.is_empty()
             && placement.anti_affinity.is_empty();
-        if plain { &mut self.plain } else { &mut self.indexed }
+        if plain { &mut self.plain } else { &mut self.with_rules }
     }
 }
 

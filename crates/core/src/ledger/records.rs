@@ -6,6 +6,7 @@ use super::{
     catalog::Catalog,
     node_pods::NodePods,
     object::{Kind, Object},
+    pod_table::PodTable,
     snapshot::{NodeEntry, Snapshot, Staleness},
     table::Table,
 };
@@ -14,7 +15,7 @@ use crate::model::{HashMap, HashSet, Hpa, Key, Name, Namespace, Node, Pod, Quota
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Ledger {
     by_node: BTreeMap<Name, NodeRecord>,
-    pods: HashMap<Key, Arc<Pod>>,
+    pods: PodTable,
     /// Functions' Pods, by the uid of their ReplicaSet and sorted by key.
     by_replica_set: HashMap<Name, Vec<Arc<Pod>>>,
     unbound: Table<Pod>,
@@ -37,8 +38,8 @@ impl Ledger {
         let key = object.key();
         match object {
             Object::Node(node) => self.set_node(&key, Some(node)),
-            Object::Pod(pod) if pod.is_finished() => self.set_pod(key, None),
-            Object::Pod(pod) => self.set_pod(key, Some(pod)),
+            Object::Pod(pod) if pod.is_finished() => self.set_pod(&key, None),
+            Object::Pod(pod) => self.set_pod(&key, Some(pod)),
             Object::Namespace(record) => self.namespaces.set(key, Some(record)),
             Object::Quota(record) => self.quotas.set(key, Some(record)),
             Object::Hpa(record) => self.hpas.set(key, Some(record)),
@@ -62,7 +63,7 @@ impl Ledger {
     pub fn remove(&mut self, kind: Kind, key: Key) -> bool {
         match kind {
             Kind::Node => self.set_node(&key, None),
-            Kind::Pod => self.set_pod(key, None),
+            Kind::Pod => self.set_pod(&key, None),
             Kind::Namespace => self.namespaces.set(key, None),
             Kind::Quota => self.quotas.set(key, None),
             Kind::Hpa => self.hpas.set(key, None),
@@ -74,6 +75,9 @@ impl Ledger {
     pub fn replace(&mut self, kind: Kind, objects: Vec<Object>) -> bool {
         let mut gone = self.keys(kind);
         let mut changed = self.set_readable(kind, true);
+        if kind == Kind::Pod {
+            self.pods.make_room_for(objects.len());
+        }
         for object in objects {
             gone.remove(&object.key());
             changed |= self.apply(object);
@@ -171,16 +175,16 @@ impl Ledger {
         })
     }
 
-    fn set_pod(&mut self, key: Key, pod: Option<Arc<Pod>>) -> bool {
-        if self.pods.get(&key) == pod.as_ref() {
+    fn set_pod(&mut self, key: &Key, pod: Option<Arc<Pod>>) -> bool {
+        if self.pods.get(key) == pod.as_ref() {
             return false;
         }
-        if let Some(old) = self.pods.remove(&key) {
+        if let Some(old) = self.pods.remove(key) {
             self.unindex_pod(&old);
         }
         if let Some(new) = pod {
             self.index_pod(&new);
-            self.pods.insert(key, new);
+            self.pods.insert(new);
         }
         true
     }

@@ -36,6 +36,11 @@ impl<T: PartialEq> Table<T> {
         entries.map(|(_, record)| record)
     }
 
+    /// Whether neither has changed since one was cloned from the other.
+    pub fn is_clone_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(super) fn keys(&self) -> HashSet<Key> {
         self.0.keys().cloned().collect()
     }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::{
     affinity::Affinity,
     collections::Shared,
-    meta::{Key, Labels, Meta, OwnerReference, WorkloadRef},
+    meta::{Key, Labels, Meta, OwnerKind, OwnerReference, WorkloadRef},
     name::{Name, PODS},
     non_zero::unstated_requests,
     placement::Placement,
@@ -110,6 +110,17 @@ impl PodInfo {
             edited: false,
             namespace,
             labels,
+        }
+    }
+
+    /// The name of its controller, if the scheduler spreads the Pods of that kind by default.
+    pub fn spreading_controller(&self) -> Option<&Name> {
+        let workload = self.workload.as_ref()?;
+        match workload.kind {
+            OwnerKind::ReplicaSet | OwnerKind::ReplicationController | OwnerKind::StatefulSet => {
+                Some(&workload.name)
+            }
+            _ => None,
         }
     }
 }

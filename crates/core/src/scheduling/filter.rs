@@ -170,16 +170,15 @@ impl<'a> Context<'a> {
         &self,
         term: &Shared<PodTerm>,
     ) -> impl Iterator<Item = &'a BoundPod> + use<'a> {
-        let bound = self.cluster.bound_pods().matching(term, self.cluster);
+        let bound = self.cluster.bound_pods.matching(term, self.cluster);
         bound.chain(self.simulation.assumed_pods.matching(term, self.cluster))
     }
 
     /// The node of each Pod that matches any of the terms and is not excluded. Some are repeated.
     pub fn nodes_matching_any(&self, terms: &[&Shared<PodTerm>]) -> Vec<usize> {
-        let mut nodes = Vec::new();
-        for pods in [self.cluster.bound_pods(), &self.simulation.assumed_pods] {
-            nodes.extend(pods.nodes_matching_any(terms, self.cluster, self.is_excluded));
-        }
+        let Self { cluster, simulation, is_excluded, .. } = *self;
+        let mut nodes = cluster.bound_pods.nodes_matching_any(terms, cluster, is_excluded);
+        nodes.extend(simulation.assumed_pods.nodes_matching_any(terms, cluster, is_excluded));
         nodes
     }
 }

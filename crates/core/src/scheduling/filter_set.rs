@@ -40,8 +40,11 @@ impl NodeFilters {
 
     pub fn accept(&self, context: &Context, node: &NodeInfo) -> bool {
         // Most nodes of a search fail on resources, which are also the quickest to check.
+        self.has_room(context, node) && self.filter_node(context, node).is_ok()
+    }
+
+    pub fn has_room(&self, context: &Context, node: &NodeInfo) -> bool {
         self.of_resources.iter().all(|filter| filter.filter(context, node).is_ok())
-            && self.filter_node(context, node).is_ok()
     }
 
     pub fn filter_node(&self, context: &Context, node: &NodeInfo) -> Result<(), FitLimit> {

@@ -176,7 +176,7 @@ impl<'a> Placer<'a> {
         if count >= self.most(position) && self.used_nodes[position].is_none() {
             return None;
         }
-        Some(Turn::new(&self.participants.all[position], position, count))
+        Some(Turn::new(&self.participants.all[position], count))
     }
 
     /// Returns whether there was room for one more replica.

@@ -37,6 +37,8 @@ pub struct Participant {
     pub weight: u32,
     /// The weighted dominant share of one replica.
     pub share_per_replica: u128,
+    /// Where it stands in the participants' `tie_order`.
+    pub tie_place: u32,
     /// `None` is unbounded.
     pub demand: Option<u32>,
     pub floor: u32,

@@ -35,8 +35,10 @@ pub enum Link {
 }
 
 pub struct Participants {
-    /// Sorted by key, which breaks ties.
+    /// Sorted by key.
     pub all: Vec<Participant>,
+    /// Their positions, in the order in which those with equal shares take their turns.
+    pub tie_order: Vec<usize>,
     pub groups: Vec<Group>,
     pub tally_count: usize,
     pub owners: Owners,
@@ -76,6 +78,7 @@ impl Participants {
         let mut participants = Self {
             all: Vec::with_capacity(functions.len()),
             simulation: without_replicas(state, &owners),
+            tie_order: Vec::new(),
             groups: Vec::new(),
             tally_count: 0,
             owners,
@@ -110,6 +113,7 @@ impl Participants {
         }
         let contention = participants.contention(state);
         participants.weigh_replicas(&contention);
+        participants.order_ties();
         participants.link(state, &contention);
         participants
     }
@@ -190,6 +194,7 @@ impl Participants {
             group_costs: Vec::new(),
             weight: plan.policy.weight,
             share_per_replica: 1,
+            tie_place: 0,
             demand,
             floor: function.floor(),
             max_scale: plan.policy.max_scale.unwrap_or(u32::MAX),
@@ -244,6 +249,15 @@ impl Participants {
             participant.share_per_replica = (dominant / u128::from(participant.weight)).max(1);
         }
         self.tally_count = tallies.len();
+    }
+
+    /// The size comes before the name, so that like Functions can have a fill in common.
+    fn order_ties(&mut self) {
+        self.tie_order = (0..self.all.len()).collect();
+        self.tie_order.sort_by_key(|position| self.all[*position].share_per_replica);
+        for (position, place) in self.tie_order.iter().zip(0..) {
+            self.all[*position].tie_place = place;
+        }
     }
 
     fn find_links(&self) -> Vec<Link> {

@@ -8,24 +8,30 @@ use std::{
 use super::{participant::Participant, participants::Participants};
 
 /// The lowest goes first, so every Function gets its `MinScale` before any gets more.
+///
+/// From the highest bit: whether it is above its floor, its share, and its place in
+/// [`Participants::tie_order`]. Comparing these as three fields was a fifth of a fill.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Turn {
-    is_above_floor: bool,
-    share: u128,
-    /// Breaks ties before the name does, so that like Functions can have a fill in common.
-    share_per_replica: u128,
-    position: usize,
-}
+pub struct Turn(u128);
 
 impl Turn {
+    const ABOVE_FLOOR: u128 = 1 << 127;
+    const PLACE_BITS: u32 = 32;
+
     /// For the replica that follows `count`.
-    pub fn new(participant: &Participant, position: usize, count: u32) -> Self {
-        Self {
-            is_above_floor: count >= participant.floor,
-            share: u128::from(count) * participant.share_per_replica,
-            share_per_replica: participant.share_per_replica,
-            position,
-        }
+    pub fn new(participant: &Participant, count: u32) -> Self {
+        // At most 92 bits, since a replica takes no more than the whole share.
+        let share = u128::from(count) * participant.share_per_replica;
+        let above_floor = if count >= participant.floor { Self::ABOVE_FLOOR } else { 0 };
+        Self(above_floor | share << Self::PLACE_BITS | u128::from(participant.tie_place))
+    }
+
+    fn is_above_floor(self) -> bool {
+        self.0 >= Self::ABOVE_FLOOR
+    }
+
+    fn position(self, participants: &Participants) -> usize {
+        participants.tie_order[(self.0 % (1 << Self::PLACE_BITS)) as usize]
     }
 }
 
@@ -61,7 +67,8 @@ impl<'a> Turns<'a> {
             turns.charge_group(participant, participant.kept);
         }
         for turn in first_turns {
-            turns.within_groups[participants.all[turn.position].group].push(Reverse(turn));
+            turns.within_groups[participants.all[turn.position(participants)].group]
+                .push(Reverse(turn));
         }
         for group in 0..groups {
             turns.queue_group(group);
@@ -73,7 +80,7 @@ impl<'a> Turns<'a> {
     pub fn current(&self) -> Option<usize> {
         let Reverse(of_group) = self.of_groups.peek()?;
         let Reverse(turn) = self.within_groups[of_group.group].peek()?;
-        Some(turn.position)
+        Some(turn.position(self.participants))
     }
 
     /// Whether all but one participant have dropped out.
@@ -94,6 +101,10 @@ impl<'a> Turns<'a> {
                 }
             }
         }
+        // The last group needs no share to keep its turn.
+        if self.of_groups.len() == 1 && !self.within_groups[participant.group].is_empty() {
+            return;
+        }
         self.charge_group(participant, placed);
         self.of_groups.pop();
         self.queue_group(participant.group);
@@ -111,7 +122,7 @@ impl<'a> Turns<'a> {
         let Some(Reverse(turn)) = self.within_groups[group].peek() else { return };
         let weight = u128::from(self.participants.groups[group].weight);
         self.of_groups.push(Reverse(GroupTurn {
-            is_above_floor: turn.is_above_floor,
+            is_above_floor: turn.is_above_floor(),
             share: self.dominant_fractions[group] / weight,
             group,
         }));

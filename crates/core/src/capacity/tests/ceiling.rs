@@ -95,7 +95,7 @@ fn capacity_is_unknown_without_an_open_node_an_environment_or_a_current_ledger()
 
     for staleness in [Staleness::Unsynced(Kind::Pod), Staleness::Stale(Kind::Node)] {
         let snapshot = with_policy(&[]).ledger.snapshot(Some(staleness));
-        let report = Evaluator::new(snapshot, &Arc::default(), None).reports().remove(0);
+        let report = Evaluator::new(snapshot, &Arc::default()).reports().remove(0);
         assert_eq!(unknown(report.verdict), Unknown::Staleness(staleness));
     }
 }

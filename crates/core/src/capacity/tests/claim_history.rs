@@ -44,7 +44,7 @@ impl Passes {
         let snapshot = self.scene.ledger.snapshot(None);
         self.undone.extend(self.history.advance(&snapshot, Duration::from_secs(second)));
         let settings = Arc::new(self.scene.settings.clone());
-        let evaluator = Evaluator::with_history(snapshot, &settings, None, &self.history);
+        let evaluator = Evaluator::with_history(snapshot, &settings, &self.history);
         let reports = evaluator.reports();
         self.history.record(&evaluator, &reports);
         let hello = reports.iter().find(|report| *report.plan.function.key.name == *"hello");
@@ -226,8 +226,7 @@ fn the_policy_cuts_at_once_and_by_name_while_a_deeper_cut_waits() {
     let capped = function("hello").strategy(json!({"MaxScale": 4})).annotated("max-scale", "3");
     let passes = Passes::new([capped, patient("web", "2")]);
     let snapshot = passes.scene.ledger.snapshot(None);
-    let reports =
-        Evaluator::with_history(snapshot, &Arc::default(), None, &passes.history).reports();
+    let reports = Evaluator::with_history(snapshot, &Arc::default(), &passes.history).reports();
     let sizing = reports[0].verdict.sizing().unwrap();
     let due = sizing.cuts.iter().filter(|cut| cut.due).map(|cut| (cut.claim.kind(), cut.count));
     assert_eq!((sizing.due_ceiling, due.collect::<Vec<_>>()), (3, vec![("policy", 1)]));

@@ -48,8 +48,7 @@ fn a_later_pass_sees_a_pod_that_changed_no_total() {
     let scene = zones([limited(function("hello"), "3"), pod("web", "0").on("c")]);
     let earlier = scene.evaluator();
     assert_eq!(earlier.reports()[0].verdict.sizing().unwrap().capacity, 6);
-    let mut later = scene.and([limited(pod("web", "0"), "3").on("c")]).evaluator();
-    later.inherit(&earlier);
+    let later = scene.and([limited(pod("web", "0"), "3").on("c")]).evaluator_after(&earlier);
     assert_eq!(later.reports()[0].verdict.sizing().unwrap().capacity, 5);
 }
 

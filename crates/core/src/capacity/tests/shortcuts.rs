@@ -88,8 +88,7 @@ proptest! {
             } else {
                 scene.ledger.apply(record);
             }
-            let mut next = scene.evaluator();
-            next.inherit(&last);
+            let next = scene.evaluator_after(&last);
             prop_assert_eq!(findings(&next), findings(&scene.evaluator()));
             last = next;
         }

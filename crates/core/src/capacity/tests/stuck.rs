@@ -17,7 +17,7 @@ fn capacity(evaluator: &Evaluator) -> u32 {
 fn capacity_at(scene: &Scene, history: &mut ClaimHistory, second: u64) -> u32 {
     let snapshot = scene.ledger.snapshot(None);
     history.advance(&snapshot, Duration::from_secs(second));
-    let evaluator = Evaluator::with_history(snapshot, &Arc::default(), None, history);
+    let evaluator = Evaluator::with_history(snapshot, &Arc::default(), history);
     history.record(&evaluator, &evaluator.reports());
     capacity(&evaluator)
 }

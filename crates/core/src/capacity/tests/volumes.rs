@@ -165,8 +165,7 @@ fn a_later_pass_sees_an_attachment_that_changed_no_total() {
     let scene = zones(&ephemeral(), [class(DRIVER)]).and(csi_nodes(2)).and(bound("other", "1"));
     let earlier = scene.evaluator();
     assert_eq!(earlier.reports()[0].verdict.sizing().unwrap().capacity, 6);
-    let mut later = scene.and([pod("db", "0").spec(mount("other")).on("a")]).evaluator();
-    later.inherit(&earlier);
+    let later = scene.and([pod("db", "0").spec(mount("other")).on("a")]).evaluator_after(&earlier);
     assert_eq!(later.reports()[0].verdict.sizing().unwrap().capacity, 5);
 }
 

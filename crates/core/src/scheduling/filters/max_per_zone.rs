@@ -33,8 +33,12 @@ impl Filter for MaxPerZone {
     fn pre_filter(context: &Context, pod: &PodInfo) -> Option<Self> {
         let max = pod.labels.find(LABEL)?.parse().ok()?;
         let mut filter = Self { max, pods_by_zone: HashMap::default() };
-        let bound = context.cluster.bound_pods().all();
-        for other in bound.iter().chain(context.simulation.assumed_pods.all()) {
+        for (node_index, entry) in context.cluster.snapshot.nodes.iter().enumerate() {
+            for other in entry.pods.iter().filter(|other| !(context.is_excluded)(other)) {
+                filter.add_pod(context.cluster, &other.info, node_index);
+            }
+        }
+        for other in context.simulation.assumed_pods.all() {
             if !(context.is_excluded)(&other.pod) {
                 filter.add_pod(context.cluster, &other.pod.info, other.node_index);
             }

@@ -51,7 +51,7 @@ impl Filter for NodePorts {
     }
 
     fn filter(&self, context: &Context, node: &NodeInfo) -> Result<(), FitLimit> {
-        let mut bound = context.cluster.snapshot.nodes[node.index].pods.indexed.iter();
+        let mut bound = context.cluster.snapshot.nodes[node.index].pods.indexed();
         let taken = self.taken_by_assumed.contains(&node.index)
             || bound.any(|pod| self.conflicts_with(&pod.info) && !(context.is_excluded)(pod));
         if taken { Err(FitLimit::Rejected(&PORT_TAKEN)) } else { Ok(()) }

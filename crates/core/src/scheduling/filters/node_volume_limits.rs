@@ -138,7 +138,7 @@ impl NodeVolumeLimits {
             attached.extend(volumes.iter().filter_map(resolve));
         }
         let mut released = HashSet::default();
-        for pod in &entry.pods.indexed {
+        for pod in entry.pods.indexed() {
             for attachment in attachments(&snapshot.catalog, &pod.info, Some(&pod.key.name)) {
                 // The volumes that replicas share stay attached while they are counted again.
                 let is_shared = attachment.id.as_ref().is_some_and(|id| need.shared.contains(id));

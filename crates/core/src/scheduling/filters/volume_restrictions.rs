@@ -88,7 +88,7 @@ impl Filter for VolumeRestrictions {
         if self.volumes.disks().next().is_none() {
             return Ok(());
         }
-        let mut bound = context.cluster.snapshot.nodes[node.index].pods.indexed.iter();
+        let mut bound = context.cluster.snapshot.nodes[node.index].pods.indexed();
         let taken = self.taken_by_assumed.contains(&node.index)
             || bound.any(|pod| {
                 self.conflicts_with(&pod.info.placement.volumes) && !(context.is_excluded)(pod)

@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use super::{
-    anti_affinity::AntiAffinityIndex,
-    pods::{BoundPod, Namespaces, PodIndex},
+    bound_pods::BoundPods,
+    pods::{BoundPod, Namespaces},
     volumes::VolumeIndex,
 };
 use crate::{
@@ -23,11 +23,9 @@ const FEW_TOPOLOGIES: usize = 8;
 
 pub struct ClusterIndex {
     pub snapshot: Snapshot,
-    /// Of bound Pods.
-    pub anti_affinity: AntiAffinityIndex<BoundPod>,
+    pub bound_pods: BoundPods,
     pub volumes: VolumeIndex,
     function_pods: PodsByFunction,
-    bound_pods: OnceLock<PodIndex>,
     namespaces: OnceLock<HashMap<Name, Arc<Namespace>>>,
     node_label_keys: OnceLock<HashSet<Name>>,
     topologies: Memo<Name, Topology>,
@@ -76,17 +74,29 @@ impl PodsByFunction {
 
 impl ClusterIndex {
     pub fn new(snapshot: Snapshot) -> Self {
-        let mut anti_affinity = AntiAffinityIndex::default();
+        let bound_pods = BoundPods::new(&snapshot);
+        Self::with_bound_pods(snapshot, bound_pods)
+    }
+
+    /// For a later snapshot. It keeps the indexes that still hold.
+    pub fn next(&self, snapshot: Snapshot) -> Self {
+        if !snapshot.namespaces.is_clone_of(&self.snapshot.namespaces) {
+            return Self::new(snapshot);
+        }
+        let bound_pods = self.bound_pods.next(&snapshot);
+        Self::with_bound_pods(snapshot, bound_pods)
+    }
+
+    fn with_bound_pods(snapshot: Snapshot, bound_pods: BoundPods) -> Self {
         let mut function_pods = PodsByFunction::default();
         for (node_index, entry) in snapshot.nodes.iter().enumerate() {
-            for pod in &entry.pods.indexed {
-                anti_affinity.add_pod(pod, node_index);
+            for pod in &entry.pods.of_functions {
                 if let Some(pods) = function_pods.entry_for(pod) {
                     pods.bound.push(BoundPod { node_index, pod: pod.clone() });
                 }
             }
         }
-        let orphaned = snapshot.orphaned.iter().flat_map(|pods| &pods.indexed);
+        let orphaned = snapshot.orphaned.iter().flat_map(|pods| &pods.of_functions);
         for pod in orphaned.chain(snapshot.unbound.iter()) {
             if let Some(pods) = function_pods.entry_for(pod) {
                 pods.unplaced.push(pod.clone());
@@ -94,10 +104,9 @@ impl ClusterIndex {
         }
         Self {
             snapshot,
-            anti_affinity,
+            bound_pods,
             volumes: VolumeIndex::default(),
             function_pods,
-            bound_pods: OnceLock::new(),
             namespaces: OnceLock::new(),
             node_label_keys: OnceLock::new(),
             topologies: Memo::default(),
@@ -115,17 +124,6 @@ impl ClusterIndex {
 
     pub fn pods_of(&self, owner: &Owner) -> &FunctionPods {
         self.function_pods.get(owner).unwrap_or(&NO_PODS)
-    }
-
-    /// Every Pod on a node.
-    pub fn bound_pods(&self) -> &PodIndex {
-        self.bound_pods.get_or_init(|| {
-            let mut pods = Vec::new();
-            for (node_index, entry) in self.snapshot.nodes.iter().enumerate() {
-                pods.extend(entry.pods.iter().map(|pod| BoundPod { node_index, pod: pod.clone() }));
-            }
-            PodIndex::new(pods)
-        })
     }
 
     pub fn topology(&self, key: &Name) -> Arc<Topology> {

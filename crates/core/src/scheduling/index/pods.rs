@@ -10,7 +10,10 @@ use std::{
 
 use fixedbitset::FixedBitSet;
 
-use super::positions::{Positions, is_many};
+use super::{
+    placed_term::OnNode,
+    positions::{Positions, is_many},
+};
 use crate::{
     model::{HashMap, LabelSelector, Name, Operator, Pod, PodTerm, Requirement, Shared},
     scheduling::memo::Memo,
@@ -24,6 +27,12 @@ const FEW_KEYS: usize = 8;
 pub struct BoundPod {
     pub node_index: usize,
     pub pod: Arc<Pod>,
+}
+
+impl OnNode for BoundPod {
+    fn node_index(&self) -> usize {
+        self.node_index
+    }
 }
 
 pub trait Namespaces {

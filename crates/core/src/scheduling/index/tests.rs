@@ -1,11 +1,13 @@
 //! The index of Pods, against asking about every Pod.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{BoundPod, ClusterIndex, PodIndex};
 use crate::{
     ledger::Object,
-    model::{Pod, PodTerm, Shared},
+    model::{Pod, PodInfo, PodTerm, Shared},
     testing::{Edit, HOSTNAME, Scene, global, node, pod, record},
 };
 
@@ -32,6 +34,14 @@ fn cluster(rng: &mut fastrand::Rng) -> ClusterIndex {
     ClusterIndex::new(Scene::of(objects).ledger.snapshot(None))
 }
 
+fn bound_pods(cluster: &ClusterIndex) -> Vec<BoundPod> {
+    let mut pods = Vec::new();
+    for (node_index, entry) in cluster.snapshot.nodes.iter().enumerate() {
+        pods.extend(entry.pods.iter().map(|pod| BoundPod { node_index, pod: pod.clone() }));
+    }
+    pods
+}
+
 fn selector(rng: &mut fastrand::Rng, keys: usize) -> Value {
     const OPERATORS: [&str; 7] = ["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt", "Other"];
     let mut expressions = Vec::new();
@@ -47,14 +57,18 @@ fn selector(rng: &mut fastrand::Rng, keys: usize) -> Value {
     selector
 }
 
-fn term(rng: &mut fastrand::Rng) -> Shared<PodTerm> {
+fn term_json(rng: &mut fastrand::Rng) -> Value {
     let namespaces = [rng.usize(..5).to_string()];
     let mut term = json!({"topologyKey": HOSTNAME, "namespaces": namespaces});
     term["labelSelector"] = selector(rng, KEYS);
     if rng.bool() {
         term["namespaceSelector"] = selector(rng, 0);
     }
-    let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]});
+    term
+}
+
+fn term(rng: &mut fastrand::Rng) -> Shared<PodTerm> {
+    let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": [term_json(rng)]});
     let owner = pod("owner", "1").spec(json!({"affinity": {"podAntiAffinity": required}}));
     let (_, Object::Pod(owner)) = record(&owner) else { unreachable!() };
     owner.info.placement.anti_affinity[0].clone()
@@ -83,12 +97,81 @@ fn the_index_finds_what_a_scan_does_also_while_it_grows() {
     let rng = &mut fastrand::Rng::with_seed(1);
     let cluster = cluster(rng);
     let mut growing = PodIndex::default();
-    for bound in cluster.bound_pods().all() {
+    let whole = PodIndex::new(bound_pods(&cluster));
+    for bound in whole.all() {
         growing.push(bound.clone());
         let terms = [&term(rng), &term(rng)];
-        assert_agrees(&cluster, cluster.bound_pods(), terms);
+        assert_agrees(&cluster, &whole, terms);
         assert_agrees(&cluster, &growing, terms);
     }
+}
+
+/// With a controller, and a term that repels others and one that attracts them.
+fn pod_with_terms(rng: &mut fastrand::Rng, name: &str) -> Value {
+    let required = |term| json!({"requiredDuringSchedulingIgnoredDuringExecution": [term]});
+    let affinity = json!({"podAntiAffinity": required(term_json(rng)), "podAffinity": required(term_json(rng))});
+    let owner = json!({"kind": "ReplicaSet", "name": value(rng), "controller": true});
+    pod(name, "1m")
+        .spec(json!({"affinity": affinity}))
+        .with(json!({"metadata": {"ownerReferences": [owner]}}))
+        .labelled("0", &value(rng))
+        .in_namespace(&rng.usize(..2).to_string())
+        .on(&rng.usize(..64).to_string())
+}
+
+/// The nodes that each index of bound Pods gives for the Pod.
+fn answers(cluster: &ClusterIndex, pod: &PodInfo) -> [Vec<usize>; 5] {
+    let pods = &cluster.bound_pods;
+    let term = &pod.placement.anti_affinity[0];
+    let mut repelling = Vec::new();
+    for entry in pods.anti_affinity(&pod.labels).filter(|e| cluster.term_matches(e.term, pod)) {
+        repelling.extend(entry.owners().map(|owner| owner.node_index));
+    }
+    let mut attracting = Vec::new();
+    for entry in pods.weighted_terms(&pod.labels).filter(|e| cluster.term_matches(e.term, pod)) {
+        attracting.extend(entry.owners().map(|owner| owner.node_index));
+    }
+    let matching = pods.matching(term, cluster).map(|bound| bound.node_index).collect();
+    let any = pods.nodes_matching_any(&[term], cluster, &|_| false);
+    let any = any.into_iter().collect::<BTreeSet<_>>().into_iter().collect();
+    [repelling, attracting, matching, any, pods.sibling_nodes(pod)].map(|mut nodes| {
+        nodes.sort_unstable();
+        nodes
+    })
+}
+
+#[test]
+fn an_index_that_is_handed_on_equals_a_fresh_one() {
+    let rng = &mut fastrand::Rng::with_seed(1);
+    let mut ledger = Scene::of((0..64).map(|number| node(&number.to_string(), "8"))).ledger;
+    let mut cluster = ClusterIndex::new(ledger.snapshot(None));
+    let mut found = [0; 5];
+    for step in 0..400 {
+        let name = rng.usize(..64).to_string();
+        let (kind, object) = record(&match rng.usize(..20) {
+            0 => node(&name, "8"),
+            1 => global("Namespace", "0").labelled("0", &value(rng)),
+            _ => pod_with_terms(rng, &name),
+        });
+        if rng.usize(..4) == 0 {
+            ledger.remove(kind, object.key());
+        } else {
+            ledger.apply(object);
+        }
+        cluster = cluster.next(ledger.snapshot(None));
+        let fresh = ClusterIndex::new(ledger.snapshot(None));
+        for _ in 0..4 {
+            let (_, Object::Pod(probe)) = record(&pod_with_terms(rng, "probe")) else {
+                unreachable!()
+            };
+            let expected = answers(&fresh, &probe.info);
+            assert_eq!(answers(&cluster, &probe.info), expected, "step {step}");
+            for (count, nodes) in found.iter_mut().zip(expected) {
+                *count += nodes.len();
+            }
+        }
+    }
+    assert!(found.iter().all(|count| *count > 0), "{found:?}");
 }
 
 #[test]

@@ -58,7 +58,7 @@ impl VolumeIndex {
 fn users_by_claim(snapshot: &Snapshot) -> HashMap<Key, Vec<BoundPod>> {
     let mut users = HashMap::<_, Vec<_>>::default();
     for (node_index, entry) in snapshot.nodes.iter().enumerate() {
-        for pod in &entry.pods.indexed {
+        for pod in entry.pods.indexed() {
             for name in pod.info.placement.volumes.claims() {
                 let claim = Key { namespace: pod.key.namespace.clone(), name: name.clone() };
                 users.entry(claim).or_default().push(BoundPod { node_index, pod: pod.clone() });

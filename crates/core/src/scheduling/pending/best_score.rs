@@ -27,7 +27,7 @@ pub fn assume_all(
 ) {
     let sample = sample_size(cluster.node_count(), pods.len());
     let ties = FixedState::with_seed(seed);
-    let mut scheduler = Scheduler { cluster, pods, feasible, scores: None, sample, ties };
+    let mut scheduler = Scheduler { cluster, feasible, scores: None, sample, ties };
     let mut queue = pods.to_vec();
     for _ in 0..MAX_TRIES {
         let assumed_before = simulation.assumed_count();
@@ -48,7 +48,6 @@ fn sample_size(nodes: usize, pods: usize) -> usize {
 
 struct Scheduler<'a> {
     cluster: &'a ClusterIndex,
-    pods: &'a [&'a Arc<Pod>],
     feasible: FeasibleNodes,
     /// Made for the first Pod that has a choice, since it reads every bound Pod.
     scores: Option<Scores>,
@@ -75,7 +74,7 @@ impl Scheduler<'_> {
         if nodes.len() <= 1 {
             return nodes.first().copied();
         }
-        let scores = self.scores.get_or_insert_with(|| Scores::new(context, self.pods));
+        let scores = self.scores.get_or_insert_with(|| Scores::new(context));
         let totals = scores.of(context, &pod.info, &nodes);
         let highest = totals.iter().max()?;
         let best = nodes.into_iter().zip(&totals).filter(|(_, total)| *total == highest);

@@ -2,10 +2,12 @@
 
 use std::{collections::VecDeque, ops::Range};
 
+use fixedbitset::FixedBitSet;
+
 use crate::{
     model::{HashMap, PodInfo, Shared},
     scheduling::{
-        filter::{Context, Effect},
+        filter::{Context, Effect, NodeInfo},
         filter_set::{NodeFilters, PodFilters},
         index::ClusterIndex,
         signature::Signature,
@@ -25,6 +27,10 @@ pub struct FeasibleNodes {
     searches: Vec<Search>,
     by_signatures: HashMap<Vec<Signature>, usize>,
     by_template: HashMap<Shared<PodInfo>, usize>,
+    /// Nodes that are known to pass `filter_node`, which Pods of many sizes have in common. Reading
+    /// each Node again was a fifth of placing 1,000 Pods.
+    passed_nodes: Vec<FixedBitSet>,
+    by_node_signatures: HashMap<Vec<Signature>, usize>,
     /// The search and the filters of the last Pod.
     current: usize,
     pod_filters: PodFilters,
@@ -36,6 +42,8 @@ pub struct FeasibleNodes {
 #[derive(Clone)]
 struct Search {
     filters: NodeFilters,
+    /// A position in `passed_nodes`.
+    passed: usize,
     candidates: Range<usize>,
     /// The steps to the candidates that have not been asked yet.
     unasked: Range<usize>,
@@ -44,6 +52,17 @@ struct Search {
 }
 
 impl Search {
+    /// As [`NodeFilters::accept`].
+    fn accepts(&self, context: &Context, node: &NodeInfo, passed: &mut FixedBitSet) -> bool {
+        if !self.filters.has_room(context, node) {
+            return false;
+        }
+        if !passed.contains(node.index) && self.filters.filter_node(context, node).is_ok() {
+            passed.grow_and_insert(node.index);
+        }
+        passed.contains(node.index)
+    }
+
     fn len(&self) -> usize {
         self.unasked.len() + self.accepted.len()
     }
@@ -63,7 +82,11 @@ impl FeasibleNodes {
         while search.accepted.is_empty()
             && let Some(node_index) = search.pop()
         {
-            if search.filters.accept(context, &context.node(node_index)) {
+            if search.accepts(
+                context,
+                &context.node(node_index),
+                &mut self.passed_nodes[search.passed],
+            ) {
                 search.accepted.push_back(node_index);
             }
         }
@@ -84,7 +107,7 @@ impl FeasibleNodes {
             && let Some(node_index) = search.pop()
         {
             let node = context.node(node_index);
-            if !search.filters.accept(context, &node) {
+            if !search.accepts(context, &node, &mut self.passed_nodes[search.passed]) {
                 continue;
             }
             match self.pod_filters.filter(context, &node) {
@@ -127,9 +150,28 @@ impl FeasibleNodes {
             let candidates = filters.candidates(context.cluster);
             let first_step = new_index * SEARCH_DISTANCE;
             let unasked = first_step..first_step + candidates.len();
-            self.searches.push(Search { filters, candidates, unasked, accepted: VecDeque::new() });
+            let passed = self.passed_nodes_for(&filters);
+            self.searches.push(Search {
+                filters,
+                passed,
+                candidates,
+                unasked,
+                accepted: VecDeque::new(),
+            });
         }
         self.by_template.insert(pod.clone(), search_index);
         search_index
+    }
+
+    fn passed_nodes_for(&mut self, filters: &NodeFilters) -> usize {
+        let new_position = self.passed_nodes.len();
+        let position = match filters.node_signatures() {
+            Some(signatures) => *self.by_node_signatures.entry(signatures).or_insert(new_position),
+            None => new_position,
+        };
+        if position == new_position {
+            self.passed_nodes.push(FixedBitSet::new());
+        }
+        position
     }
 }

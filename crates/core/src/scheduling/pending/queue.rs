@@ -117,7 +117,8 @@ fn assume_nominated(
     let mut terminating: Vec<_> = neighbours.iter().filter(|each| each.terminating).collect();
     terminating.sort_by_key(|each| each.is_preempted());
     if simulation.free.is_short(node_index, pod.amounts()) {
-        simulation.displaces_replicas |= neighbours.indexed.iter().any(|each| managed.owns(each));
+        simulation.displaces_replicas |=
+            neighbours.of_functions.iter().any(|each| managed.owns(each));
     }
     while simulation.free.is_short(node_index, pod.amounts())
         && let Some(victim) = terminating.pop()

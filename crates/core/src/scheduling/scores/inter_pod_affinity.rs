@@ -4,11 +4,15 @@ use std::sync::Arc;
 
 use super::{
     placed_pods::PlacedPods,
-    weight::{HARD_POD_AFFINITY_WEIGHT, INTER_POD_AFFINITY, MAX_SCORE},
+    weight::{INTER_POD_AFFINITY, MAX_SCORE},
 };
 use crate::{
     model::{HashMap, Name, PodInfo},
-    scheduling::{filter::Context, index::ClusterIndex, topology::Topology},
+    scheduling::{
+        filter::Context,
+        index::{ClusterIndex, HARD_POD_AFFINITY_WEIGHT},
+        topology::Topology,
+    },
 };
 
 #[derive(Default)]
@@ -44,10 +48,10 @@ impl InterPodAffinity {
                 weights.add(other.node_index, *weight);
             }
         }
-        for entry in placed.terms.candidates(&pod.labels) {
-            if cluster.term_matches(&entry.term, pod) {
+        for entry in placed.weighted_terms(cluster, &pod.labels) {
+            if cluster.term_matches(entry.term, pod) {
                 let weights = scores.along(cluster, &entry.term.topology_key);
-                for owner in &entry.owners {
+                for owner in entry.owners() {
                     weights.add(owner.node_index, owner.weight);
                 }
             }

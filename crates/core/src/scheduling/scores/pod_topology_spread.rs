@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 
 use super::{
-    placed_pods::{PlacedPods, spreading_controller},
+    placed_pods::PlacedPods,
     weight::{MAX_SCORE, POD_TOPOLOGY_SPREAD},
 };
 use crate::{
@@ -69,7 +69,7 @@ impl PodTopologySpread {
         if !own.is_empty() {
             return Self::of_own(context, pod, &own);
         }
-        if pod.placement.spread.is_empty() && spreading_controller(pod).is_some() {
+        if pod.placement.spread.is_empty() && pod.spreading_controller().is_some() {
             return Self::of_defaults(context.cluster, placed, pod);
         }
         Self::default()
@@ -103,7 +103,7 @@ impl PodTopologySpread {
     /// The scheduler counts what the controller and the Pod's Services select, which is nearly
     /// always the controller's own Pods.
     fn of_defaults(cluster: &ClusterIndex, placed: &PlacedPods, pod: &PodInfo) -> Self {
-        let mut siblings = placed.sibling_nodes(pod);
+        let mut siblings = placed.sibling_nodes(cluster, pod);
         siblings.retain(|node_index| pod.placement.nodes.selects(cluster.node(*node_index)));
         let mut constraints = Vec::new();
         for (key, max_skew) in DEFAULTS {

@@ -1,7 +1,5 @@
 //! All scores together.
 
-use std::sync::Arc;
-
 use super::{
     inter_pod_affinity::InterPodAffinity,
     node_preferences,
@@ -31,11 +29,11 @@ struct Prepared {
 }
 
 impl Scores {
-    pub fn new(context: &Context, waiting: &[&Arc<Pod>]) -> Self {
+    pub fn new(context: &Context) -> Self {
         let mut nodes = context.cluster.snapshot.nodes.iter();
         Self {
             resources: NodeResources::new(context),
-            placed: PlacedPods::new(context, waiting),
+            placed: PlacedPods::new(context),
             has_soft_taints: nodes.any(|entry| !entry.node.soft_taints.is_empty()),
             prepared: None,
         }

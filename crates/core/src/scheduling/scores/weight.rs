@@ -6,6 +6,3 @@ pub const TAINT_TOLERATION: i64 = 3;
 pub const NODE_AFFINITY: i64 = 2;
 pub const POD_TOPOLOGY_SPREAD: i64 = 2;
 pub const INTER_POD_AFFINITY: i64 = 2;
-
-/// What a placed Pod's required affinity counts, beside preferred terms of 1 to 100.
-pub const HARD_POD_AFFINITY_WEIGHT: i32 = 1;

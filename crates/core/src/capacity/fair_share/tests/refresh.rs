@@ -24,10 +24,10 @@ fn pass(scene: &Scene, second: u64, earlier: Option<&Evaluator>) -> (Evaluator, 
     let mut history = ClaimHistory::default();
     history.advance(&snapshot, Duration::from_secs(second));
     let settings = Arc::new(scene.settings.clone());
-    let mut evaluator = Evaluator::with_history(snapshot, &settings, None, &history);
-    if let Some(earlier) = earlier {
-        evaluator.inherit(earlier);
-    }
+    let evaluator = match earlier {
+        Some(earlier) => earlier.next(snapshot, &history),
+        None => Evaluator::with_history(snapshot, &settings, &history),
+    };
     let ceiling = evaluator.reports()[0].verdict.sizing().unwrap().ceiling;
     (evaluator, ceiling)
 }

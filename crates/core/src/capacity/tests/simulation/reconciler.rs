@@ -79,12 +79,10 @@ impl Reconciler {
         }
         let snapshot = self.watch.ledger.snapshot(None);
         let undone = self.history.advance(&snapshot, Duration::from_secs(cluster.now));
-        let earlier = self.latest.as_ref().map(|pass| &pass.evaluator);
-        let plans = earlier.map(|evaluator| &evaluator.plans);
-        let mut evaluator = Evaluator::with_history(snapshot, &self.settings, plans, &self.history);
-        if let Some(earlier) = earlier {
-            evaluator.inherit(earlier);
-        }
+        let evaluator = match &self.latest {
+            Some(pass) => pass.evaluator.next(snapshot, &self.history),
+            None => Evaluator::with_history(snapshot, &self.settings, &self.history),
+        };
         let reports = evaluator.reports();
         if evaluator.unknown_reason().is_some() {
             self.history.pause();

@@ -10,7 +10,7 @@ use crate::{
     model::{HashMap, Name, PodInfo, PodTerm, Shared},
     scheduling::{
         filter::{Context, Count, Dependency, Effect, Filter, Input, Locality, NodeInfo},
-        index::{AntiAffinityIndex, BoundPod, ClusterIndex, TermOwners},
+        index::{AntiAffinityIndex, BoundPod, ClusterIndex, PlacedTerm, TermOwners},
         node_fit::{FitLimit, NodeFit},
         signature::Signature,
         topology::{DomainSet, Topology},
@@ -57,7 +57,7 @@ impl Filter for InterPodAffinity {
             self_anti_affinity: Vec::new(),
         };
         for existing in terms_that_repel(context, pod) {
-            filter.forbidden.insert_around(context, &existing.term, existing.owners.iter());
+            filter.forbidden.insert_around(context, existing.term, existing.owners());
         }
         filter.forbidden.insert_matching(context, &pod.placement.anti_affinity);
         for term in &pod.placement.anti_affinity {
@@ -160,7 +160,7 @@ impl Filter for InterPodAffinity {
             context.cluster.term_matches(term, &self.pod)
                 == context.cluster.term_matches(term, next)
         };
-        let repelling = |pod| terms_that_repel(context, pod).map(|existing| &existing.term);
+        let repelling = |pod| terms_that_repel(context, pod).map(|existing| existing.term);
         ours.affinity.iter().chain(&ours.anti_affinity).all(matches_both_or_neither)
             && repelling(&self.pod).eq(repelling(next))
     }
@@ -286,9 +286,9 @@ impl Forbidden {
 fn terms_that_repel<'a>(
     context: &Context<'a>,
     pod: &'a PodInfo,
-) -> impl Iterator<Item = &'a TermOwners<BoundPod>> {
+) -> impl Iterator<Item = PlacedTerm<'a, BoundPod>> {
     let cluster = context.cluster;
-    let of_bound = cluster.anti_affinity.candidates(&pod.labels);
-    let of_assumed = context.simulation.anti_affinity.candidates(&pod.labels);
-    of_bound.chain(of_assumed).filter(move |entry| cluster.term_matches(&entry.term, pod))
+    let of_bound = cluster.bound_pods.anti_affinity(&pod.labels);
+    let of_assumed = context.simulation.anti_affinity.candidates(&pod.labels).map(PlacedTerm::new);
+    of_bound.chain(of_assumed).filter(move |entry| cluster.term_matches(entry.term, pod))
 }
