@@ -15,7 +15,7 @@ use super::objects::object;
 use super::pki::Authority;
 use super::process::{Process, run};
 use super::sandbox::{free_port, memory_scratch, scratch};
-use super::tools::tool;
+use super::tools::{GO_GC, tool};
 use super::wait::eventually;
 
 /// A cluster without kubelets. It has the namespace `fission`; dropping it stops it.
@@ -119,8 +119,7 @@ impl ControlPlane {
         }
         let mut command = tool("kube-apiserver");
         command.current_dir(&self.directory).args(&self.api_server_arguments);
-        // Collecting garbage less often saves CPU, which is scarcer here than memory.
-        let mut process = Process::spawn(command.env("GOGC", "300"));
+        let mut process = Process::spawn(&mut command);
         process.wait_until("the API server", || self.api.http.answers("/readyz"));
         *slot = Some(process);
     }
@@ -201,6 +200,7 @@ impl ControlPlane {
         let mut command = tool(program);
         // No cache of discovery may survive a change of CRDs, and none of the user's settings apply.
         command.env_clear().env("HOME", scratch("home")).env("KUBECONFIG", &self.kubeconfig);
+        command.env(GO_GC.0, GO_GC.1);
         command
     }
 }

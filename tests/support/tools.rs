@@ -28,6 +28,9 @@ pub struct Search {
     pub releases: Vec<download::Release>,
 }
 
+/// Collecting garbage less often saves CPU, which is scarcer here than memory.
+pub(super) const GO_GC: (&str, &str) = ("GOGC", "300");
+
 /// A command for one of [`PROGRAMS`].
 pub fn tool(name: &str) -> Command {
     static FOUND: LazyLock<Result<Vec<PathBuf>>> = LazyLock::new(|| {
@@ -40,7 +43,10 @@ pub fn tool(name: &str) -> Command {
         .find()
     });
     let found = FOUND.as_ref().unwrap_or_else(|error| panic!("{error:#}"));
-    Command::new(found.iter().find(|path| path.ends_with(name)).expect("a known program"))
+    let program = found.iter().find(|path| path.ends_with(name)).expect("a known program");
+    let mut command = Command::new(program);
+    command.env(GO_GC.0, GO_GC.1);
+    command
 }
 
 fn target_directory() -> PathBuf {
