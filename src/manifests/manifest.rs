@@ -52,6 +52,11 @@ impl Manifest {
             return Some(self.problem("", cause));
         }
         let version = self.api_version()?;
+        if !self.kind_name.is_ascii() && Kind::ALL.iter().any(|kind| kind.api_version() == version)
+        {
+            let cause = "the kind has a character that is not ASCII: type it again";
+            return Some(self.problem("kind", cause));
+        }
         let typed = self.kind_name.to_lowercase();
         let meant = Kind::ALL.iter().find(|kind| {
             kind.api_version() == version

@@ -103,6 +103,13 @@ fn each_finding_has_its_file_and_line_and_a_broken_file_stops_no_other() {
 }
 
 #[test]
+fn a_kind_in_full_width_letters_is_not_skipped_as_another_kind() {
+    let typed = FUNCTION.replace("kind: Function", "kind: Ｆｕｎｃｔｉｏｎ");
+    let output = check(&[("hello.yaml", typed.as_bytes())], &[]).exits(2).stdout;
+    assert!(output.contains("hello.yaml:2: error:") && output.contains("not ASCII"), "{output}");
+}
+
+#[test]
 fn an_ordinary_file_gives_the_same_result_as_a_clean_one() {
     let clean = format!("{ENVIRONMENT}---\n{FUNCTION}");
     let crlf = clean.replace('\n', "\r\n");
