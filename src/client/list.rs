@@ -3,6 +3,7 @@
 use autofission_core::ledger::{Kind, Ledger, Metadata, Object, ProtobufList};
 use futures::{StreamExt, stream::FuturesOrdered};
 use kube::client::Body;
+use tokio::sync::Semaphore;
 
 use super::{
     api::{Api, next_chunk},
@@ -14,6 +15,8 @@ use super::{
 
 /// The object that a batch ends in is parsed twice, so batches should hold many.
 const BATCH_BYTES: usize = 128 << 10;
+/// Each takes a connection. With one for every kind, TLS handshakes were a sixth of a pass's CPU.
+const CONCURRENT_LISTS: usize = 4;
 
 /// The objects, and the `resourceVersion` from which to watch them.
 pub async fn list(api: &Api, query: &Query) -> Result<(Vec<Object>, String), ApiError> {
@@ -27,9 +30,14 @@ pub async fn list(api: &Api, query: &Query) -> Result<(Vec<Object>, String), Api
 
 /// Of several failures, that of the first kind is given, so that the message never varies.
 pub async fn list_all(api: &Api, fission_namespace: &str) -> Result<Ledger, Failure> {
+    let connections = Semaphore::new(CONCURRENT_LISTS);
     let mut lists = FuturesOrdered::new();
     for query in Query::all(fission_namespace) {
-        lists.push_back(async move { (query.kind, api.retrying(|| list(api, &query)).await) });
+        let connections = &connections;
+        lists.push_back(async move {
+            let _connection = connections.acquire().await;
+            (query.kind, api.retrying(|| list(api, &query)).await)
+        });
     }
     let mut ledger = Ledger::default();
     while let Some((kind, result)) = lists.next().await {
