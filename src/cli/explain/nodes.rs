@@ -74,7 +74,7 @@ impl NodeRoom {
         let fit = detail.fits[node_index];
         let mut resources = detail.info.usage.amounts.iter().map(|(resource, _)| resource);
         let limiting_resource = match fit.limit {
-            FitLimit::Resource(position) => resources.nth(position.into()),
+            FitLimit::Resource(position) => resources.nth(position),
             _ => None,
         };
         let resource = limiting_resource.unwrap_or(&CPU);

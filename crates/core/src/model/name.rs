@@ -1,6 +1,6 @@
 //! Interned strings.
 
-use std::{cell::RefCell, fmt, hash::BuildHasher, ops::Deref, sync::LazyLock};
+use std::{cell::RefCell, cmp::Ordering, fmt, hash::BuildHasher, ops::Deref, sync::LazyLock};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
@@ -18,13 +18,26 @@ const CACHE_SLOTS: usize = 2048;
 const LONGEST_CACHED: usize = 64;
 
 /// Equal and hashed by pointer, ordered by content.
-#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Name(Shared<String>);
 
 impl Name {
     /// Kubernetes reads an empty string as an absent one.
     pub fn non_empty(&self) -> Option<&Self> {
         if self.is_empty() { None } else { Some(self) }
+    }
+}
+
+impl Ord for Name {
+    fn cmp(&self, other: &Self) -> Ordering {
+        // Most comparisons are of one namespace or one resource with itself.
+        if self == other { Ordering::Equal } else { self.0.cmp(&other.0) }
+    }
+}
+
+impl PartialOrd for Name {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -53,9 +53,15 @@ impl NodeFilters {
 
     /// How many such Pods the node's free resources hold.
     pub fn max_replicas(&self, node: &NodeInfo) -> NodeFit {
-        let fits = self.of_resources.iter().filter_map(|filter| filter.max_replicas(node));
-        let unlimited = NodeFit { count: LARGEST_SCALE, limit: FitLimit::OtherReplicas };
-        fits.min_by_key(|fit| fit.count).unwrap_or(unlimited)
+        let mut lowest: Option<NodeFit> = None;
+        for filter in &self.of_resources {
+            if let Some(fit) = filter.max_replicas(node)
+                && lowest.is_none_or(|lowest| fit.count < lowest.count)
+            {
+                lowest = Some(fit);
+            }
+        }
+        lowest.unwrap_or(NodeFit { count: LARGEST_SCALE, limit: FitLimit::OtherReplicas })
     }
 
     /// The nodes that are worth asking.

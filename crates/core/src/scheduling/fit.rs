@@ -127,7 +127,7 @@ impl Fit {
         let totals = &self.fits.totals;
         let mut most_nodes = totals.nodes_limited_by(FitLimit::OtherReplicas);
         let mut limiting = None;
-        for ((resource, _), position) in replica.usage.amounts.iter().zip(0..=u16::MAX) {
+        for (position, (resource, _)) in replica.usage.amounts.iter().enumerate() {
             let nodes = totals.nodes_limited_by(FitLimit::Resource(position));
             if nodes > most_nodes {
                 most_nodes = nodes;

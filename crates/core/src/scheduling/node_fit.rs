@@ -13,7 +13,7 @@ pub struct NodeFit {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FitLimit {
     /// A resource runs out. It is given by its position among the Pod's requests.
-    Resource(u16),
+    Resource(usize),
     /// Replicas exclude each other, as by a host port or by anti-affinity.
     OtherReplicas,
     /// A filter rejects the node.

@@ -45,10 +45,6 @@ impl Request {
     }
 }
 
-fn limited_by(position: usize) -> FitLimit {
-    FitLimit::Resource(position.try_into().unwrap_or(u16::MAX))
-}
-
 impl Filter for NodeResourcesFit {
     fn input() -> Input {
         Input::FreeResources
@@ -70,7 +66,7 @@ impl Filter for NodeResourcesFit {
     fn filter(&self, _: &Context, node: &NodeInfo) -> Result<(), FitLimit> {
         for (position, request) in self.requests.iter().enumerate() {
             if request.available_on(node) < request.amount {
-                return Err(limited_by(position));
+                return Err(FitLimit::Resource(position));
             }
         }
         Ok(())
@@ -82,7 +78,7 @@ impl Filter for NodeResourcesFit {
         for (position, request) in self.requests.iter().enumerate() {
             let available = request.available_on(node);
             if available < request.amount {
-                return Some(NodeFit::none(limited_by(position)));
+                return Some(NodeFit::none(FitLimit::Resource(position)));
             }
             // Spares a division, which is most of the cost of counting a node.
             if available >= request.amount * i128::from(fewest) {
@@ -94,7 +90,7 @@ impl Filter for NodeResourcesFit {
                 scarcest = position;
             }
         }
-        Some(NodeFit { count: fewest, limit: limited_by(scarcest) })
+        Some(NodeFit { count: fewest, limit: FitLimit::Resource(scarcest) })
     }
 
     fn signature(&self) -> Option<Signature> {

@@ -88,15 +88,14 @@ impl Filter for InterPodAffinity {
     }
 
     fn add_pod(&mut self, cluster: &ClusterIndex, pod: &PodInfo, node_index: usize) -> Effect {
-        for term in &self.pod.placement.anti_affinity {
-            if cluster.term_matches(term, pod) {
-                self.forbidden.insert(cluster, &term.topology_key, node_index);
+        if *pod == self.pod {
+            // Matching each replica's labels again was an eighth of a pass with fair sharing.
+            for topology in &self.self_anti_affinity {
+                self.forbidden.insert(cluster, &topology.key, node_index);
             }
-        }
-        for term in &pod.placement.anti_affinity {
-            if cluster.term_matches(term, &self.pod) {
-                self.forbidden.insert(cluster, &term.topology_key, node_index);
-            }
+        } else {
+            self.forbidden.insert_repelling(cluster, &self.pod, pod, node_index);
+            self.forbidden.insert_repelling(cluster, pod, &self.pod, node_index);
         }
         if self.is_attracted_by(cluster, pod) && self.require(node_index) {
             return Effect::MayAccept;
@@ -262,6 +261,21 @@ impl Forbidden {
                 if domains.insert(node_index) {
                     self.nodes.push(node_index);
                 }
+            }
+        }
+    }
+
+    /// For each term of `owner` that matches `other`.
+    fn insert_repelling(
+        &mut self,
+        cluster: &ClusterIndex,
+        owner: &PodInfo,
+        other: &PodInfo,
+        node_index: usize,
+    ) {
+        for term in &owner.placement.anti_affinity {
+            if cluster.term_matches(term, other) {
+                self.insert(cluster, &term.topology_key, node_index);
             }
         }
     }
