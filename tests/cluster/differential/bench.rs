@@ -1,5 +1,7 @@
 //! A control plane whose scheduler can be paused, and never preempts.
 
+use std::net::{TcpListener, TcpStream};
+
 use rustix::process::{Pid, Signal, WaitOptions, waitpid};
 use serde_json::{Value, json};
 
@@ -10,8 +12,12 @@ use test_support::{
     scheduler_config, scratch, tool,
 };
 
+/// The scheduler asks the extender only about a Pod that requests this.
+const EXTENDER_RESOURCE: &str = "example.test/extender";
+
 pub struct Bench {
     scheduler: Process,
+    extender: TcpListener,
     pub plane: Lease,
     /// Has room for one Pod, and so for none after [`Bench::catch_up`].
     marker: Value,
@@ -36,11 +42,19 @@ impl Bench {
         let no_preemption = json!({"postFilter": {"disabled": [{"name": "DefaultPreemption"}]}});
         let mut config = scheduler_config(&account.kubeconfig);
         config["profiles"] = json!([{"plugins": no_preemption}]);
+        let extender = TcpListener::bind("127.0.0.1:0").unwrap();
+        extender.set_nonblocking(true).unwrap();
+        config["extenders"] = json!([{
+            "urlPrefix": format!("http://{}", extender.local_addr().unwrap()),
+            "filterVerb": "filter",
+            "httpTimeout": "10m",
+            "managedResources": [{"name": EXTENDER_RESOURCE, "ignoredByScheduler": true}],
+        }]);
         let path = scratch("scheduler").join("config.json");
         std::fs::write(&path, config.to_string()).unwrap();
         let scheduler =
             Process::spawn(tool("kube-scheduler").arg("--secure-port=0").arg("--config").arg(path));
-        Self { scheduler, plane, marker, has_default_class: false }
+        Self { scheduler, extender, plane, marker, has_default_class: false }
     }
 
     pub fn set_default_class(&mut self, wanted: bool) {
@@ -68,6 +82,20 @@ impl Bench {
         let pod = pod("marker", "0", "0").in_namespace(OTHER);
         let pod = self.plane.api.create(&pod.with(json!({"spec": {"nodeSelector": label}})));
         eventually("the scheduler to catch up", || is_bound(&self.plane.api.get(&pod)));
+    }
+
+    /// Keeps the scheduler waiting for the extender until the connection is dropped, so that new
+    /// Pods line up in its queue. After a pause it would take the first ones as they arrive, before
+    /// it has seen those of a higher priority.
+    pub fn hold_queue(&self) -> TcpStream {
+        let mut blocker = pod("blocker", "0", "0").in_namespace(OTHER);
+        blocker["spec"]["containers"][0]["resources"] = json!({"limits": {EXTENDER_RESOURCE: "1"}});
+        blocker["spec"]["tolerations"] = json!([{"operator": "Exists"}]);
+        let blocker = self.plane.api.create(&blocker);
+        let (connection, _) =
+            eventually_some("the scheduler to call the extender", || self.extender.accept().ok());
+        self.plane.api.delete(&blocker);
+        connection
     }
 
     pub fn pause(&mut self) {

@@ -13,7 +13,7 @@ use comparison::{Comparison, Tolerance};
 /// How often a cluster is filled in all, once the first count is not close to the estimate.
 const RUNS: usize = 6;
 
-fn compare(bench: &mut Bench, seed: u64) -> Comparison {
+fn compare(bench: &Bench, seed: u64) -> Comparison {
     let mut comparison = trial::run(bench, seed);
     if comparison.is_estimate() && !comparison.first_run_is(Tolerance::Close) {
         for _ in 1..RUNS {
@@ -26,11 +26,11 @@ fn compare(bench: &mut Bench, seed: u64) -> Comparison {
 
 #[test]
 fn capacity_is_near_what_the_scheduler_places() {
-    let mut bench = Bench::start();
+    let bench = Bench::start();
     bench.plane.api.load(&cluster::fixtures());
     let started = Instant::now();
     let seeds = seeds("AUTOFISSION_TEST_BUSY_SEEDS", 0..5);
-    let all: Vec<_> = seeds.map(|seed| compare(&mut bench, seed)).collect();
+    let all: Vec<_> = seeds.map(|seed| compare(&bench, seed)).collect();
     let (estimates, others): (Vec<_>, Vec<_>) = all.iter().partition(|each| each.is_estimate());
 
     println!("{} clusters in {:.0?}", all.len(), started.elapsed());

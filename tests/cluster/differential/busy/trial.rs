@@ -8,7 +8,7 @@ use crate::differential::bench::{Bench, is_bound};
 use crate::differential::rules::OTHER;
 use test_support::{Client, Object, deployment, environment, function, object, replica_labels};
 
-pub fn run(bench: &mut Bench, seed: u64) -> Comparison {
+pub fn run(bench: &Bench, seed: u64) -> Comparison {
     let api = bench.plane.api.clone();
     let cluster = Cluster::new(seed);
     api.load_concurrently(&cluster.nodes);
@@ -25,14 +25,14 @@ pub fn run(bench: &mut Bench, seed: u64) -> Comparison {
     api.load(&cluster.stuck);
     bench.settled("stuck");
 
-    bench.pause();
+    let hold = bench.hold_queue();
     for workload in &cluster.waiting {
         api.load_concurrently(workload);
     }
     let explain = bench.plane.autofission().args(["explain", "hello", "-o", "json"]);
     let verdict: Value = serde_json::from_str(&explain.run().succeeds().stdout).unwrap();
     let capacity = verdict["capacity"].as_u64().unwrap_or_else(|| panic!("{seed}: {verdict:#}"));
-    bench.resume();
+    drop(hold);
     settle_waiting_pods(bench, &cluster);
     for replica in &old_replicas {
         api.delete(replica);
