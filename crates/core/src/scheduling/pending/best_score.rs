@@ -17,16 +17,15 @@ const MAX_SCORES: usize = 50_000;
 /// How often a Pod is tried that later Pods could help.
 const MAX_TRIES: usize = 8;
 
-/// `pods` are in the order of the scheduler's queue. `seed` breaks ties.
+/// `pods` are in the order of the scheduler's queue.
 pub fn assume_all(
     cluster: &ClusterIndex,
     simulation: &mut Simulation,
     feasible: FeasibleNodes,
     pods: &[&Arc<Pod>],
-    seed: u64,
 ) {
     let sample = sample_size(cluster.node_count(), pods.len());
-    let ties = FixedState::with_seed(seed);
+    let ties = FixedState::with_seed(0);
     let mut scheduler = Scheduler { cluster, feasible, scores: None, sample, ties };
     let mut queue = pods.to_vec();
     for _ in 0..MAX_TRIES {

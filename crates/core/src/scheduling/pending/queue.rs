@@ -75,7 +75,7 @@ pub fn simulate<'a>(
         return Simulations { all, estimated: false, stuck, turned_down_with_room };
     }
     let assumed_before = start.assumed_count();
-    best_score::assume_all(cluster, &mut start, feasible, &queue, 0);
+    best_score::assume_all(cluster, &mut start, feasible, &queue);
     let estimated = start.assumed_count() > assumed_before;
     Simulations { all: vec![start], estimated, stuck, turned_down_with_room }
 }
