@@ -25,8 +25,7 @@ pub fn assume_all(
     pods: &[&Arc<Pod>],
 ) {
     let sample = sample_size(cluster.node_count(), pods.len());
-    let ties = FixedState::with_seed(0);
-    let mut scheduler = Scheduler { cluster, feasible, scores: None, sample, ties };
+    let mut scheduler = Scheduler { cluster, feasible, scores: None, sample };
     let mut queue = pods.to_vec();
     for _ in 0..MAX_TRIES {
         let assumed_before = simulation.assumed_count();
@@ -51,7 +50,6 @@ struct Scheduler<'a> {
     /// Made for the first Pod that has a choice, since it reads every bound Pod.
     scores: Option<Scores>,
     sample: usize,
-    ties: FixedState,
 }
 
 impl Scheduler<'_> {
@@ -79,7 +77,8 @@ impl Scheduler<'_> {
         let best = nodes.into_iter().zip(&totals).filter(|(_, total)| *total == highest);
         // The scheduler picks at random. A hash does so too, and gives one cluster one answer.
         let turn = context.simulation.assumed_count();
+        let ties = FixedState::with_seed(0);
         best.map(|(node_index, _)| node_index)
-            .max_by_key(|node_index| self.ties.hash_one((turn, *node_index)))
+            .max_by_key(|node_index| ties.hash_one((turn, *node_index)))
     }
 }
