@@ -98,6 +98,7 @@ impl Bench {
         connection
     }
 
+    /// Unlike [`Bench::hold_queue`], works on full nodes too, where no extender is asked.
     pub fn pause(&mut self) {
         self.scheduler.signal(Signal::STOP);
         waitpid(Pid::from_raw(self.scheduler.id().cast_signed()), WaitOptions::UNTRACED).unwrap();
