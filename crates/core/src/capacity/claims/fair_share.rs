@@ -26,8 +26,14 @@ pub struct Due<'a> {
     pub plan: &'a Plan,
     pub replica: &'a PodInfo,
     pub count: u32,
-    /// Whether it is at its ceiling, and so is taken to want all it can get.
-    pub is_busy: bool,
+    /// `None` if it is at its ceiling, and so is taken to want all it can get.
+    pub demand: Option<u32>,
+}
+
+impl Due<'_> {
+    fn meets_demand(&self) -> bool {
+        self.demand.is_some_and(|demand| demand <= self.count)
+    }
 }
 
 /// The claims of Pods come first: `served` are those, and `simulation` has them.
@@ -53,10 +59,10 @@ pub fn plan_fair_shares(
     for pod in served.reserved.values().flatten() {
         planner.reserve_quota(pod);
     }
-    let counts: HashMap<_, _> =
-        shares.iter().map(|share| (&share.plan.owner, share.count)).collect();
+    let by_owner: HashMap<_, _> = shares.iter().map(|share| (&share.plan.owner, share)).collect();
     for donor in &mut planner.donors.all {
-        donor.keeps = donor.keeps.max(counts.get(&donor.plan.owner).copied().unwrap_or(u32::MAX));
+        let count = by_owner.get(&donor.plan.owner).map_or(u32::MAX, |share| share.count);
+        donor.keeps = donor.keeps.max(count);
     }
     for share in shares.iter().filter(|share| can_take_room(cluster, share.plan)) {
         let plan = share.plan;
@@ -79,9 +85,14 @@ pub fn plan_fair_shares(
         let may_cut = planner.resume(&mut claim, attempt, history);
         let reachable = serve(&mut planner, &mut claim, share, may_cut);
         // A ceiling below its demand would make a Function seem busy, and so raise its share again.
-        if let Some(reachable) = reachable.filter(|_| share.is_busy) {
+        if let Some(reachable) = reachable.filter(|_| share.demand.is_none()) {
             claims.reachable.insert(plan.function.key.clone(), reachable);
         }
+        // Replicas beyond a Function's demand end without a cut.
+        claim.donations.retain(|donation| {
+            let is_scaling_down = by_owner.get(&donation.owner).is_some_and(|it| it.meets_demand());
+            donation.held_at.is_some() || !is_scaling_down
+        });
         if claim.state != ClaimState::Served || !claim.donations.is_empty() {
             claims.push(claim);
         }

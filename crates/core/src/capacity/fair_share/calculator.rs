@@ -78,8 +78,8 @@ impl FairShare {
         let counts = self.participants.all.iter().zip(&self.common.counts);
         let due = counts.filter_map(|(participant, count)| {
             let plan = state.plans.get(&participant.key)?;
-            let is_busy = participant.demand.is_none();
-            Some(Due { plan, replica: &participant.replica, count: *count, is_busy })
+            let demand = participant.demand;
+            Some(Due { plan, replica: &participant.replica, count: *count, demand })
         });
         due.collect()
     }

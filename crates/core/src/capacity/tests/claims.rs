@@ -382,6 +382,36 @@ fn owed_a_share(running: usize, owed: Value) -> Scene {
 }
 
 #[test]
+fn a_function_that_scales_down_by_itself_keeps_its_share() {
+    for demand in 0..4 {
+        for ended in 0..=4 - demand {
+            let stored = |name| function(name).strategy(json!({"MaxScale": 4}));
+            let mut scene = Scene::of([node("a", "8"), stored("hello"), stored("busy")]);
+            scene.settings.sharing = Sharing::Fair;
+            let ending = replicas("hello", "a", ended).into_iter().map(Edit::terminating);
+            let scene = scene.and(replicas("hello", "a", 4)).and(ending);
+            let scene = scene.and(replicas("busy", "a", 4)).and([deployment("busy", 4)]);
+            let scene = scene.and([deployment("hello", demand.try_into().unwrap())]);
+            let outcome = (scene.sizing().ceiling, victims(&scene).len());
+            assert_eq!(outcome, (4, 0), "it wants {demand}, and {ended} are terminating");
+            assert!(scene.sizing_of("busy").ceiling > 4);
+        }
+    }
+}
+
+#[test]
+fn a_function_below_its_share_is_not_held_for_the_share_of_another() {
+    let busy = |name| [function(name).strategy(json!({"MaxScale": 4})), deployment(name, 4)];
+    let mut scene =
+        Scene::of([node("a", "12")]).and(["hello", "other", "third"].map(busy).concat());
+    scene.settings.sharing = Sharing::Fair;
+    let ending = replicas("hello", "a", 5).into_iter().map(Edit::terminating);
+    let scene = scene.and(replicas("hello", "a", 6)).and(ending).and(replicas("other", "a", 1));
+    let scene = scene.and(replicas("third", "a", 5));
+    assert_eq!(ceilings(&scene, ["hello", "other", "third"]), [4, 4, 4]);
+}
+
+#[test]
 fn a_first_replica_that_a_quota_refuses_is_served_once() {
     let scene = owed_a_share(0, refused_by_quota(deployment("owed", 1)));
     assert_eq!(victims(&scene.and([quota("pods", "6", "6")])).len(), 1);
