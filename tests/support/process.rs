@@ -114,7 +114,9 @@ impl Drop for Process {
         self.kill();
         if std::thread::panicking() {
             let log = self.log();
-            let lines: Vec<_> = log.lines().collect();
+            // No metrics are served, and the HPA says so every second.
+            let lines: Vec<_> =
+                log.lines().filter(|line| !line.contains("pods.metrics.k8s.io")).collect();
             let tail = lines[lines.len().saturating_sub(40)..].join("\n");
             eprintln!("--- end of the log of {} ---\n{tail}", self.name);
         }
