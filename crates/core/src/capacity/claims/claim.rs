@@ -105,6 +105,8 @@ pub struct Claim {
     /// may yet give it their room.
     pub(super) follows_a_cut: bool,
     pub(super) donations: Vec<Donation>,
+    /// Whether it is given the room of replicas that end without a cut or a hold of its own.
+    pub(super) awaits_ending_replicas: bool,
 }
 
 impl Claim {
@@ -119,12 +121,18 @@ impl Claim {
             waits: true,
             follows_a_cut: false,
             donations: Vec::new(),
+            awaits_ending_replicas: false,
         }
     }
 
     /// The replicas that are still running, and are to end for it.
     pub fn victims(&self) -> impl Iterator<Item = &Arc<Pod>> {
         self.donations.iter().flat_map(|donation| &donation.victims)
+    }
+
+    /// Whether it counts on room that other Functions' replicas hold, or held until its cut.
+    pub(super) fn takes_room(&self) -> bool {
+        self.awaits_ending_replicas || !self.donations.is_empty()
     }
 
     /// Whether it needs a cut that has not begun.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    claim::{Claim, ClaimId, ClaimState, Claims},
+    claim::{Claim, ClaimId, ClaimState, Claims, Donation},
     history::ClaimHistory,
     node_search::NodeChoice,
     planner::{Claimant, Planner},
@@ -89,11 +89,14 @@ pub fn plan_fair_shares(
             claims.reachable.insert(plan.function.key.clone(), reachable);
         }
         // Replicas beyond a Function's demand end without a cut.
-        claim.donations.retain(|donation| {
-            let is_scaling_down = by_owner.get(&donation.owner).is_some_and(|it| it.meets_demand());
-            donation.held_at.is_some() || !is_scaling_down
-        });
-        if claim.state != ClaimState::Served || !claim.donations.is_empty() {
+        let needs_no_cut = |donation: &mut Donation| {
+            let donor = by_owner.get(&donation.owner);
+            donation.held_at.is_none() && donor.is_some_and(|donor| donor.meets_demand())
+        };
+        if claim.donations.extract_if(.., needs_no_cut).count() > 0 {
+            claim.awaits_ending_replicas = true;
+        }
+        if claim.state != ClaimState::Served || claim.takes_room() {
             claims.push(claim);
         }
     }
@@ -144,7 +147,7 @@ fn serve(planner: &mut Planner, claim: &mut Claim, share: &Due, may_cut: bool) -
         let next =
             Claimant { siblings: Some(&siblings), to_create: share.count - count, ..claimant };
         let Some(choice) = planner.search(&next) else {
-            if claim.donations.is_empty() {
+            if !claim.takes_room() {
                 claim.state = ClaimState::Unservable;
             }
             // While it may not cut, a failed search says nothing of what it could reach.

@@ -295,7 +295,7 @@ impl ClaimHistory {
             }
             return Some(entry);
         }
-        let may_need_a_cut = claim.state == ClaimState::Deferred || !claim.donations.is_empty();
+        let may_need_a_cut = claim.state == ClaimState::Deferred || claim.takes_room();
         (is_known && may_need_a_cut).then_some(entry)
     }
 

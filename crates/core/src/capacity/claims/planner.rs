@@ -209,15 +209,19 @@ impl<'a> Planner<'a> {
         self.assumed.push(BoundPod { node_index, pod: pod.clone() });
         claim.node = Some(self.cluster.node(node_index).name.clone());
 
-        // A Function may take its room back from another's surplus: its own share bounds it.
-        let keeps_room = claimant.surplus_of.is_none();
         while self.free_now.is_short(node_index, pod.amounts())
             && let Some((plan, replica)) = self.ending.get_mut(&node_index).and_then(Vec::pop)
         {
             self.free_now.release(node_index, replica.pod.amounts());
             self.released.push(replica);
             let is_held = |each: &Donation| each.owner == plan.owner && each.held_at.is_some();
-            if keeps_room && !claim.donations.iter().any(is_held) && !plan.owner.owns(pod) {
+            if claim.donations.iter().any(is_held) || plan.owner.owns(pod) {
+                continue;
+            }
+            if claimant.surplus_of.is_some() {
+                // Its own share bounds that Function. A hold could put it below that.
+                claim.awaits_ending_replicas = true;
+            } else {
                 let held_at = Some(replicas::running(self.cluster, plan));
                 let owner = plan.owner.clone();
                 claim.donations.push(Donation { owner, victims: Vec::new(), held_at });

@@ -409,6 +409,7 @@ fn a_function_below_its_share_is_not_held_for_the_share_of_another() {
     let scene = scene.and(replicas("hello", "a", 6)).and(ending).and(replicas("other", "a", 1));
     let scene = scene.and(replicas("third", "a", 5));
     assert_eq!(ceilings(&scene, ["hello", "other", "third"]), [4, 4, 4]);
+    assert_eq!(states(&scene), [ClaimState::Served], "that of other");
 }
 
 #[test]
