@@ -89,6 +89,7 @@ impl ClaimState {
 }
 
 #[derive(Debug, Clone)]
+#[expect(clippy::struct_excessive_bools, reason = "each is set by another step of planning")]
 pub struct Claim {
     pub id: ClaimId,
     pub first_replica: bool,
