@@ -81,6 +81,9 @@ impl NodeSearch<'_> {
                 reclaimable: self.reclaimable.column(self.donors, free, resource)?,
             });
         }
+        if needs.iter().any(|need| narrow(need.amount) > need.reclaimable.most_free) {
+            return None;
+        }
         let filters = NodeFilters::new(&self.context, &self.pod.info);
         // Preparing the rules between Pods costs more than finding that no node is large enough.
         nodes_within(&needs, filters.candidates(self.context.cluster), usize::MAX).next()?;

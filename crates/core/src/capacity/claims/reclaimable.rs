@@ -23,6 +23,8 @@ pub struct Column {
     /// By the number of victims and then by node, what is free once the largest candidates have
     /// ended. Each claim reads a few rows whole, so a row is contiguous.
     free_after: [Vec<i64>; DEPTH + 2],
+    /// No node can have more free.
+    pub most_free: i64,
 }
 
 impl Reclaimable {
@@ -50,6 +52,7 @@ impl Reclaimable {
             let mut column = Column {
                 requests: donors.sizes.iter().map(|size| narrow(size.of(resource))).collect(),
                 free_after: std::array::from_fn(|_| vec![0; nodes]),
+                most_free: i64::MIN,
             };
             for node_index in 0..nodes {
                 column.set(donors, node_index, free.in_column(node_index, position));
@@ -102,6 +105,7 @@ impl Column {
         }
         free += requests.into_iter().map(i128::from).sum::<i128>();
         self.free_after[DEPTH + 1][node_index] = narrow(free);
+        self.most_free = self.most_free.max(narrow(free));
     }
 }
 
