@@ -12,7 +12,7 @@ impl From<prost::DecodeError> for Malformed {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Value<'a> {
     Varint(u64),
     /// A string or a message.
@@ -37,10 +37,21 @@ pub struct Fields<'a>(pub &'a [u8]);
 
 impl<'a> Fields<'a> {
     /// The next field's number and value, or `None` at the end.
+    #[inline]
     pub fn read(&mut self) -> Result<Option<(u32, Value<'a>)>, Malformed> {
-        if self.0.is_empty() {
-            return Ok(None);
+        // Most fields have one byte for their key and one for their length. Reading those as any
+        // varint was a tenth of decoding a Pod.
+        if let [key @ 0x08..0x80, length @ ..0x80, rest @ ..] = self.0
+            && key % 8 == WireType::LengthDelimited as u8
+            && let Some((bytes, rest)) = rest.split_at_checked(usize::from(*length))
+        {
+            self.0 = rest;
+            return Ok(Some((u32::from(key / 8), Value::Bytes(bytes))));
         }
+        if self.0.is_empty() { Ok(None) } else { self.read_any().map(Some) }
+    }
+
+    fn read_any(&mut self) -> Result<(u32, Value<'a>), Malformed> {
         let (number, wire_type) = decode_key(&mut self.0)?;
         let value = match wire_type {
             WireType::Varint => Value::Varint(decode_varint(&mut self.0)?),
@@ -53,7 +64,7 @@ impl<'a> Fields<'a> {
                 Value::Other
             }
         };
-        Ok(Some((number, value)))
+        Ok((number, value))
     }
 
     /// The next value, if it is of this field. Kubernetes writes those of a repeated field in a row.
@@ -90,5 +101,22 @@ impl<'a> Fields<'a> {
 
     fn read_length(&mut self) -> Result<usize, Malformed> {
         usize::try_from(decode_varint(&mut self.0)?).map_err(|_| Malformed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_key_and_length_is_read_as_prost_reads_it() {
+        for [key, length] in (0..=u16::MAX).map(u16::to_be_bytes) {
+            let mut message = [1; 100];
+            message[..2].copy_from_slice(&[key, length]);
+            let mut ours = Fields(&message);
+            let mut prosts = ours;
+            assert_eq!(ours.read(), prosts.read_any().map(Some), "{key} {length}");
+            assert_eq!(ours.0, prosts.0, "{key} {length}");
+        }
     }
 }
