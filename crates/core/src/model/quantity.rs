@@ -102,9 +102,20 @@ fn exponent(suffix: &str) -> Option<i64> {
     Some(exponent.clamp(i32::MIN.into(), i32::MAX.into()))
 }
 
-/// `whole.fraction` times 10^`tens` times `factor`, rounded up. It goes digit by digit, so that any
-/// number of digits stays exact.
+/// `whole.fraction` times 10^`tens` times `factor`, rounded up.
 fn magnitude(whole: &str, fraction: &str, tens: i64, factor: u128) -> u128 {
+    // The API server writes no other form, and a Pod has about ten quantities.
+    if fraction.is_empty()
+        && let (Ok(whole), Ok(tens @ ..=18)) = (whole.parse::<u64>(), u32::try_from(tens))
+    {
+        let integer = u128::from(whole) * u128::from(10_u64.pow(tens));
+        return integer.saturating_mul(factor).min(MAX_MILLI);
+    }
+    magnitude_by_digits(whole, fraction, tens, factor)
+}
+
+/// Exact for any number of digits.
+fn magnitude_by_digits(whole: &str, fraction: &str, tens: i64, factor: u128) -> u128 {
     let digits = || whole.bytes().chain(fraction.bytes()).map(|digit| u128::from(digit - b'0'));
     let length = whole.len() + fraction.len();
     let point = i64::try_from(whole.len()).unwrap_or(i64::MAX).saturating_add(tens);
@@ -240,6 +251,14 @@ mod tests {
             for quantity in [Quantity(units), Quantity((units << (shift % 32)) * 1000)] {
                 prop_assert_eq!(quantity.to_string().parse(), Ok(quantity));
             }
+        }
+
+        #[test]
+        fn a_fraction_of_zero_changes_nothing(
+            whole in "[0-9]{1,21}",
+            suffix in "(|[numkMGTPE]|[KMGTPE]i|e-?[0-9]{1,2})",
+        ) {
+            prop_assert_eq!(milli(&format!("{whole}{suffix}")), milli(&format!("{whole}.0{suffix}")));
         }
 
         #[test]
