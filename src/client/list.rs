@@ -1,7 +1,9 @@
 //! Reads all objects of a kind once.
 
+use std::sync::Arc;
+
 use autofission_core::ledger::{Kind, Ledger, Metadata, Object, ProtobufList};
-use futures::{StreamExt, stream::FuturesOrdered};
+use futures::{FutureExt, StreamExt, stream::FuturesOrdered};
 use kube::client::Body;
 use tokio::sync::Semaphore;
 
@@ -30,14 +32,20 @@ pub async fn list(api: &Api, query: &Query) -> Result<(Vec<Object>, String), Api
 
 /// Of several failures, that of the first kind is given, so that the message never varies.
 pub async fn list_all(api: &Api, fission_namespace: &str) -> Result<Ledger, Failure> {
-    let connections = Semaphore::new(CONCURRENT_LISTS);
+    let connections = Arc::new(Semaphore::new(CONCURRENT_LISTS));
     let mut lists = FuturesOrdered::new();
     for query in Query::all(fission_namespace) {
-        let connections = &connections;
-        lists.push_back(async move {
+        let api = api.clone();
+        let connections = connections.clone();
+        let read = async move {
             let _connection = connections.acquire().await;
-            (query.kind, api.retrying(|| list(api, &query)).await)
-        });
+            (query.kind, api.retrying(|| list(&api, &query)).await)
+        };
+        // Outside a task, each chunk of a list costs a poll of the sockets: 24,000 for 15,000 Pods.
+        // The task ends with its handle.
+        let (task, handle) = read.remote_handle();
+        tokio::spawn(task);
+        lists.push_back(handle);
     }
     let mut ledger = Ledger::default();
     while let Some((kind, result)) = lists.next().await {
