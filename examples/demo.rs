@@ -1,13 +1,14 @@
 //! Autofission against a real local control plane: `cargo run --example demo [-- --keep]`.
 //!
-//! Every result that it prints is read back from the API server. The kubelet, Fission's executor and
-//! the load are stand-ins.
+//! Every result that it prints is read back from the API server, or counted by the callers. The
+//! kubelet, kube-proxy, the runtime and Fission's executor and router are stand-ins.
 
 use std::process::ExitCode;
 use std::time::Instant;
 
 use clap::Parser;
 use serde_json::{Value, json};
+use test_support::traffic::{Callers, Calls, KubeProxy, OnSigterm};
 use test_support::{
     Client, ControlPlane, Executor, Kubelet, Object, PodRecord, RUN_AS_BINARY, bare_environment,
     environment, eventually, eventually_some, function, node, pod,
@@ -31,19 +32,27 @@ fn main() -> ExitCode {
     let plane = ControlPlane::start();
     let api = &plane.api;
     plane.start_scheduler();
-    plane.start_controllers(&["deployment", "replicaset", "horizontalpodautoscaling"]);
+    plane.start_controllers(&[
+        "deployment",
+        "replicaset",
+        "horizontalpodautoscaling",
+        "endpointslice",
+    ]);
     api.load(&[
         node("node-1", "4", "8Gi"),
         node("node-2", "4", "8Gi"),
-        environment("python", "490m", "240Mi")
+        environment("python", "480m", "224Mi")
             .with(json!({"spec": {"terminationGracePeriod": 360}})),
         bare_environment("bare"),
     ]);
-    let _autofission = plane.autofission().webhook_with_tiers(&plane);
-    let kubelet = Kubelet::start(api);
+    let _autofission =
+        plane.autofission().arg("--drain-image=autofission").webhook_with_tiers(&plane);
+    let calls = Calls::default();
+    let kubelet = Kubelet::serving(api, OnSigterm::Exit, &calls);
+    let kube_proxy = KubeProxy::start(api);
     let executor = Executor::start(api, None);
     println!(
-        "Two nodes have 4 CPUs each. A replica takes 500m: 490m for python, 10m for Fission's fetcher."
+        "Two nodes have 4 CPUs each. A replica takes 500m, with Fission's fetcher and our drain."
     );
 
     println!("\n1. A poolmgr Function opts in.");
@@ -53,11 +62,15 @@ fn main() -> ExitCode {
     submit(api, &function("unsized", "bare"));
 
     println!("\n3. The Function hello asks for MaxScale 500, and becomes busy.");
-    println!("   Its Environment's grace period is 360 s, and its surplus-grace-seconds is 2.");
-    let hello = function("hello", "python").annotated("surplus-grace-seconds", "2");
+    println!(
+        "   48 callers send GETs and POSTs that take 0.3 to 2 s. The Environment's grace is 360 s."
+    );
+    let hello = function("hello", "python");
     executor.deploy(&submit(api, &hello.clone().with_max_scale(500)));
     executor.set_busy("hello", true);
     show_replicas(api, &kubelet, &hello, None);
+    let callers = Callers::start(&kube_proxy, "hello", 48, 300..=2000);
+    eventually("the calls to be under way", || callers.finished() >= 300);
 
     println!("\n4. A service that needs 3 CPUs arrives on the full cluster.");
     let before = api.max_scale(&hello);
@@ -67,7 +80,7 @@ fn main() -> ExitCode {
     let before = show_replicas(api, &kubelet, &hello, Some(before));
 
     println!("\n5. A request wakes the Function report, whose replica needs 1.5 CPUs.");
-    executor.deploy(&api.create(&function("report", "python").requesting("1490m", "240Mi")));
+    executor.deploy(&api.create(&function("report", "python").requesting("1480m", "224Mi")));
     let arrival = Instant::now();
     executor.set_demand("report", 1);
     show_start(&kubelet, "functionName", "report", arrival);
@@ -76,6 +89,10 @@ fn main() -> ExitCode {
     println!("\n6. A node with 8 CPUs joins.");
     api.create(&node("node-3", "8", "16Gi"));
     show_replicas(api, &kubelet, &hello, Some(before));
+
+    let outcome = callers.stop(&calls);
+    let (sent, lost, repeated) = (outcome.sent, outcome.failed.len(), outcome.ran_twice);
+    println!("\nOf {sent} requests, {lost} were lost and {repeated} ran twice.");
 
     if options.keep {
         keep_running(&plane);

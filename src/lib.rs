@@ -6,6 +6,7 @@ mod cli;
 mod client;
 mod controller;
 mod daemon;
+mod drain;
 mod manifests;
 mod server;
 mod telemetry;

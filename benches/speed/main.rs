@@ -8,6 +8,7 @@
 )]
 #![allow(clippy::cast_precision_loss, reason = "figures have three digits")]
 
+mod drain;
 mod figures;
 mod in_process;
 mod large;
@@ -48,6 +49,10 @@ enum Row {
     Tenants,
     /// Ten idle nodes, and the binary's size
     Idle,
+    /// The drain as a proxy, beside nginx and HAProxy
+    Proxy,
+    /// How long a neighbour waits for replicas that serve requests, and how the load spreads
+    Endings,
 }
 
 #[derive(Parser)]
@@ -132,6 +137,8 @@ fn main() {
         measure(Row::Tenants, &|sheet| large::tenants(10 / divisor, &binary, sheet));
         if size == Size::Full {
             measure(Row::Idle, &|sheet| real::idle(&binary, sheet));
+            measure(Row::Proxy, &|sheet| drain::proxy(&binary, sheet));
+            measure(Row::Endings, &|sheet| drain::endings(sheet));
         }
     }
     print!("{figures}");

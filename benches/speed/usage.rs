@@ -52,6 +52,11 @@ pub fn resident(pid: u32) -> f64 {
     memory(pid, "VmRSS:")
 }
 
+/// In MiB: what it shares with no other run of the same program.
+pub fn anonymous(pid: u32) -> f64 {
+    memory(pid, "RssAnon:")
+}
+
 /// In MiB, since the program began.
 pub fn peak(pid: u32) -> f64 {
     memory(pid, "VmHWM:")

@@ -20,7 +20,7 @@ const MAX_PROBLEMS_SHOWN: usize = 20;
 const DUMP_COMMAND: &str = "{ \
     kubectl get -A -o json nodes,pods,functions.fission.io,environments.fission.io,deployments,\
     daemonsets,hpa,resourcequotas,limitranges,namespaces,priorityclasses,runtimeclasses,pvc,pv,\
-    storageclasses,csinodes,volumeattachments,clusterrolebindings; \
+    storageclasses,csinodes,volumeattachments,networkpolicies,clusterrolebindings; \
     kubectl get -o json deviceclasses; \
     kubectl get -A -o json configmaps --field-selector metadata.name=runtime-podspec-patch; \
     } > dump.json";

@@ -114,6 +114,9 @@ pub struct CapacityFlags {
     /// The nodes that surplus replicas may use, such as '!karpenter.sh/nodepool' [default: all]
     #[arg(long, value_name = "SELECTOR", value_parser = selector::parse, help_heading = "Tiers")]
     surplus_node_selector: Option<LabelSelector>,
+    /// This program's image, which each replica with a tier runs as its drain [default: no drain]
+    #[arg(long, value_name = "IMAGE", value_parser = values::image_or_empty, help_heading = "Tiers")]
+    drain_image: Option<Name>,
 }
 
 impl CapacityFlags {
@@ -152,6 +155,7 @@ impl CapacityFlags {
                 .max_surplus_grace_seconds
                 .or(other.max_surplus_grace_seconds),
             surplus_node_selector: self.surplus_node_selector.or(other.surplus_node_selector),
+            drain_image: self.drain_image.or(other.drain_image),
         }
     }
 
@@ -193,6 +197,7 @@ impl CapacityFlags {
                     .surplus_node_selector
                     .filter(|selector| !selector.match_expressions.is_empty())
                     .map(Shared::new),
+                drain_image: self.drain_image.filter(|image| !image.is_empty()),
             },
         }
     }

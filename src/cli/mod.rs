@@ -8,6 +8,7 @@ mod container_flags;
 mod controller;
 mod discovery;
 mod doctor;
+mod drain;
 mod dump;
 mod error;
 mod explain;
@@ -83,7 +84,8 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Error> {
     let Some(command) = cli.command else {
         return Ok(Box::pin(cli.controller.run(&cli.cluster, cli.capacity)).await);
     };
-    start_log(LogLevel::Warning, LogFormat::Text);
+    let level = if let Command::Drain(_) = command { LogLevel::Info } else { LogLevel::Warning };
+    start_log(level, LogFormat::Text);
     let shared = SharedFlags { cluster: cli.cluster, capacity: cli.capacity, installation: None };
     match command {
         Command::Status(status) => status.run(shared, &mut out).await?,
@@ -91,6 +93,9 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Error> {
         Command::Check(check) => return check.run(shared.capacity, &mut out),
         Command::Doctor(doctor) => return doctor.run(shared, &mut out).await,
         Command::Certs(certs) => certs.run(&mut io::stdout())?,
+        Command::Drain(drain) => drain.run().await?,
+        Command::AwaitDrain(hook) => hook.run()?,
+        Command::Interrupt(interrupt) => interrupt.run()?,
         Command::Completions { shell } => {
             // The generator panics on a closed pipe.
             let mut script = Vec::new();

@@ -10,6 +10,7 @@ use super::{
     check::Check,
     controller::ControllerFlags,
     doctor::Doctor,
+    drain::{AwaitDrain, Drain, Interrupt},
     explain::Explain,
     flags::{CapacityFlags, ClusterFlags},
     program,
@@ -53,6 +54,11 @@ pub enum Command {
     Check(Check),
     Doctor(Doctor),
     Certs(Certs),
+    Drain(Drain),
+    #[command(hide = true)]
+    AwaitDrain(AwaitDrain),
+    #[command(hide = true)]
+    Interrupt(Interrupt),
     /// Print completions for a shell
     #[command(after_help = "Example:\n  source <(autofission completions bash)")]
     Completions {

@@ -8,6 +8,7 @@ use std::{
 use autofission_core::{
     capacity::{Sharing, WriteTo},
     fission::Headroom,
+    model::limits::MAX_TEXT_BYTES,
     model::{Key, Name, Quantity},
 };
 
@@ -126,6 +127,16 @@ pub fn namespaced_name(text: &str) -> Parsed<Key> {
 
 pub fn name_or_empty(text: &str) -> Parsed<Name> {
     if text.is_empty() { Ok(Name::default()) } else { name(text) }
+}
+
+pub fn image_or_empty(text: &str) -> Parsed<Name> {
+    let text = text.trim();
+    let is_allowed =
+        |character: char| character.is_ascii_alphanumeric() || "._-/:@[]".contains(character);
+    if text.len() > MAX_TEXT_BYTES || !text.chars().all(is_allowed) {
+        return Err(expected("an image, such as example.com/autofission:0.1.0"));
+    }
+    Ok(text.into())
 }
 
 pub fn label_key(text: &str) -> Parsed<String> {

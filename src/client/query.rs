@@ -97,7 +97,7 @@ impl Query {
             Kind::Executor => Self::named(kind, &Key::new(fission_namespace, EXECUTOR)),
             Kind::ConfigMap => Self::named(kind, &Key::new(fission_namespace, PATCH_CONFIG_MAP)),
             Kind::Pod => Self::new(kind, "").fields("status.phase!=Succeeded,status.phase!=Failed"),
-            Kind::Hpa => Self::new(kind, "").labels("functionUid"),
+            Kind::Hpa | Kind::Service => Self::new(kind, "").labels("functionUid"),
             _ => Self::new(kind, ""),
         }
     }
@@ -138,9 +138,13 @@ pub fn collection(kind: Kind, namespace: &str) -> Request {
 }
 
 pub fn merge_patch(kind: Kind, key: &Key, body: &Value) -> BuiltRequest {
+    patch(kind, key, &Patch::Merge(body))
+}
+
+pub fn patch(kind: Kind, key: &Key, patch: &Patch<&Value>) -> BuiltRequest {
     let options =
         PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
-    collection(kind, &key.namespace).patch(&key.name, &options, &Patch::Merge(body))
+    collection(kind, &key.namespace).patch(&key.name, &options, patch)
 }
 
 #[cfg(test)]

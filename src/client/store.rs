@@ -7,7 +7,9 @@ use std::{
 };
 
 use autofission_core::{
-    admission::pod::BaseAdmissions,
+    admission::pod::{BaseAdmissions, LedgerView, Patience},
+    capacity::Plans,
+    drain::DrainFailures,
     ledger::{Kind, Ledger, Object, Snapshot, Staleness, WatchEvent},
     model::{Pod, Tier},
 };
@@ -31,6 +33,10 @@ struct State {
     ledger: Ledger,
     /// Under the ledger's lock, so that a new base replica is always counted in one of the two.
     base_admissions: BaseAdmissions,
+    /// Under that lock too, so that a failure is known before the Pod that showed it is gone.
+    drain_failures: DrainFailures,
+    /// The times in those two count from this.
+    epoch: Instant,
     preempted_surplus_replicas: u64,
     /// A kind is absent until its first list.
     kinds: BTreeMap<Kind, SyncState>,
@@ -82,6 +88,8 @@ impl Store {
         let state = State {
             ledger: Ledger::default(),
             base_admissions: BaseAdmissions::new(seed.try_into().unwrap_or_default()),
+            drain_failures: DrainFailures::default(),
+            epoch: Instant::now(),
             preempted_surplus_replicas: 0,
             kinds: BTreeMap::new(),
             reached_versions: BTreeMap::new(),
@@ -100,13 +108,18 @@ impl Store {
     }
 
     pub(super) fn apply_list(&self, kind: Kind, objects: Vec<Object>) {
-        self.apply(kind, |state| state.ledger.replace(kind, objects));
+        self.apply(kind, |state| {
+            for object in &objects {
+                state.observe(object);
+            }
+            state.ledger.replace(kind, objects)
+        });
     }
 
     pub(super) fn apply_event(&self, event: WatchEvent) {
         let mut state = self.state.lock();
-        if let WatchEvent::Changed(Object::Pod(pod)) = &event {
-            state.observe_pod(pod);
+        if let WatchEvent::Changed(object) = &event {
+            state.observe(object);
         }
         if event.apply(&mut state.ledger) {
             self.notify(&mut state);
@@ -160,13 +173,23 @@ impl Store {
         state.last_heartbeat = Instant::now();
     }
 
-    /// For a Pod's review, which cannot wait for a pass. `None` while a list is being applied.
+    /// For a review that cannot wait for a pass. `None` while a list is being applied.
     pub fn try_review<T>(
         &self,
-        review: impl FnOnce(&Ledger, &mut BaseAdmissions) -> T,
+        plans: &Plans,
+        received: Instant,
+        review: impl FnOnce(&mut LedgerView, Patience) -> T,
     ) -> Option<T> {
-        let state = &mut *self.state.try_lock_for(Duration::from_micros(200))?;
-        Some(review(&state.ledger, &mut state.base_admissions))
+        let mut state = self.state.try_lock_for(Duration::from_micros(200))?;
+        let State { ledger, base_admissions: admissions, drain_failures, epoch, .. } = &mut *state;
+        let patience = Patience { received: received - *epoch, now: epoch.elapsed() };
+        Some(review(&mut LedgerView { plans, ledger, admissions, drain_failures }, patience))
+    }
+
+    /// With the time now, as they count it.
+    pub fn drain_failures(&self) -> (DrainFailures, Duration) {
+        let state = self.state.lock();
+        (state.drain_failures.clone(), state.epoch.elapsed())
     }
 
     /// Those that the watch has seen since this process started.
@@ -279,7 +302,18 @@ impl State {
     }
 
     /// Before the ledger has this version of it.
+    fn observe(&mut self, object: &Object) {
+        match object {
+            Object::Pod(pod) => self.observe_pod(pod),
+            Object::Deployment(deployment) => {
+                self.drain_failures.observe_deployment(deployment, self.epoch.elapsed());
+            }
+            _ => {}
+        }
+    }
+
     fn observe_pod(&mut self, pod: &Pod) {
+        self.drain_failures.observe_pod(pod, self.epoch.elapsed());
         self.base_admissions.confirm(pod);
         if pod.is_preempted()
             && pod.info.tier == Some(Tier::Surplus)

@@ -78,6 +78,11 @@ impl FunctionEvent {
         Some(Self::new(&report.plan.function, reason, note))
     }
 
+    pub fn drain_failed(function: &Arc<Function>, cause: &str) -> Self {
+        let note = format!("New replicas go without a drain for ten minutes, because {cause}");
+        Self::new(function, "DrainFailed", note)
+    }
+
     pub fn hpa_drift(plan: &Plan, maximum: u32) -> Self {
         let note = hpa::drift(plan, maximum).message_with_referral();
         Self::new(&plan.function, "HpaDrift", note)

@@ -2,6 +2,7 @@
 
 mod confirmation;
 mod cuts;
+mod drains;
 mod events;
 mod function_state;
 mod held_hpa;
@@ -24,6 +25,7 @@ mod write_rules;
 mod writer;
 
 pub use confirmation::Confirmer;
+pub use drains::DrainKeeper;
 pub use hpa_corrector::HpaCorrector;
 pub use lease::{Elector, Leadership};
 pub use once::once;

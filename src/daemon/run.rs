@@ -10,8 +10,8 @@ use super::{config::Config, error::Error, function_versions, signals::StopSignal
 use crate::{
     client::{Api, Store, Watcher, list_all},
     controller::{
-        self, Confirmer, Elector, HpaCorrector, Leadership, Pass, Passes, Reconciler, Schedule,
-        Writer,
+        self, Confirmer, DrainKeeper, Elector, HpaCorrector, Leadership, Pass, Passes, Reconciler,
+        Schedule, Writer,
     },
     server::{Certificate, Phase, Phases, PodWebhook, Server, Webhook, listen},
     telemetry::{FATAL, Gauges, Marker, Markers, Metrics, Readiness, health_routes},
@@ -109,6 +109,8 @@ async fn serve(
         std::pin::pin!(keep_current(config, api, &store, admission.as_ref(), &metrics));
     let election = elector.as_mut().map(|elector| elector.run(passes.clone()));
     let correcting = HpaCorrector::new(leadership.clone()).run(passes.clone(), writer);
+    let keeper = DrainKeeper::new(api.clone(), store.clone(), leadership.clone());
+    let keeping_drains = keeper.run(passes.clone(), writer);
     let reconciler = Reconciler::new(config.pacing, leadership, markers, metrics.clone());
     let confirmer = (!config.dry_run).then(|| Confirmer::new(api.clone(), store.clone()));
     let reconciling = reconciler.run(passes, undone_cuts, writer, confirmer.as_ref());
@@ -118,6 +120,7 @@ async fn serve(
         _ = &mut served => Err(Error::Died("a server")),
         () = reconciling => Err(Error::Died("the passes")),
         () = correcting => Err(Error::Died("the passes")),
+        () = keeping_drains => Err(Error::Died("the passes")),
         Some(never) = OptionFuture::from(election) => match never {},
     };
     phase.send_replace(Phase::Terminating);

@@ -1,4 +1,4 @@
-//! `POST /mutate-pods`.
+//! `POST /mutate-pods`, for Fission's Pods and the Services in front of them.
 
 use std::{
     sync::Arc,
@@ -7,6 +7,7 @@ use std::{
 
 use autofission_core::admission::{
     pod::{Decision, LedgerView, Patience, PodReview},
+    service::ServiceReview,
     wire::{Request, Response},
 };
 use axum::{Router, body::Body, routing::post};
@@ -20,12 +21,11 @@ pub struct PodWebhook {
     store: Arc<Store>,
     passes: Passes,
     metrics: Metrics,
-    started: Instant,
 }
 
 impl PodWebhook {
     pub fn new(store: Arc<Store>, passes: Passes, metrics: Metrics) -> Self {
-        Self { store, passes, metrics, started: Instant::now() }
+        Self { store, passes, metrics }
     }
 
     pub fn routes(self) -> Router {
@@ -35,27 +35,32 @@ impl PodWebhook {
         };
         Router::new().route("/mutate-pods", post(handler))
     }
+
+    async fn decide(&self, judge: impl Fn(&mut LedgerView, Patience) -> Decision) -> Response {
+        let pass = self.passes.borrow().clone();
+        if !pass.is_synced() {
+            return Response::default();
+        }
+        let received = Instant::now();
+        loop {
+            let decision = self.store.try_review(&pass.evaluator.plans, received, &judge);
+            if let Some(Decision::Admit(patch)) = decision {
+                return Response { patch, ..Response::default() };
+            }
+            tokio::time::sleep(RETRY_PERIOD).await;
+        }
+    }
 }
 
 impl Reviewer for PodWebhook {
     async fn review(&self, request: &Request<'_>) -> (Outcome, Response) {
-        let mut response = Response::default();
-        let pass = self.passes.borrow().clone();
-        if !pass.is_synced() {
-            return (Outcome::Allowed, response);
-        }
-        let Some(review) = PodReview::of(request) else { return (Outcome::Allowed, response) };
-        let received = self.started.elapsed();
-        loop {
-            let decision = self.store.try_review(|ledger, admissions| {
-                let mut view = LedgerView { plans: &pass.evaluator.plans, ledger, admissions };
-                review.judge(&mut view, Patience { received, now: self.started.elapsed() })
-            });
-            if let Some(Decision::Admit(patch)) = decision {
-                response.patch = patch;
-                return (Outcome::of(&response), response);
-            }
-            tokio::time::sleep(RETRY_PERIOD).await;
-        }
+        let response = if let Some(review) = PodReview::of(request) {
+            self.decide(|view, patience| review.judge(view, patience)).await
+        } else if let Some(review) = ServiceReview::of(request) {
+            self.decide(|view, patience| review.judge(view, patience)).await
+        } else {
+            Response::default()
+        };
+        (Outcome::of(&response), response)
     }
 }

@@ -75,9 +75,10 @@ fn the_default_install_needs_cert_manager_and_then_does_the_whole_job() {
     let pod = release.start_pod();
 
     let hello = function("hello", "python");
-    assert_manages(&plane, &hello, 8);
+    // With its drain a replica takes 510m.
+    assert_manages(&plane, &hello, 7);
     plane.api.create(&service("web", 3));
-    eventually_eq("MaxScale", 5, || plane.api.max_scale(&hello));
+    eventually_eq("MaxScale", 4, || plane.api.max_scale(&hello));
     eventually("an Event", || !plane.api.events(&hello, "MaxScaleChanged").is_empty());
     assert!(release.get("Lease")["spec"]["holderIdentity"].is_string());
     let log = pod.log();
@@ -121,9 +122,9 @@ fn two_releases_with_their_own_secrets_and_labels_coexist() {
     install_with_own_secret(&plane, &second, "autofission-batch");
     let _pods = [first.start_pod(), second.start_pod()];
 
-    assert_manages(&plane, &function("hello", "python"), 8);
+    assert_manages(&plane, &function("hello", "python"), 7);
     let batch = json!({"metadata": {"labels": {"example.test/batch": "true"}}});
-    assert_manages(&plane, &unmanaged_function("batch", "python").with(batch), 6);
+    assert_manages(&plane, &unmanaged_function("batch", "python").with(batch), 5);
     assert_ne!(
         first.get("Lease")["spec"]["holderIdentity"],
         second.get("Lease")["spec"]["holderIdentity"]

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use crate::release::Release;
 use crate::scene::{assert_mentions, room_for};
 use test_support::{
-    Account, Client, ControlPlane, Object, eventually, eventually_eq, fixture, function, object,
-    pod, replica, replica_labels,
+    Account, Client, ControlPlane, Crds, Object, eventually, eventually_eq, fixture, function,
+    object, pod, replica, replica_labels,
 };
 
 const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
@@ -141,6 +141,50 @@ fn on_fissions_pods_it_changes_only_the_deletion_cost_and_on_others_nothing() {
 }
 
 #[test]
+fn for_the_drain_it_deletes_only_replicas_and_changes_only_their_target_port() {
+    let plane = room_for(8);
+    let api = &plane.api;
+    Crds::CertManager.install(api);
+    Release::new(&plane, "autofission").deploy("install", &[]).succeeds();
+    let hello = api.create(&function("hello", "python"));
+    let account = confined_account(&plane, "autofission", &hello);
+
+    let delete = |pod: &Value| account.api.request("DELETE", &Client::path_of(pod), &Value::Null);
+    delete(&api.create(&replica(&hello, "stuck", "490m", "240Mi"))).ok();
+    let pooled = metadata("labels", json!({"executorType": "poolmgr"}));
+    for other in [pod("web", "1m", "1Mi"), pod("pooled", "1m", "1Mi").with(pooled.clone())] {
+        assert_mentions(&delete(&api.create(&other)).refusal(), &["Autofission may"]);
+    }
+    assert!(!account.may("deletecollection", "", "pods", "default"));
+
+    let port = |change: Value| {
+        let port = json!({"name": "http-env", "port": 80, "targetPort": 8888}).with(change);
+        json!({"spec": {"ports": [port]}})
+    };
+    let service = |name| object("Service", name).with(port(json!({})));
+    let fissions = with_metadata(service("hello").with(metadata("labels", replica_labels(&hello))));
+    let fissions = api.create(&fissions);
+    let named = port(json!({"targetPort": "http-env"}));
+    account.api.patch(&fissions, &named);
+    account.api.patch(&fissions, &port(json!({})));
+
+    assert_other_metadata_is_confined(&account, &fissions);
+    for patch in [
+        port(json!({"targetPort": 22})),
+        port(json!({"port": 81})),
+        port(json!({"targetPort": "http-env", "appProtocol": "h2c"})),
+        json!({"spec": {"selector": {"app": "web"}}}),
+        json!({"spec": {"type": "LoadBalancer"}}),
+    ] {
+        assert_confined(&account, &fissions, &patch);
+    }
+    for other in [service("web"), service("pooled").with(pooled)] {
+        let refusal = account.api.try_patch(&api.create(&other), &named).refusal();
+        assert_mentions(&refusal, &["Autofission may"]);
+    }
+}
+
+#[test]
 fn with_a_role_and_an_account_of_the_users_it_changes_only_the_maximum_of_fissions_hpas() {
     let plane = room_for(8);
     let api = &plane.api;
@@ -183,7 +227,7 @@ fn each_release_confines_its_own_account_until_it_is_rolled_back_or_told_not_to(
     let plane = room_for(8);
     let hello = plane.api.create(&function("hello", "python"));
     let first = release(&plane, "autofission").with(json!({"tiers": null}));
-    first.deploy_chart(&fixture("released-chart"), "install", &[]).succeeds();
+    first.deploy_chart(&fixture("chart-format-1"), "install", &[]).succeeds();
     first.deploy("upgrade", &["--reuse-values"]).succeeds();
     let second = release(&plane, "autofission-batch");
     second.deploy("install", &[]).succeeds();

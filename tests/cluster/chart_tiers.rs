@@ -72,7 +72,7 @@ fn install_released<'a>(plane: &'a ControlPlane, flags: &[&str]) -> Release<'a> 
     let release = Release::new(plane, "autofission");
     let tiers = json!({"tiers": release.values["tiers"]});
     let release = release.with(json!({"tiers": null}));
-    release.deploy_chart(&fixture("released-chart"), "install", flags).succeeds();
+    release.deploy_chart(&fixture("chart-format-1"), "install", flags).succeeds();
     release.issue_certificate();
     release.with(tiers)
 }
@@ -248,5 +248,5 @@ fn the_documented_quota_caps_surplus_replicas_alone() {
     let hello = api.create(&function("hello", "python"));
 
     let _pod = release.start_pod();
-    eventually_eq("one base replica, and 8 CPUs of surplus", 17, || api.max_scale(&hello));
+    eventually_eq("one base replica, and 8 CPUs of surplus at 510m", 16, || api.max_scale(&hello));
 }

@@ -16,6 +16,7 @@ mod closed_loop;
 mod command_line;
 mod cuts;
 mod differential;
+mod drain;
 mod encodings;
 mod faults;
 mod forwarder;

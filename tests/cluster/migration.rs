@@ -41,7 +41,9 @@ fn upgrade_rollback_and_uninstall_work_and_the_runtime_class_outlives_them() {
     assert_eq!(api.get(&object("PriorityClass", "autofission-surplus"))["value"], -11);
     release.issue_certificate();
     let pod = release.start_pod();
-    eventually_eq("MaxScale with the old release's fetcher", 4, || api.max_scale(&hello));
+    eventually_eq("MaxScale with the old release's fetcher, and a drain", 2, || {
+        api.max_scale(&hello)
+    });
     drop(pod);
 
     release.helm("rollback", &["1"]).succeeds();
@@ -124,7 +126,7 @@ fn the_documented_commands_leave_cert_manager() {
     assert!(plane.api.list("Certificate").is_empty());
     let hello = function("hello", "python").with_max_scale(500);
     let _pod = release.start_pod();
-    eventually_eq("the clamp", 8, || plane.api.dry_run(&hello).ok().max_scale());
+    eventually_eq("the clamp", 7, || plane.api.dry_run(&hello).ok().max_scale());
 }
 
 #[test]

@@ -44,15 +44,16 @@ impl Executor {
         }
     }
 
-    /// Creates the Deployment and the HPA of a stored Function, as they are once it is idle.
+    /// Creates the Deployment, the Service and the HPA of a stored Function, as they are once it is idle.
     pub fn deploy(&self, function: &Value) {
         // While this is locked, no change to these objects is passed over as unknown.
         let mut functions = self.functions.lock();
         let function = self.api.get(function);
         let environment = object("Environment", function.text("/spec/environment/name"));
         let environment = self.api.get(&environment.in_namespace(function.namespace()));
-        let deployment =
-            self.api.create(&workloads::newdeploy(&function, &environment, &self.pod_spec_patch));
+        let deployment = workloads::newdeploy(&function, &environment, &self.pod_spec_patch);
+        self.api.create(&workloads::service(&deployment));
+        let deployment = self.api.create(&deployment);
         let deployed = Deployed {
             hpa: self.api.create(&workloads::hpa(&function, &deployment)),
             deployment,
@@ -73,6 +74,19 @@ impl Executor {
     /// Its HPA, as this last wrote it.
     pub fn hpa(&self, name: &str) -> Value {
         self.functions.lock().named(name).hpa.clone()
+    }
+
+    /// Its Service, as it is stored.
+    pub fn service(&self, name: &str) -> Value {
+        self.api.get(&workloads::service(&self.functions.lock().named(name).deployment))
+    }
+
+    /// After a restart, Fission's executor adopts each Service and writes its ports again.
+    pub fn restart(&self) {
+        let ports = json!({"spec": {"ports": workloads::service_ports()}});
+        for service in self.api.list_where("Service", "labelSelector=executorType%3Dnewdeploy") {
+            self.api.try_update(&service, |stored| stored.with(ports.clone())).ok();
+        }
     }
 
     /// From now on the HPA's minimum is left alone, and its maximum is written only when `MaxScale`

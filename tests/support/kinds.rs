@@ -38,6 +38,7 @@ pub const KINDS: &[Kind] = &[
     namespaced("Job", "batch/v1", "jobs"),
     namespaced("Pod", "v1", "pods"),
     namespaced("Service", "v1", "services"),
+    namespaced("EndpointSlice", "discovery.k8s.io/v1", "endpointslices"),
     namespaced("ConfigMap", "v1", "configmaps"),
     namespaced("Secret", "v1", "secrets"),
     namespaced("ServiceAccount", "v1", "serviceaccounts"),

@@ -34,6 +34,7 @@ mod pool;
 mod process;
 mod sandbox;
 pub mod tools;
+pub mod traffic;
 mod wait;
 mod watch;
 mod webhook;

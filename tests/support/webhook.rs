@@ -85,7 +85,7 @@ impl ControlPlane {
             "rules": [{
                 "apiGroups": [""],
                 "apiVersions": ["v1"],
-                "resources": ["pods"],
+                "resources": ["pods", "services"],
                 "operations": ["CREATE"],
             }],
             "objectSelector": {"matchExpressions": [{"key": "executorType", "operator": "Exists"}]},

@@ -1,4 +1,4 @@
-//! The Deployments and HPAs that Fission 1.27 builds, cut to what decides where and when Pods run.
+//! The objects that Fission 1.27 builds, cut to what decides where Pods run and requests go.
 
 use serde_json::{Value, json};
 
@@ -43,6 +43,18 @@ pub fn hpa(function: &Value, deployment: &Value) -> Value {
     }))
 }
 
+pub fn service(deployment: &Value) -> Value {
+    let labels = &deployment["metadata"]["labels"];
+    object("Service", deployment.name()).in_namespace(deployment.namespace()).with(json!({
+        "metadata": {"labels": labels},
+        "spec": {"selector": labels, "ports": service_ports()},
+    }))
+}
+
+pub fn service_ports() -> Value {
+    json!([{"name": "http-env", "port": 80, "targetPort": 8888}])
+}
+
 /// The idle Pods that poolmgr keeps for a stored Environment.
 pub fn pool(environment: &Value, patch: &Value) -> Value {
     let name = format!("poolmgr-{}-{}", environment.name(), environment.namespace());
@@ -69,14 +81,18 @@ fn field(object: &Value, name: &str) -> Value {
 fn pod_spec(environment: &Value, resources: &Value, patch: &Value) -> Value {
     let grace = environment["spec"]["terminationGracePeriod"].as_i64().unwrap_or(0);
     let image = &environment["spec"]["runtime"]["image"];
+    let ports = json!([{"name": "http-env", "containerPort": 8888}]);
     let mut containers = [
-        json!({"name": environment.name(), "image": image, "resources": resources}),
+        json!({"name": environment.name(), "image": image, "resources": resources, "ports": ports}),
         container("fetcher", "10m", "16Mi"),
     ];
     if grace > 0 {
         for container in &mut containers {
             container["lifecycle"] = json!({"preStop": {"sleep": {"seconds": grace}}});
         }
+    }
+    if let Some(own) = environment.pointer("/spec/runtime/container") {
+        containers[0] = containers[0].take().with(own.clone());
     }
     let podspec = environment.pointer("/spec/runtime/podspec").cloned();
     json!({"terminationGracePeriodSeconds": grace})

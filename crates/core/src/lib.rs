@@ -28,6 +28,7 @@
 pub mod admission;
 pub mod capacity;
 pub mod diagnostics;
+pub mod drain;
 pub mod fission;
 pub mod ledger;
 pub mod model;

@@ -108,6 +108,14 @@ tiers:
   # How long the creation of one of Fission's Pods waits for the webhook. It then goes on unchanged.
   timeoutSeconds: 2
 
+# Each replica with a tier gets a small proxy, so that no request is lost when it ends and its room is
+# free as soon as its requests are done.
+drain:
+  # Needs tiers.
+  enabled: true
+  # Functions' Pods pull it, without imagePullSecrets above. Empty means this chart's image.
+  image: ""
+
 metrics:
   # Plain HTTP: /metrics, and the probes' /healthz and /readyz.
   port: 8080
@@ -145,7 +153,8 @@ rbac:
   # the fields that Autofission writes. Turn it off if another program uses the same account.
   confine: true
   # Grant patch on Pods, by which Autofission chooses the replicas that a cut ends. Empty grants it
-  # only where that policy is installed. Without the policy, true lets the account change any Pod.
+  # only where that policy is installed. Without the policy, true lets the account change any Pod, and
+  # also grants what the drain needs: patch on Services and delete on Pods.
   patchPods: ""
   # Grant patch on HPAs, by which Autofission makes a cut that Fission is slow to pass on. Empty
   # grants it only where that policy is installed. controller.writeTo=hpa always grants it.

@@ -15,6 +15,9 @@ use autofission_core::{
     ledger::Kind,
 };
 
+/// Without its admission policy, the chart grants no write to Pods or Services unless asked.
+const GRANT_WRITES: &str = "--set rbac.create=true --set rbac.patchPods=true";
+
 struct Permission {
     verb: &'static str,
     group: &'static str,
@@ -47,7 +50,17 @@ fn needed(installed: Option<&Installed>, evaluator: &Evaluator) -> Vec<Permissio
         anywhere("patch", "", "pods", false),
         anywhere("create", "events.k8s.io", "events", false),
     ];
-    for kind in Kind::ALL.iter().filter(|kind| **kind != Kind::Executor) {
+    let drains = evaluator.plans.settings.tiers.drain_image.is_some();
+    if drains {
+        all.extend([
+            anywhere("patch", "", "services", false),
+            anywhere("delete", "", "pods", false),
+        ]);
+    }
+    for kind in Kind::ALL {
+        if *kind == Kind::Executor || (kind.is_for_drains() && !drains) {
+            continue;
+        }
         let group = kind.api_version().split_once('/').map_or("", |(group, _)| group);
         let is_essential =
             kind.is_essential() || (writes_hpas && matches!(kind, Kind::Hpa | Kind::Deployment));
@@ -154,7 +167,9 @@ pub async fn examine(
     // A user who only looks needs none of them.
     let status =
         if installed.is_some() && lacks_essential { Status::Failed } else { Status::Warning };
+    let is_withheld = |right: &String| matches!(right.as_str(), "patch services" | "delete pods");
     let remedy = match installed {
+        Some(installed) if missing.iter().any(is_withheld) => installed.upgrade(GRANT_WRITES),
         Some(installed) => installed.upgrade("--set rbac.create=true"),
         None => "kubectl auth can-i --list".to_owned(),
     };
@@ -169,7 +184,7 @@ fn warn_of_unmarked_victims(who: &str, installed: Option<&Installed>, findings: 
          ValidatingAdmissionPolicy confines the account, that right lets it change any Pod"
     );
     let remedy = match installed {
-        Some(installed) => installed.upgrade("--set rbac.create=true --set rbac.patchPods=true"),
+        Some(installed) => installed.upgrade(GRANT_WRITES),
         None => "kubectl auth can-i patch pods -A".to_owned(),
     };
     findings.add(Status::Warning, "permissions", message, [remedy]);

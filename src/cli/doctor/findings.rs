@@ -9,7 +9,13 @@ use crate::cli::{
     output::{BAD, DIM, GOOD, WARN, plural},
     printer::Printer,
 };
-use autofission_core::diagnostics::{Finding, Remedy, Severity};
+use autofission_core::{
+    capacity::Plan,
+    diagnostics::{Finding, Remedy, Severity},
+};
+
+/// Just after an upgrade, every Function has the same fault.
+const MAX_FUNCTIONS: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -69,6 +75,18 @@ impl Findings {
             message.push_str(". Run one of these");
         }
         self.add(status, check, message, finding.remedy.commands().to_vec());
+    }
+
+    /// Reports the first few, and counts the Functions whose replicas `have` the fault too.
+    pub fn report_first(&mut self, check: &'static str, found: &[(&Plan, Finding)], have: &str) {
+        for (plan, finding) in found.iter().take(MAX_FUNCTIONS) {
+            self.report(check, &format!("{}: ", plan.function.key), finding);
+        }
+        if found.len() > MAX_FUNCTIONS {
+            let others = plural(found.len() - MAX_FUNCTIONS, "more Function");
+            let message = format!("replicas of {others} {have}. Mend the above, and ask again");
+            self.add(Status::Warning, check, message, ["autofission doctor".to_owned()]);
+        }
     }
 
     pub fn total(&self) -> usize {

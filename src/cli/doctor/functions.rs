@@ -10,7 +10,8 @@ use crate::cli::{output::plural, summary};
 use autofission_core::{
     capacity::{Evaluator, Report, Verdict},
     diagnostics::{
-        Audience, Finding, bound, environment, first_replica, hpa, metadata, room, spec, workload,
+        Audience, Finding, bound, drain, environment, first_replica, hpa, metadata, room, spec,
+        workload,
     },
     fission::Function,
 };
@@ -100,6 +101,7 @@ fn findings_of(evaluator: &Evaluator, report: &Report) -> impl Iterator<Item = F
         hpa::missing(report, &evaluator.plans),
         hpa::inactive(report),
         hpa::unreachable_target(plan),
+        drain::call_outlasts_grace(plan),
     ];
     findings.into_iter().flatten()
 }

@@ -3,6 +3,7 @@
 mod access;
 mod certificates;
 mod controller;
+mod drain;
 mod findings;
 mod fission;
 mod functions;
@@ -89,6 +90,7 @@ impl Doctor {
                 let subject = Subject::new(&evaluator, installed, namespace);
                 priority::examine(&api, &subject, has_webhook, &mut findings).await;
                 tiers::examine(&subject, &mut findings);
+                drain::examine(&subject, &mut findings);
                 karpenter::examine(&api, &subject, &mut findings).await;
                 functions::examine(&subject, &mut findings);
             }

@@ -2,19 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{
-    findings::{Findings, Status},
-    subject::Subject,
-};
+use super::{findings::Findings, subject::Subject};
 use crate::cli::output::plural;
 use autofission_core::{
     capacity::TierProblem,
     diagnostics::{Remedy, tiers},
     ledger::Kind,
 };
-
-/// Just after an upgrade, every Function has replicas without a tier.
-const MAX_FUNCTIONS: usize = 10;
 
 pub fn examine(subject: &Subject, findings: &mut Findings) {
     if !subject.tiers().are_enabled() {
@@ -55,19 +49,13 @@ fn examine_problems(subject: &Subject, findings: &mut Findings) {
 }
 
 fn examine_replicas(subject: &Subject, findings: &mut Findings) {
+    let mut reports: Vec<_> = subject.reports.iter().collect();
+    reports.sort_by_key(|report| std::cmp::Reverse(report.untiered_replicas));
     let mut found = Vec::new();
-    for report in &subject.reports {
+    for report in reports {
         if let Some(finding) = tiers::untiered_replicas(subject.evaluator, report) {
-            found.push((report, finding));
+            found.push((&*report.plan, finding));
         }
     }
-    found.sort_by_key(|(report, _)| std::cmp::Reverse(report.untiered_replicas));
-    for (report, finding) in found.iter().take(MAX_FUNCTIONS) {
-        findings.report("tiers", &format!("{}: ", report.plan.function.key), finding);
-    }
-    if found.len() > MAX_FUNCTIONS {
-        let others = plural(found.len() - MAX_FUNCTIONS, "more Function");
-        let message = format!("replicas of {others} have no tier. Mend the above, and ask again");
-        findings.add(Status::Warning, "tiers", message, ["autofission doctor".to_owned()]);
-    }
+    findings.report_first("tiers", &found, "have no tier");
 }

@@ -236,6 +236,8 @@ fn findings(report: &Report, evaluator: &Evaluator) -> Vec<Finding> {
         findings.push(diagnostics::tiers::problem(plan, plans, problem));
     }
     findings.extend(environment::zero_grace(plan, plans));
+    findings.extend(diagnostics::drain::first_fault(evaluator, plan));
+    findings.extend(diagnostics::drain::call_outlasts_grace(plan));
     let namespace = &plan.function.key.namespace;
     findings.extend(diagnostics::metadata::malformed_namespace_weight(evaluator, namespace));
     findings

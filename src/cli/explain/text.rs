@@ -209,6 +209,11 @@ impl Tiers {
             ]);
         }
         table.write(out, "  ")?;
+        if self.drain {
+            out.paragraph("  ", "Each gets a drain, and ends as soon as its requests have.")?;
+        } else if let Some(cause) = &self.no_drain_because {
+            out.paragraph("  ", format!("None gets a drain, because {cause}."))?;
+        }
         if self.base_needs_preemption {
             let text =
                 "Its base replicas fit only once other Functions' surplus replicas give way.";

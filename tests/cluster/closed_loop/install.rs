@@ -1,16 +1,21 @@
 //! The ways in which Autofission runs in a closed loop.
 
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 
-use crate::release::{Release, Replicas};
+use crate::release::{CHART, Release, Replicas};
 use test_support::{
     ControlPlane, Crds, Http, Metrics, Object, Webhook, eventually, node, object, priority_class,
     read_yaml, repository,
 };
 
-/// How the chart is installed. The default is `helm install` alone, with one replica.
+/// How the chart is installed. The default has one replica, and no drain: where no request is sent,
+/// a drain only makes a replica larger.
 pub struct Chart {
+    pub directory: PathBuf,
     pub tiers: bool,
+    pub drain: bool,
     /// Whether Fission has `deploy/fission-values.yaml`, which puts its Pods in the runtime class.
     pub fission_values: bool,
     pub replicas: usize,
@@ -21,7 +26,14 @@ pub struct Chart {
 impl Default for Chart {
     fn default() -> Self {
         let values = json!({"controller": {"yieldSeconds": 1}});
-        Self { tiers: true, fission_values: false, replicas: 1, values }
+        Self {
+            directory: repository(CHART),
+            tiers: true,
+            drain: false,
+            fission_values: false,
+            replicas: 1,
+            values,
+        }
     }
 }
 
@@ -50,9 +62,12 @@ impl Installed {
             "nodeSelector": {"kubernetes.io/hostname": "system"},
             "tolerations": [{"key": "system", "operator": "Exists"}],
         });
+        // An older chart knows no such value.
+        let values =
+            if chart.drain { values } else { values.with(json!({"drain": {"enabled": false}})) };
         Crds::CertManager.install(&plane.api);
         let release = Release::new(plane, "autofission").with(values).with(chart.values.clone());
-        release.deploy("install", &[]).succeeds();
+        release.deploy_chart(&chart.directory, "install", &[]).succeeds();
         release.issue_certificate();
 
         // The first is ready before the next starts, so it takes the Lease.
@@ -74,12 +89,28 @@ impl Installed {
 
     /// `helm upgrade` with these further values, and one new Pod in place of the old ones.
     pub fn upgrade(&mut self, plane: &ControlPlane, changes: Value) {
-        let Self::Chart { replicas, values, .. } = self else { panic!("no chart is installed") };
-        let release = Release::new(plane, "autofission").with(values.take()).with(changes);
+        let release = self.release(plane).with(changes);
         release.deploy("upgrade", &[]).succeeds();
+        self.stop();
+        self.start(release);
+    }
+
+    pub fn release<'a>(&self, plane: &'a ControlPlane) -> Release<'a> {
+        let Self::Chart { values, .. } = self else { panic!("no chart is installed") };
+        Release::new(plane, "autofission").with(values.clone())
+    }
+
+    /// Ends the release's Pods.
+    pub fn stop(&mut self) {
+        let Self::Chart { replicas, .. } = self else { panic!("no chart is installed") };
         for pod in &mut replicas.take().unwrap().pods {
             pod.terminate().succeeds();
         }
+    }
+
+    /// Starts one Pod of the release as it is now.
+    pub fn start(&mut self, release: Release) {
+        let Self::Chart { replicas, values, .. } = self else { panic!("no chart is installed") };
         *replicas = Some(Box::new(release.start_replicas(1)));
         *values = release.values;
     }

@@ -4,6 +4,7 @@ mod claims;
 mod install;
 mod replay;
 mod replay_cluster;
+mod requests;
 mod rig;
 mod sharing;
 mod teams;

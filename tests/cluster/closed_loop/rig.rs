@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::install::{Chart, Installed, runtime_pod_spec};
+use test_support::traffic::{Calls, OnSigterm};
 use test_support::{
     Client, ControlPlane, Executor, Kubelet, Lease, Metrics, Object, PodRecord, bare_environment,
     eventually, eventually_eq, function, node,
@@ -20,9 +21,9 @@ const QUIET: Duration = Duration::from_millis(3500);
 pub struct Rig {
     pub executor: Executor,
     pub kubelet: Kubelet,
-    autofission: Installed,
+    pub autofission: Installed,
     pub api: Client,
-    plane: Lease,
+    pub plane: Lease,
 }
 
 /// What a Function has: `MaxScale`, bound replicas and Pending ones. Terminating ones do not count.
@@ -60,27 +61,36 @@ pub fn environment_with_grace(name: &str, seconds: u32) -> Value {
 impl Rig {
     /// With a daemon that has these flags and no tiers, and every Fission Pod in the runtime class.
     pub fn start(nodes: &[Value], flags: &[&str]) -> Self {
-        Self::new(nodes, Some(&runtime_pod_spec()), |plane| Installed::daemon(plane, flags))
+        let install = |plane: &ControlPlane| Installed::daemon(plane, flags);
+        Self::new(nodes, Some(&runtime_pod_spec()), Kubelet::start, install)
     }
 
     /// With Autofission as `helm install` leaves it.
     pub fn with_chart(nodes: &[Value], chart: &Chart) -> Self {
         let pod_spec = chart.fission_values.then(runtime_pod_spec);
-        Self::new(nodes, pod_spec.as_ref(), |plane| Installed::chart(plane, chart))
+        Self::new(nodes, pod_spec.as_ref(), Kubelet::start, |plane| Installed::chart(plane, chart))
+    }
+
+    /// The same, with replicas that answer requests.
+    pub fn serving(nodes: &[Value], chart: &Chart, on_sigterm: OnSigterm, calls: &Calls) -> Self {
+        let kubelet = |api: &Client| Kubelet::serving(api, on_sigterm, calls);
+        Self::new(nodes, None, kubelet, |plane| Installed::chart(plane, chart))
     }
 
     fn new(
         nodes: &[Value],
         pod_spec_patch: Option<&Value>,
+        kubelet: impl FnOnce(&Client) -> Kubelet,
         install: impl FnOnce(&ControlPlane) -> Installed,
     ) -> Self {
         let plane = ControlPlane::lease();
-        let kubelet = Kubelet::start(&plane.api);
+        let kubelet = kubelet(&plane.api);
         plane.start_scheduler();
         plane.start_controllers(&[
             "deployment",
             "replicaset",
             "resourcequota",
+            "endpointslice",
             "horizontalpodautoscaling",
         ]);
         plane.api.load(nodes);

@@ -77,6 +77,7 @@ fn a_sound_release_passes_and_each_fault_of_its_own_is_found() {
     let values = json!({
         "webhook": {"shutdownDelaySeconds": 0},
         "tiers": {"enabled": false},
+        "drain": {"enabled": false},
         "rbac": {"patchPods": false},
     });
     let release = Release::new(&plane, "autofission").with(values);

@@ -115,7 +115,7 @@ fn a_release_of_the_released_chart_is_told_from_its_copy_by_every_reader() {
     let values = json!({"controller": {"minFreeCpu": "25%"}, "webhook": {"enabled": false}});
     let mut release = Release::new(&plane, "autofission");
     release.values = values;
-    release.deploy_chart(&repository("tests/fixtures/released-chart"), "install", &[]).succeeds();
+    release.deploy_chart(&repository("tests/fixtures/chart-format-1"), "install", &[]).succeeds();
     let warnings = assert_settings(explain(plane.autofission()), Some("fission/autofission"), 6);
     assert!(!warnings.contains("Nothing confirms"), "{warnings}");
     let status = json_of(plane.autofission().arg("status"));

@@ -61,6 +61,8 @@ fn status_and_explain_show_tiers_and_borrowed_room() {
             "maxBaseReplicas": 1,
             "surplusGraceSeconds": 65,
             "baseNeedsPreemption": true,
+            "drain": false,
+            "noDrainBecause": null,
         })
     );
 }

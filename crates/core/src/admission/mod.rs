@@ -6,6 +6,7 @@
 pub mod function;
 mod patch;
 pub mod pod;
+pub mod service;
 pub mod wire;
 
 pub use wire::FIELD_MANAGER;

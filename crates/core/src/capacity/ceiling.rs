@@ -176,7 +176,7 @@ fn unmodelled(state: &ClusterState, plan: &Plan, replica: &PodInfo) -> Vec<Strin
     let of_waiting = state.gaps_of_waiting().difference(&gaps);
     names.extend(of_waiting.map(|gap| format!("for a waiting Pod, {gap}")));
     for kind in &state.plans.catalog.unreadable {
-        if kind.affects_verdicts() && !kind.is_for_volumes_or_devices() {
+        if kind.affects_verdicts() && !kind.is_for_volumes_or_devices() && !kind.is_for_drains() {
             names.push(format!("{} (forbidden by RBAC)", kind.description()));
         }
     }

@@ -8,6 +8,7 @@ use super::{
     unknown::Unknown,
 };
 use crate::{
+    drain::{self, NoDrain},
     fission::{
         Defaults, DerivedTemplate, EXECUTOR, Environment, FissionSettings, Function, Origin,
         Origins, Owner, Owners, PATCH_CONFIG_MAP, Policy, Refusal, Replica, derive, excerpt,
@@ -15,7 +16,7 @@ use crate::{
     ledger::{Catalog, Kind},
     model::{
         CPU, Deployment, HashMap, Key, LabelSelector, Labels, MEMORY, Name, Pod, PodInfo, PodUsage,
-        PriorityClass, Quantity, Shared, TIER_LABEL, Template, Tier,
+        Port, PriorityClass, Quantity, Shared, TIER_LABEL, Template, Tier,
     },
     scheduling::FunctionPods,
 };
@@ -35,6 +36,8 @@ pub struct Plan {
     pub replica: Result<Replica, Unknown>,
     /// `None` where the Pod webhook gives its replicas no tier.
     pub tiers: Option<ReplicaTiers>,
+    /// Whether its replicas get a drain. `None` where they have no tier, or drains are off.
+    pub drain: Option<Result<(), NoDrain>>,
 }
 
 impl Plan {
@@ -154,7 +157,7 @@ impl Plans {
         plans
     }
 
-    pub(super) fn managed_plan(&self, owner: &Owner) -> Option<&Plan> {
+    pub fn managed_plan(&self, owner: &Owner) -> Option<&Plan> {
         let plan = &self.all[*self.managed_positions.get(&owner.uid)?];
         (plan.owner == *owner).then_some(plan)
     }
@@ -228,7 +231,6 @@ impl Plans {
             Err(unknown) => Err(unknown.clone()),
         };
         let derived = derived.ok();
-        let tiers = None;
         let mut plan = Plan {
             function,
             environment,
@@ -239,10 +241,34 @@ impl Plans {
             refusals,
             derived,
             replica,
-            tiers,
+            tiers: None,
+            drain: None,
         };
         plan.tiers = self.tiers_of(&plan);
+        if plan.tiers.is_some() && self.settings.tiers.drain_image.is_some() {
+            plan.drain = self.add_drain(&mut plan);
+        }
         plan
+    }
+
+    /// Adds it to the plan's replica, unless something stands in the way.
+    fn add_drain(&self, plan: &mut Plan) -> Option<Result<(), NoDrain>> {
+        let replica = plan.replica.as_mut().ok()?;
+        let (namespace, labels) = (&plan.owner.namespace, &replica.info.labels);
+        let mut spec = replica.spec.clone();
+        if plan.deployment.is_none() {
+            let main = &plan.derived.as_ref()?.main;
+            let runtime = spec.containers.iter_mut().find(|container| container.name == *main)?;
+            runtime.ports.push(Port::of_runtime());
+        }
+        let fission = &self.settings.fission_namespace;
+        let checked =
+            drain::check(&spec, (namespace, labels), &plan.policy, fission, &self.catalog);
+        if checked.is_err() || replica.rejection.is_some() {
+            return Some(checked);
+        }
+        let larger = replica.with_drain(drain::container_for(&spec), &self.defaults(namespace));
+        Some(larger.map(|larger| *replica = larger).map_err(NoDrain::Rejected))
     }
 
     fn tiers_of(&self, plan: &Plan) -> Option<ReplicaTiers> {

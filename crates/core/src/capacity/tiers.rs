@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub const DEFAULT_MAX_SURPLUS_GRACE: u32 = 90;
-/// Beyond the Function's timeout, for the router to stop sending requests.
+/// Beyond the longest call, for the router to stop sending requests.
 const DRAIN_SECONDS: u32 = 5;
 
 #[derive(Debug, Clone)]
@@ -20,6 +20,8 @@ pub struct TierSettings {
     pub burst_class: Option<Name>,
     pub max_surplus_grace: u32,
     pub surplus_node_selector: Option<Shared<LabelSelector>>,
+    /// Without it no replica gets a drain, and no grace is raised.
+    pub drain_image: Option<Name>,
 }
 
 impl Default for TierSettings {
@@ -30,6 +32,7 @@ impl Default for TierSettings {
             burst_class: None,
             max_surplus_grace: DEFAULT_MAX_SURPLUS_GRACE,
             surplus_node_selector: None,
+            drain_image: None,
         }
     }
 }
@@ -93,8 +96,23 @@ impl TierSettings {
 
     /// The most seconds that a surplus replica may take to end.
     pub fn surplus_grace(&self, function: &Function, policy: &Policy) -> u32 {
-        let after_timeout = function.timeout_seconds.saturating_add(DRAIN_SECONDS);
-        policy.surplus_grace_seconds.unwrap_or(after_timeout).min(self.max_surplus_grace)
+        let needed = self.needed_grace(function);
+        policy.surplus_grace_seconds.unwrap_or(needed).min(self.max_surplus_grace)
+    }
+
+    /// The grace of a replica that comes with its `own`.
+    pub fn grace(&self, own: i64, tier: Tier, function: &Function, policy: &Policy) -> i64 {
+        let least = if self.drain_image.is_some() { self.needed_grace(function) } else { 0 };
+        let raised = own.max(least.into());
+        match tier {
+            Tier::Base => raised,
+            Tier::Surplus => raised.min(self.surplus_grace(function, policy).into()),
+        }
+    }
+
+    fn needed_grace(&self, function: &Function) -> u32 {
+        let call = function.longest_call_seconds;
+        call.map_or(self.max_surplus_grace, |seconds| seconds.saturating_add(DRAIN_SECONDS))
     }
 }
 
@@ -110,7 +128,7 @@ fn find<'a>(name: &Name, catalog: &'a Catalog) -> ClassChange<'a> {
 pub struct ReplicaTiers {
     pub base: TierClass,
     pub surplus: TierClass,
-    /// A Pod's own grace stays if it is shorter.
+    /// The most that a surplus replica gets.
     pub surplus_grace: u32,
     pub problems: Vec<TierProblem>,
 }

@@ -11,7 +11,8 @@ const SUGGESTED_GRACE_SECONDS: u32 = 30;
 
 pub fn zero_grace(plan: &Plan, plans: &Plans) -> Option<Finding> {
     let environment = plan.environment.as_ref()?;
-    if environment.spec_error.is_some() || plans.grace_of(environment) > 0 {
+    // With drains on, the webhook raises the grace.
+    if plan.drain.is_some() || environment.spec_error.is_some() || plans.grace_of(environment) > 0 {
         return None;
     }
     let seconds = SUGGESTED_GRACE_SECONDS;

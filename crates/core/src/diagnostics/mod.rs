@@ -19,11 +19,13 @@
 //! | [`hpa`] | Its HPA |
 //! | [`priority`] | Replicas that cannot be preempted |
 //! | [`tiers`] | Replicas without a tier, and tiers without their class |
+//! | [`drain`] | Replicas without a drain, and calls that outlast the grace |
 //! | [`first_replica`] | A first replica that is Pending |
 //! | [`environment`] | The Environment's grace period |
 
 pub mod bound;
 pub mod commands;
+pub mod drain;
 pub mod environment;
 mod finding;
 pub mod first_replica;

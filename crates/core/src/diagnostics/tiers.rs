@@ -89,17 +89,22 @@ pub(super) fn untiered_pods<'a>(evaluator: &'a Evaluator, plan: &Plan) -> Vec<&'
     pods
 }
 
-/// Replicas from before tiers were on, or from while the webhook was down.
-pub fn untiered_replicas(evaluator: &Evaluator, report: &Report) -> Option<Finding> {
-    let pods = untiered_pods(evaluator, &report.plan);
+/// The subject and the verb of a sentence about these, unless there are none.
+pub(super) fn replicas_have(pods: &[&Pod]) -> Option<String> {
     let named: Vec<_> = pods.iter().take(MAX_NAMED_PODS).map(|pod| &*pod.key.name).collect();
     let names = named.join(", ");
-    let subject = match pods.len() {
+    Some(match pods.len() {
         0 => return None,
         1 => format!("replica {names} has"),
         2..=MAX_NAMED_PODS => format!("replicas {names} have"),
         count => format!("replicas {names} and {} more have", count - MAX_NAMED_PODS),
-    };
+    })
+}
+
+/// Replicas from before tiers were on, or from while the webhook was down.
+pub fn untiered_replicas(evaluator: &Evaluator, report: &Report) -> Option<Finding> {
+    let pods = untiered_pods(evaluator, &report.plan);
+    let subject = replicas_have(&pods)?;
     let message = format!(
         "{subject} no tier. Make the oldest base, up to max(1, MinScale), and replace any others \
          a fifth at a time"

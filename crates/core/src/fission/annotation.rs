@@ -23,8 +23,9 @@ pub const GATE: &str = "autoscaling.fission.io/capacity-gate";
 pub const BURST: &str = "autoscaling.fission.io/burst";
 pub const WEIGHT: &str = "autoscaling.fission.io/weight";
 pub const SURPLUS_GRACE: &str = "autoscaling.fission.io/surplus-grace-seconds";
-pub const POLICY: [&str; 7] =
-    [MAX_SCALE, MIN_FREE_CPU, MIN_FREE_MEMORY, GATE, BURST, WEIGHT, SURPLUS_GRACE];
+pub const DRAIN: &str = "autoscaling.fission.io/drain";
+pub const POLICY: [&str; 8] =
+    [MAX_SCALE, MIN_FREE_CPU, MIN_FREE_MEMORY, GATE, BURST, WEIGHT, SURPLUS_GRACE, DRAIN];
 
 pub(super) fn is_known(key: &str) -> bool {
     key == OPT_IN || POLICY.contains(&key) || WRITTEN.contains(&key)

@@ -7,7 +7,12 @@ use super::{
     names::PodNames,
     origin::{Origin, Origins},
 };
-use crate::model::{CPU, Container, Labels, MEMORY, Name, PodSpec, Requirements, Side, Template};
+use crate::model::{
+    CPU, Container, Labels, MEMORY, Name, PodSpec, PreStop, Requirements, Side, Template,
+};
+
+/// The name of the container that loads the code.
+pub const FETCHER: &str = "fetcher";
 
 #[derive(Debug, Clone)]
 pub struct DerivedTemplate {
@@ -40,7 +45,7 @@ pub fn derive(
     if let Some(patch) = &fission.patch {
         builder.merge_pod_spec(&patch.value, Origin::Patch);
     }
-    builder.add_container(&container(&"fetcher".into(), fission.fetcher.clone()), Origin::Fetcher);
+    builder.add_container(&container(&FETCHER.into(), fission.fetcher.clone()), Origin::Fetcher);
     if let Some(podspec) = &environment.podspec {
         builder.merge_pod_spec(&podspec.value, Origin::RuntimePodSpec);
     }
@@ -180,6 +185,9 @@ fn merge_container(containers: &mut Vec<Container>, later: &Container) {
             container.resources.overlay(&later.resources);
             container.ports.extend(later.ports.iter().cloned());
             replace_if_set(&mut container.restart_policy, &later.restart_policy);
+            if later.lifecycle.pre_stop != PreStop::None {
+                container.lifecycle = later.lifecycle;
+            }
         }
         None => containers.push(later.clone()),
     }

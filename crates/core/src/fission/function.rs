@@ -41,8 +41,8 @@ pub struct Function {
     /// The use of its CPU request at which its HPA aims, if that alone decides.
     pub cpu_target_percent: Option<u32>,
     pub idle_seconds: u32,
-    /// The longest that a request may take.
-    pub timeout_seconds: u32,
+    /// `None` for a stream without a bound.
+    pub longest_call_seconds: Option<u32>,
     /// As written: the namespace may be empty.
     pub environment: Key,
     /// Only CPU and memory, since Fission reads no others here.
@@ -125,8 +125,15 @@ struct Spec {
     idletimeout: Option<i64>,
     #[serde(rename = "functionTimeout")]
     function_timeout: i64,
+    streaming: Option<Streaming>,
     #[serde(rename = "InvokeStrategy")]
     invoke_strategy: InvokeStrategy,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Streaming {
+    max_duration_seconds: i64,
 }
 
 #[derive(Default, Deserialize)]
@@ -159,7 +166,7 @@ impl From<Wire> for Function {
         let (spec, spec_error) = decode_spec::<Spec>(spec.as_deref());
         let strategy = spec.invoke_strategy.execution_strategy;
         let clamp_to_u32 = |value: i64| u32::try_from(value.max(0)).unwrap_or(u32::MAX);
-        let max_scale = clamp_to_u32(strategy.max_scale);
+        let positive = |value| Some(clamp_to_u32(value)).filter(|value| *value > 0);
         Self {
             key: Key { namespace: metadata.namespace, name: metadata.name.into() },
             uid: metadata.uid,
@@ -172,15 +179,15 @@ impl From<Wire> for Function {
             spec_error,
             executor: strategy.executor_type,
             min_scale: clamp_to_u32(strategy.min_scale),
-            max_scale: if max_scale == 0 { None } else { Some(max_scale) },
+            max_scale: positive(strategy.max_scale),
             cpu_target_percent: cpu_target_percent(
                 strategy.target_cpu_percent,
                 &strategy.hpa_metrics,
             ),
             idle_seconds: spec.idletimeout.map_or(DEFAULT_IDLE_SECONDS, clamp_to_u32),
-            timeout_seconds: match clamp_to_u32(spec.function_timeout) {
-                0 => DEFAULT_TIMEOUT_SECONDS,
-                seconds => seconds,
+            longest_call_seconds: match spec.streaming {
+                Some(stream) => positive(stream.max_duration_seconds),
+                None => positive(spec.function_timeout).or(Some(DEFAULT_TIMEOUT_SECONDS)),
             },
             environment: Key::new(&spec.environment.namespace, &spec.environment.name),
             resources: spec.resources.only(&[&CPU, &MEMORY]),

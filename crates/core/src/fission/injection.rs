@@ -2,8 +2,8 @@
 
 use super::{namespace_plugins, replica::Replica};
 use crate::model::{
-    Container, Deployment, Namespace, Placement, Pod, PodInfo, PodSpec, PodUsage, Requirements,
-    Revision, Shared, Side,
+    Container, DRAIN_CONTAINER, Deployment, Namespace, Placement, Pod, PodInfo, PodSpec, PodUsage,
+    Requirements, Revision, Shared, Side,
 };
 
 /// The Pod of a workload that says most about its next one.
@@ -67,7 +67,7 @@ impl Replica {
     ) -> Option<String> {
         let cause = namespace_plugins::admit(namespace, &self.info)?.err()?;
         let is_refused =
-            deployment.is_some_and(|each| each.replica_failure && !each.exceeded_quota);
+            deployment.is_some_and(|each| each.refusal.is_some() && !each.exceeded_quota);
         let was_admitted = Sibling::best(deployment, pods).is_some_and(Sibling::shows_rules);
         if was_admitted && !is_refused { None } else { Some(cause) }
     }
@@ -92,6 +92,16 @@ impl Replica {
         }
         let mut effective = usage.effective.clone();
         let observed = match &sibling.pod.info.spec {
+            // A sibling without a drain shows what else is injected all the same.
+            Some(spec) if self.spec.has_drain() && !spec.has_drain() => {
+                let mut spec = PodSpec::clone(spec);
+                spec.containers.extend(self.spec.container(&DRAIN_CONTAINER.into()).cloned());
+                &if sibling.shows_sizes() {
+                    spec.effective_requirements()
+                } else {
+                    self.requirements_with_injected(&spec)
+                }
+            }
             Some(spec) if !sibling.shows_sizes() => &self.requirements_with_injected(spec),
             _ => &sibling_usage.effective,
         };

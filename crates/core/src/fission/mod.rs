@@ -26,7 +26,7 @@ mod tests;
 mod validity;
 
 pub use defaults::Defaults;
-pub use derive::{DerivedTemplate, derive};
+pub use derive::{DerivedTemplate, FETCHER, derive};
 pub use environment::Environment;
 pub use executor::{EXECUTOR, Executor, FissionSettings, Overrides, PATCH_CONFIG_MAP};
 pub use function::Function;

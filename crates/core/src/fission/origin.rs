@@ -14,6 +14,7 @@ pub enum Origin {
     RuntimePodSpec,
     Deployment,
     LimitRange,
+    Drain,
 }
 
 impl Origin {
@@ -27,6 +28,7 @@ impl Origin {
             Self::RuntimePodSpec => "the Environment's runtime.podspec",
             Self::Deployment => "the live Deployment",
             Self::LimitRange => "a LimitRange default",
+            Self::Drain => "the fetcher's resources",
         }
     }
 }

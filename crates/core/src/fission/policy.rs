@@ -21,6 +21,7 @@ pub struct Policy {
     pub burst: u32,
     pub weight: u32,
     pub surplus_grace_seconds: Option<u32>,
+    pub drain: bool,
 }
 
 impl Policy {
@@ -40,6 +41,7 @@ impl Policy {
             burst: burst.unwrap_or(0),
             weight: weight.unwrap_or(1),
             surplus_grace_seconds: reader.read(annotation::SURPLUS_GRACE, parse_seconds),
+            drain: reader.read(annotation::DRAIN, parse_switch).unwrap_or(true),
         };
         (policy, reader.refusals)
     }
@@ -66,6 +68,10 @@ fn parse_gate_is_soft(text: &str) -> Result<bool, &'static str> {
         "soft" => Ok(true),
         _ => Err("hard or soft"),
     }
+}
+
+fn parse_switch(text: &str) -> Result<bool, &'static str> {
+    text.to_lowercase().parse().map_err(|_| "true or false")
 }
 
 fn parse_burst(text: &str, function: &Function) -> Result<u32, String> {

@@ -10,8 +10,8 @@ use crate::{
     fission::{Environment, Executor, Function, Owner},
     model::{
         ConfigMap, CsiNode, DaemonSet, Deployment, DeviceClass, HashSet, Key, LimitRange,
-        PersistentVolume, PersistentVolumeClaim, PriorityClass, RuntimeClass, StorageClass,
-        VolumeAttachment,
+        NetworkPolicy, PersistentVolume, PersistentVolumeClaim, PriorityClass, Route, RuntimeClass,
+        Service, StorageClass, VolumeAttachment,
     },
 };
 
@@ -33,6 +33,8 @@ pub struct Catalog {
     pub csi_nodes: Table<CsiNode>,
     pub volume_attachments: Table<VolumeAttachment>,
     pub device_classes: Table<DeviceClass>,
+    pub services: Table<Service>,
+    pub network_policies: Table<NetworkPolicy>,
     pub unreadable: BTreeSet<Kind>,
 }
 
@@ -43,6 +45,15 @@ impl Catalog {
         live.filter(|deployment| deployment.owner.as_ref() == Some(&owner.uid)).last()
     }
 
+    pub fn services_of<'a>(
+        &'a self,
+        owner: &'a Owner,
+    ) -> impl Iterator<Item = (&'a Key, &'a Route)> {
+        let services = self.services.within(&owner.namespace);
+        let routes = services.filter_map(|service| Some((&service.key, service.route.as_ref()?)));
+        routes.filter(|(_, route)| route.owner == owner.uid)
+    }
+
     /// Whether the two agree in what all replicas have in common.
     pub fn same_defaults(&self, other: &Self) -> bool {
         self.executors == other.executors
@@ -50,6 +61,7 @@ impl Catalog {
             && self.limit_ranges == other.limit_ranges
             && self.priority_classes == other.priority_classes
             && self.runtime_classes == other.runtime_classes
+            && self.network_policies == other.network_policies
             && self.unreadable == other.unreadable
     }
 }
@@ -96,5 +108,7 @@ tables_by_kind! {
     CsiNode => csi_nodes,
     VolumeAttachment => volume_attachments,
     DeviceClass => device_classes,
+    Service => services,
+    NetworkPolicy => network_policies,
     RuntimeClass => runtime_classes
 }

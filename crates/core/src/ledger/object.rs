@@ -8,8 +8,8 @@ use crate::{
     fission::{Environment, Executor, Function},
     model::{
         ConfigMap, CsiNode, DaemonSet, DecodeError, Deployment, DeviceClass, Hpa, Key, LimitRange,
-        Namespace, Node, PersistentVolume, PersistentVolumeClaim, Pod, PriorityClass, Quota,
-        RuntimeClass, StorageClass, VolumeAttachment, decode,
+        Namespace, NetworkPolicy, Node, PersistentVolume, PersistentVolumeClaim, Pod,
+        PriorityClass, Quota, RuntimeClass, Service, StorageClass, VolumeAttachment, decode,
     },
     protobuf::{self, Malformed, schema},
 };
@@ -113,6 +113,8 @@ kinds! {
     CsiNode: "storage.k8s.io/v1" "CSINode" "csinodes",
     VolumeAttachment: "storage.k8s.io/v1" "VolumeAttachment" "volumeattachments",
     DeviceClass: "resource.k8s.io/v1" "DeviceClass" "deviceclasses",
+    Service: "v1" "Service" "services",
+    NetworkPolicy: "networking.k8s.io/v1" "NetworkPolicy" "networkpolicies",
 }
 
 impl Kind {
@@ -162,6 +164,11 @@ impl Kind {
     /// It bears only on Pods that have volumes or devices.
     pub fn is_for_volumes_or_devices(self) -> bool {
         Self::STORAGE.contains(&self) || self == Self::DeviceClass
+    }
+
+    /// It bears only on which replicas get a drain.
+    pub fn is_for_drains(self) -> bool {
+        matches!(self, Self::Service | Self::NetworkPolicy)
     }
 
     /// No verdict can be made without these.
@@ -221,6 +228,8 @@ impl Object {
             Self::CsiNode(record) => record.key.clone(),
             Self::VolumeAttachment(record) => record.key.clone(),
             Self::DeviceClass(record) => record.key.clone(),
+            Self::Service(record) => record.key.clone(),
+            Self::NetworkPolicy(record) => record.key.clone(),
         }
     }
 }

@@ -10,7 +10,10 @@ use super::{
     snapshot::{NodeEntry, Snapshot, Staleness},
     table::Table,
 };
-use crate::model::{HashMap, HashSet, Hpa, Key, Name, Namespace, Node, Pod, Quota};
+use crate::{
+    fission::Owner,
+    model::{HashMap, HashSet, Hpa, Key, Name, Namespace, Node, Pod, Quota},
+};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Ledger {
@@ -56,6 +59,7 @@ impl Ledger {
             Object::DaemonSet(record) if record.template.spec.oversized => {
                 self.remove(Kind::DaemonSet, key)
             }
+            Object::Service(record) if record.route.is_none() => self.remove(Kind::Service, key),
             other => self.edit_catalog(|catalog| catalog.apply(key, other)),
         }
     }
@@ -109,6 +113,13 @@ impl Ledger {
 
     pub fn pods_of_replica_set(&self, uid: &Name) -> &[Arc<Pod>] {
         self.by_replica_set.get(uid).map_or(&[], Vec::as_slice)
+    }
+
+    /// Those that a ReplicaSet owns.
+    pub fn pods_of<'a>(&'a self, owner: &'a Owner) -> impl Iterator<Item = &'a Pod> {
+        let sets = self.by_replica_set.values();
+        let own = sets.filter(|pods| pods.first().is_some_and(|pod| owner.owns(pod)));
+        own.flatten().map(Arc::as_ref)
     }
 
     pub fn snapshot(&self, staleness: Option<Staleness>) -> Snapshot {

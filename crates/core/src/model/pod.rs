@@ -5,6 +5,8 @@ use serde::Deserialize;
 use super::{
     affinity::Affinity,
     collections::Shared,
+    drain::DRAIN_CONTAINER,
+    lifecycle::ContainerState,
     meta::{Key, Labels, Meta, OwnerKind, OwnerReference, WorkloadRef},
     name::{Name, PODS},
     non_zero::unstated_requests,
@@ -65,6 +67,8 @@ pub struct PodInfo {
     pub spec: Option<Shared<PodSpec>>,
     /// Whether it may differ from what admission made of it, as after a resize in place.
     pub edited: bool,
+    /// Why its drain cannot run, in the kubelet's words.
+    pub drain_failure: Option<Name>,
 }
 
 /// What a Pod costs a node and a quota.
@@ -108,6 +112,7 @@ impl PodInfo {
             replica_set: None,
             spec: None,
             edited: false,
+            drain_failure: None,
             namespace,
             labels,
         }
@@ -186,6 +191,8 @@ enum Reason {
 #[serde(default, rename_all = "camelCase")]
 struct ContainerStatus {
     name: Name,
+    state: ContainerState,
+    restart_count: i32,
     resources: Option<Requirements>,
     allocated_resources: Resources,
 }
@@ -195,6 +202,11 @@ impl Status {
         self.conditions
             .iter()
             .any(|condition| condition.r#type == *r#type && condition.reason == *reason)
+    }
+
+    fn drain_failure(&self) -> Option<Name> {
+        let drain = self.container_statuses.iter().find(|status| status.name == DRAIN_CONTAINER)?;
+        drain.state.failure(drain.restart_count)
     }
 
     /// Raises the spec to what the Pod holds. Returns whether it holds other than it asks for.
@@ -295,6 +307,7 @@ impl From<Wire> for Pod {
             info.replica_set = replica_set.map(Shared::new);
             info.spec = Some(Shared::new(spec));
             info.edited = is_resizing || metadata.generation > 1;
+            info.drain_failure = status.drain_failure();
         }
         let nominated =
             if node.is_none() { status.nominated_node_name.non_empty().cloned() } else { None };
@@ -358,6 +371,15 @@ impl Pod {
             preempts: false,
             ..self.clone()
         }
+    }
+
+    pub fn has_drain(&self) -> bool {
+        self.info.spec.as_ref().is_some_and(|spec| spec.has_drain())
+    }
+
+    /// The drain of a terminating Pod is meant to stop.
+    pub fn drain_failure(&self) -> Option<&Name> {
+        self.info.drain_failure.as_ref().filter(|_| !self.terminating)
     }
 
     pub fn is_finished(&self) -> bool {

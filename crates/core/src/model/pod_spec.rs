@@ -4,7 +4,9 @@ use serde::Deserialize;
 
 use super::{
     affinity::Affinity,
+    drain::{DRAIN_CONTAINER, DRAIN_PORT, PORT_NAME, RUNTIME_PORT},
     host_port::HostPort,
+    lifecycle::Lifecycle,
     limits::{MAX_RESOURCE_NAMES, MAX_VALUES, count_values},
     meta::Labels,
     name::Name,
@@ -50,13 +52,15 @@ pub struct Container {
     pub resources: Requirements,
     pub restart_policy: Name,
     pub ports: Vec<Port>,
+    pub lifecycle: Lifecycle,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 #[expect(clippy::struct_field_names, reason = "the API's names")]
 pub struct Port {
-    container_port: i32,
+    pub name: Name,
+    pub container_port: i32,
     host_port: i32,
     protocol: Name,
     #[serde(rename = "hostIP")]
@@ -64,6 +68,11 @@ pub struct Port {
 }
 
 impl Port {
+    /// The one that Fission gives the runtime.
+    pub fn of_runtime() -> Self {
+        Self { name: PORT_NAME.into(), container_port: RUNTIME_PORT, ..Self::default() }
+    }
+
     fn on_host(&self, host_network: bool) -> Option<HostPort> {
         let port =
             if self.host_port == 0 && host_network { self.container_port } else { self.host_port };
@@ -152,6 +161,18 @@ impl PodSpec {
 
     pub fn container(&self, name: &Name) -> Option<&Container> {
         self.all_containers().find(|container| container.name == *name)
+    }
+
+    pub fn has_drain(&self) -> bool {
+        self.all_containers().any(|container| container.name == DRAIN_CONTAINER)
+    }
+
+    /// Whether a Service can reach it by the name of the runtime's port.
+    pub fn has_port_name(&self) -> bool {
+        let mut ports = self.containers.iter().flat_map(|container| &container.ports);
+        ports.any(|port| {
+            port.name == PORT_NAME && matches!(port.container_port, RUNTIME_PORT | DRAIN_PORT)
+        })
     }
 
     /// The larger of what runs together and of the peak while init containers run.

@@ -26,8 +26,8 @@ pub struct Deployment {
     pub replicas: u32,
     /// Whether every Pod is known to come from this template.
     pub rolled_out: bool,
-    /// Whether the API server refuses its Pods.
-    pub replica_failure: bool,
+    /// Why the API server refuses its Pods, if it does.
+    pub refusal: Option<Name>,
     /// Whether the reason is a full ResourceQuota.
     pub exceeded_quota: bool,
     /// Since when it refuses them, in seconds since the epoch.
@@ -156,7 +156,7 @@ impl From<DeploymentWire> for Deployment {
             terminating: metadata.deletion_timestamp.is_some(),
             replicas,
             rolled_out: has_status && !has_unseen_edit && !rolling_out,
-            replica_failure: failure.is_some(),
+            refusal: failure.map(|failure| failure.message.as_str().into()),
             exceeded_quota: failure
                 .is_some_and(|failure| failure.message.contains("exceeded quota")),
             refused_since: since.map_or(0, jiff::Timestamp::as_second),

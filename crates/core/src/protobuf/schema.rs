@@ -63,16 +63,25 @@ const RESOURCES: Type = Message(&[
 ]);
 
 const PORT: Type = Message(&[
+    field(1, "name", Text),
     field(2, "hostPort", Int),
     field(3, "containerPort", Int),
     field(4, "protocol", Text),
     field(5, "hostIP", Text),
 ]);
 
+const HANDLER: Type = Message(&[
+    field(1, "exec", Message(&[field(1, "command", List(&Text))])),
+    field(2, "httpGet", Message(&[])),
+    field(3, "tcpSocket", Message(&[])),
+    field(4, "sleep", Message(&[])),
+]);
+
 const CONTAINER: Type = Message(&[
     field(1, "name", Text),
     field(6, "ports", List(&PORT)),
     field(8, "resources", RESOURCES),
+    field(12, "lifecycle", Message(&[field(2, "preStop", HANDLER)])),
     field(24, "restartPolicy", Text),
 ]);
 
@@ -207,8 +216,15 @@ const POD_SPEC: Type = Message(&[
 
 const POD_CONDITION: Type = Message(&[field(1, "type", Text), field(5, "reason", Text)]);
 
+const CONTAINER_STATE: Type = Message(&[
+    field(1, "waiting", Message(&[field(1, "reason", Text), field(2, "message", Text)])),
+    field(3, "terminated", Message(&[field(3, "reason", Text), field(4, "message", Text)])),
+]);
+
 const CONTAINER_STATUS: Type = Message(&[
     field(1, "name", Text),
+    field(2, "state", CONTAINER_STATE),
+    field(5, "restartCount", Int),
     field(10, "allocatedResources", Map(&Quantity)),
     field(11, "resources", RESOURCES),
 ]);

@@ -29,6 +29,8 @@ tiers:
   enabled: true
   maxSurplusGraceSeconds: 90
   timeoutSeconds: 2
+drain:
+  enabled: true
 metrics:
   port: 8080
   bindAddress: "::"

@@ -19,6 +19,13 @@ can create none.
 {{- else if $asked }}true{{ end }}
 {{- end }}
 
+{{/* Not empty when the ClusterRole has patch on Services and delete on Pods. */}}
+{{- define "autofission.keepsDrains" -}}
+{{- if or (include "autofission.isConfined" .) (include "autofission.patchesPods" .) }}
+{{- include "autofission.usesDrain" . }}
+{{- end }}
+{{- end }}
+
 {{/* Not empty when no Function is written. */}}
 {{- define "autofission.writesToHpas" -}}
 {{- if eq (toString (.Values.controller).writeTo) "hpa" }}true{{ end }}

@@ -46,6 +46,9 @@
 {{- $_ := set $flags "max-surplus-grace-seconds" $values.tiers.maxSurplusGraceSeconds }}
 {{- $_ := set $flags "surplus-node-selector" $values.tiers.surplusNodeSelector }}
 {{- end }}
+{{- if include "autofission.usesDrain" . }}
+{{- $_ := set $flags "drain-image" ($values.drain.image | default (include "autofission.image" .)) }}
+{{- end }}
 {{- $args := $switches }}
 {{- range $flag, $value := $flags }}
 {{- /* toJson keeps 0, and writes a large number without an exponent. */}}

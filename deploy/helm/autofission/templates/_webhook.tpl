@@ -72,6 +72,11 @@ webhooks:
 {{- if and $values.webhook.enabled $values.tiers.enabled }}true{{ end }}
 {{- end }}
 
+{{/* Not empty when replicas get a drain. */}}
+{{- define "autofission.usesDrain" -}}
+{{- if (include "autofission.values" . | fromJson).drain.enabled }}{{ include "autofission.usesTiers" . }}{{ end }}
+{{- end }}
+
 {{/* Not empty when cert-manager issues the certificate. */}}
 {{- define "autofission.usesCertManager" -}}
 {{- $webhook := (include "autofission.values" . | fromJson).webhook }}

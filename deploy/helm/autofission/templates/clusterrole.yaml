@@ -7,11 +7,19 @@ metadata:
     {{- include "autofission.labels" . | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [nodes, pods, namespaces, limitranges, resourcequotas]
+    resources: [nodes, pods, services, namespaces, limitranges, resourcequotas]
     verbs: [list, watch]
   {{- if include "autofission.patchesPods" . }}
   - apiGroups: [""]
     resources: [pods]
+    verbs: [patch]
+  {{- end }}
+  {{- if include "autofission.keepsDrains" . }}
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+  - apiGroups: [""]
+    resources: [services]
     verbs: [patch]
   {{- end }}
   - apiGroups: [""]
@@ -24,6 +32,9 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list, watch{{ if include "autofission.patchesHpas" . }}, patch{{ end }}]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list, watch]

@@ -25,6 +25,14 @@ webhooks:
         resources: [pods]
         operations: [CREATE]
         scope: Namespaced
+      {{- if include "autofission.usesDrain" . }}
+      {{- /* Fission's executor writes a Service's ports again when it restarts. */}}
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [services]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      {{- end }}
     objectSelector:
       matchExpressions:
         - key: executorType
@@ -33,7 +41,7 @@ webhooks:
     matchConditions:
       - name: not-an-own-pod
         expression: >-
-          !(request.namespace == {{ quote .Release.Namespace }} &&
+          !(request.resource.resource == "pods" && request.namespace == {{ quote .Release.Namespace }} &&
           object.spec.containers.exists(container, container.name == "autofission") &&
           "app.kubernetes.io/instance" in object.metadata.labels &&
           object.metadata.labels["app.kubernetes.io/instance"] == {{ quote .Release.Name }})

@@ -29,6 +29,10 @@ spec:
       - apiGroups: [""]
         apiVersions: [v1]
         resources: [pods]
+        operations: [UPDATE, DELETE]
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [services]
         operations: [UPDATE]
   matchConditions:
     - name: is-autofission
@@ -39,8 +43,9 @@ spec:
     # As dyn, an object is a map whose keys can be walked.
     - name: before
       expression: dyn(oldObject)
+    # A deletion has no object, and changes no field.
     - name: after
-      expression: dyn(object)
+      expression: 'request.operation == "DELETE" ? dyn(oldObject) : dyn(object)'
     - name: resource
       expression: request.resource.resource
   validations:
@@ -53,7 +58,12 @@ spec:
     - expression: >-
         variables.resource == "functions" || "executorType" in variables.before.metadata.?labels.orValue({})
       reason: Forbidden
-      message: Autofission may change only Fission's Pods and HPAs, which have the label executorType. {{ $remedy }}
+      message: Autofission may change only Fission's Pods, Services and HPAs, which have the label executorType. {{ $remedy }}
+    - expression: >-
+        (variables.resource != "services" && request.operation != "DELETE") ||
+        variables.before.metadata.?labels.?executorType.orValue("") == "newdeploy"
+      reason: Forbidden
+      message: Autofission may delete Pods and change Services only of newdeploy Functions. {{ $remedy }}
     # The API server itself changes generation and managedFields.
     - expression: |-
         {{- include "autofission.changesOnly" (list "" (list "metadata" "spec")) | nindent 8 }} &&
@@ -80,4 +90,14 @@ spec:
         variables.before.spec == variables.after.spec
       reason: Forbidden
       message: On a Pod, Autofission may change only the annotation pod-deletion-cost. {{ $remedy }}
+    - expression: |-
+        variables.resource != "services" ||
+        {{- include "autofission.changesOnly" (list ".?metadata.?annotations" list) | nindent 8 }} &&
+        {{- include "autofission.changesOnly" (list ".?spec" (list "ports")) | nindent 8 }} &&
+        size(variables.before.spec.ports) == size(variables.after.spec.ports) &&
+        variables.after.spec.ports.all(port, variables.before.spec.ports.exists(old, port == old ||
+          [port, old].all(side, string(side.targetPort) in ["8888", "http-env"] &&
+            side.all(key, key == "targetPort" || port[?key] == old[?key]))))
+      reason: Forbidden
+      message: On a Service, Autofission may change only a targetPort, between 8888 and http-env. {{ $remedy }}
 {{- end }}

@@ -7,7 +7,7 @@ use super::{
 use crate::{
     capacity::{Limit, Plan, Plans, Sizing, Verdict},
     diagnostics::{
-        Finding, bound, environment, hpa, metadata, room, spec, tiers, update, workload,
+        Finding, bound, drain, environment, hpa, metadata, room, spec, tiers, update, workload,
     },
     fission::{Function, OptIn, annotation},
 };
@@ -51,14 +51,15 @@ pub(super) fn about_tiers(plan: &Plan, plans: &Plans, opts_in: bool) -> Vec<Stri
     }
     if opts_in && plan.tiers.is_some() {
         findings.extend(environment::zero_grace(plan, plans));
+        findings.extend(drain::obstacle(plan, plans));
     }
     messages(findings)
 }
 
-/// What keeps it from scaling up. Only the request that brings that about is warned.
+/// What keeps it from scaling up, or from ending well. Only the request that brings that about is warned.
 pub(super) fn about_scaling(plan: &Plan, old_plan: Option<&Plan>) -> Vec<String> {
     let mut findings = Vec::new();
-    for find in [bound::nothing_to_manage, hpa::unreachable_target] {
+    for find in [bound::nothing_to_manage, hpa::unreachable_target, drain::call_outlasts_grace] {
         if old_plan.and_then(find).is_none() {
             findings.extend(find(plan));
         }

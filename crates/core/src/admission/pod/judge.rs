@@ -1,4 +1,4 @@
-//! Which tier a Pod gets.
+//! Which tier a Pod gets, and whether a drain.
 //!
 //! The ReplicaSet controller learns of a change at the same moment as the ledger, and can create a
 //! Pod before the ledger has it. So a review waits where the ledger cannot explain the creation.
@@ -9,13 +9,17 @@ use json_patch::PatchOperation;
 
 use super::{
     base_admissions::{BASE_DELETION_COST, BaseAdmissions},
+    ending::Ending,
     patch::PodPatch,
     review::PodReview,
 };
 use crate::{
     capacity::{Plan, Plans},
-    ledger::{Catalog, Ledger},
-    model::{Deployment, Name, OwnerReference, TIER_LABEL, Tier, owner},
+    drain::{self, DrainFailures},
+    ledger::{Kind, Ledger},
+    model::{
+        DRAIN_CONTAINER, Deployment, Name, OwnerReference, TIER_LABEL, TargetPort, Tier, owner,
+    },
 };
 
 /// Far longer than a watch takes, and well within the webhook's timeout.
@@ -27,6 +31,7 @@ pub struct LedgerView<'a> {
     pub plans: &'a Plans,
     pub ledger: &'a Ledger,
     pub admissions: &'a mut BaseAdmissions,
+    pub drain_failures: &'a mut DrainFailures,
 }
 
 /// Durations since the same fixed moment.
@@ -44,13 +49,39 @@ pub enum Decision {
 }
 
 /// The ledger may be behind.
-struct Unexplained;
+pub(in crate::admission) struct Unexplained;
 
 /// A Pod of a managed Function's own ReplicaSet.
 struct Replica<'a> {
     plan: Arc<Plan>,
     deployment: &'a Deployment,
     set_uid: &'a Name,
+}
+
+impl LedgerView<'_> {
+    /// That of the Function with this uid, if it is managed and its workload is in the namespace.
+    pub(in crate::admission) fn managed_plan(
+        &self,
+        uid: &Name,
+        namespace: &Name,
+    ) -> Result<Option<Arc<Plan>>, Unexplained> {
+        let (plans, catalog) = (self.plans, self.ledger.catalog());
+        let function = catalog.functions.iter().find(|function| function.uid == *uid);
+        let function = function.ok_or(Unexplained)?;
+        if function.terminating || !plans.settings.opt_in.includes(function) {
+            return Ok(None);
+        }
+        let environment = catalog.environments.get(&function.environment_key());
+        let plan = match plans.get(&function.key) {
+            Some(plan)
+                if plan.function == *function && plan.environment.as_ref() == environment =>
+            {
+                plan.clone()
+            }
+            _ => Arc::new(plans.plan(function.clone(), environment.cloned())),
+        };
+        Ok((plan.is_enforced() && plan.owner.namespace == *namespace).then_some(plan))
+    }
 }
 
 impl PodReview {
@@ -63,14 +94,16 @@ impl PodReview {
         let mut patch = PodPatch::new(self, settings, catalog);
         if self.is_probe() {
             patch.set_tier_label(Tier::Surplus);
-            patch.make_surplus(false, settings.max_surplus_grace);
+            patch.make_surplus(false);
+            let grace = self.spec.grace().min(settings.max_surplus_grace.into());
+            patch.set_ending(grace, Ending::Unchanged);
             return Decision::Admit(patch.into_operations());
         }
         view.admissions.expire(patience.now);
 
         let mut replica = None;
         if let Some(replica_set) = self.replica_set() {
-            match self.find_replica(replica_set, view.plans, catalog) {
+            match self.find_replica(replica_set, view) {
                 Ok(found) => replica = found,
                 Err(Unexplained) => {
                     if self.keeps_waiting(&replica_set.uid, view.admissions, patience) {
@@ -88,53 +121,77 @@ impl PodReview {
             return Decision::Admit(patch.into_operations());
         };
 
+        let Ok(ending) = self.choose_ending(&replica, view, patience) else {
+            return Decision::WaitForLedger;
+        };
         let Ok(tier) = self.choose_tier(&replica, view, patience) else {
             return Decision::WaitForLedger;
         };
         if replica.deployment.selector.find(TIER_LABEL).is_none() {
             patch.set_tier_label(tier);
         }
+        let Plan { function, policy, .. } = &*replica.plan;
         match tier {
             Tier::Base => {
                 patch.make_base(self.admit_as_base(replica.set_uid, view.admissions, patience.now));
             }
-            Tier::Surplus => {
-                let Plan { function, policy, .. } = &*replica.plan;
-                patch.make_surplus(policy.burst > 0, settings.surplus_grace(function, policy));
-            }
+            Tier::Surplus => patch.make_surplus(policy.burst > 0),
         }
+        patch.set_ending(settings.grace(self.spec.grace(), tier, function, policy), ending);
         Decision::Admit(patch.into_operations())
     }
 
     fn find_replica<'a>(
         &self,
         replica_set: &'a OwnerReference,
-        plans: &Plans,
-        catalog: &'a Catalog,
+        view: &LedgerView<'a>,
     ) -> Result<Option<Replica<'a>>, Unexplained> {
         let Some(uid) = owner(&self.metadata.labels) else { return Ok(None) };
-        let function = catalog.functions.iter().find(|function| function.uid == uid);
-        let function = function.ok_or(Unexplained)?;
-        if function.terminating || !plans.settings.opt_in.includes(function) {
+        let Some(plan) = view.managed_plan(&uid, &self.metadata.namespace)? else {
             return Ok(None);
-        }
-        let environment = catalog.environments.get(&function.environment_key());
-        let plan = match plans.get(&function.key) {
-            Some(plan)
-                if plan.function == *function && plan.environment.as_ref() == environment =>
-            {
-                plan.clone()
-            }
-            _ => Arc::new(plans.plan(function.clone(), environment.cloned())),
         };
-        if !plan.is_enforced() || plan.owner.namespace != self.metadata.namespace {
-            return Ok(None);
-        }
-        let deployment = catalog.deployment_of(&plan.owner).ok_or(Unexplained)?;
+        let deployment = view.ledger.catalog().deployment_of(&plan.owner).ok_or(Unexplained)?;
         if !deployment.owns_replica_set(&replica_set.name) {
             return Ok(None);
         }
         Ok(Some(Replica { plan, deployment, set_uid: &replica_set.uid }))
+    }
+
+    fn choose_ending<'a>(
+        &self,
+        Replica { plan, deployment, set_uid }: &Replica,
+        view: &mut LedgerView<'a>,
+        patience: Patience,
+    ) -> Result<Ending<'a>, Unexplained> {
+        let Some(image) = &view.plans.settings.tiers.drain_image else {
+            return Ok(Ending::Unchanged);
+        };
+        // It is reviewed for the second time.
+        if self.slim_spec.has_drain() && !deployment.template.spec.has_drain() {
+            return Ok(Ending::Unchanged);
+        }
+        view.drain_failures.observe_deployment(deployment, patience.now);
+        let catalog = view.ledger.catalog();
+        // What cannot be read may keep the router from the drain.
+        let is_blind = catalog.unreadable.iter().copied().any(Kind::is_for_drains);
+        let may_drain = plan.drain == Some(Ok(()))
+            && !is_blind
+            && view.drain_failures.get(&plan.owner, patience.now).is_none()
+            && !self.spec.volumes.iter().any(|volume| volume.name == DRAIN_CONTAINER);
+        // An earlier webhook may have changed what the template showed.
+        if may_drain && let Ok(runtime) = drain::check_spec(&self.slim_spec) {
+            let mut services = catalog.services_of(&plan.owner);
+            if services.all(|(_, route)| route.target == TargetPort::Name) {
+                return Ok(Ending::Drain { runtime, image });
+            }
+            // A drain that requests pass by is worse than a sleep. The patch may be on its way.
+            if self.keeps_waiting(set_uid, view.admissions, patience) {
+                return Err(Unexplained);
+            }
+        }
+        let main = plan.derived.as_ref().map(|derived| &*derived.main);
+        let runtime = self.spec.containers.iter().position(|each| Some(&*each.name) == main);
+        Ok(runtime.map_or(Ending::Unchanged, |runtime| Ending::Sleep { runtime }))
     }
 
     fn choose_tier(
@@ -160,7 +217,7 @@ impl PodReview {
         }
 
         let missing_base = (plan.function.floor() as usize).saturating_sub(not_surplus);
-        if missing_base > 0 && deployment.replica_failure && !self.dry_run {
+        if missing_base > 0 && deployment.refusal.is_some() && !self.dry_run {
             // Its Pods are being refused, so one that does not appear at once never will.
             if let Some(until) = patience.now.checked_sub(MAX_WAIT) {
                 view.admissions.forget(replica_set, until);
@@ -223,7 +280,7 @@ impl PodReview {
 }
 
 impl Patience {
-    fn has_run_out(self) -> bool {
+    pub(in crate::admission) fn has_run_out(self) -> bool {
         self.now >= self.received + MAX_WAIT
     }
 }

@@ -1,6 +1,7 @@
-//! The review of a Fission Pod's creation, which gives it its tier. It never refuses.
+//! The review of a Fission Pod's creation, which gives it its tier and its drain. It never refuses.
 
 mod base_admissions;
+mod ending;
 mod judge;
 mod patch;
 mod review;

@@ -5,7 +5,8 @@ use serde_json::json;
 
 use super::{
     base_admissions::BASE_DELETION_COST,
-    review::{Container, PodReview},
+    ending::{self, Ending},
+    review::PodReview,
 };
 use crate::{
     admission::patch::{add, remove},
@@ -18,8 +19,6 @@ const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 /// The API server's limit on all keys and values together.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
-/// The API server's default.
-const DEFAULT_GRACE_SECONDS: i64 = 30;
 
 pub(super) struct PodPatch<'a> {
     pod: &'a PodReview,
@@ -59,7 +58,7 @@ impl<'a> PodPatch<'a> {
         self.leave_runtime_class();
     }
 
-    pub fn make_surplus(&mut self, may_burst: bool, grace_seconds: u32) {
+    pub fn make_surplus(&mut self, may_burst: bool) {
         let arrived_in = &self.pod.spec.priority_class_name;
         self.set_class(&self.settings.class_for_surplus(arrived_in, may_burst, self.catalog));
         // A scale-down would end a base replica in its place.
@@ -67,10 +66,13 @@ impl<'a> PodPatch<'a> {
             self.operations.push(remove(&["metadata", "annotations", DELETION_COST]));
         }
         self.annotate(SAFE_TO_EVICT, "true");
-        self.limit_grace(grace_seconds.into());
         if let Some(selector) = &self.settings.surplus_node_selector {
             self.require_nodes(&selector.match_expressions);
         }
+    }
+
+    pub fn set_ending(&mut self, grace_seconds: i64, ending: Ending) {
+        self.operations.extend(ending::operations(&self.pod.spec, grace_seconds, ending));
     }
 
     /// The Priority plugin has run before any webhook, so what it would fill in is set here.
@@ -102,27 +104,6 @@ impl<'a> PodPatch<'a> {
         let fits = bytes + key.len() + value.len() <= MAX_ANNOTATION_BYTES;
         if fits && self.pod.annotation(key) != Some(value) {
             self.operations.push(add(&["metadata", "annotations", key], value.into()));
-        }
-    }
-
-    fn limit_grace(&mut self, seconds: i64) {
-        let spec = &self.pod.spec;
-        let own = spec.termination_grace_period_seconds.unwrap_or(DEFAULT_GRACE_SECONDS);
-        // The API server refuses a `postStart` sleep that is longer than the grace, too.
-        let containers = spec.containers.iter().chain(&spec.init_containers);
-        let sleeps = containers.map(|container| container.lifecycle.post_start.sleep.seconds);
-        let grace = sleeps.fold(seconds, i64::max);
-        if grace >= own {
-            return;
-        }
-        self.operations.push(add(&["spec", "terminationGracePeriodSeconds"], grace.into()));
-        for (list, containers) in
-            [("containers", &spec.containers), ("initContainers", &spec.init_containers)]
-        {
-            for (index, container) in containers.iter().enumerate() {
-                let pre_stop = ["spec", list, &index.to_string(), "lifecycle", "preStop"];
-                self.operations.extend(shorten_pre_stop(container, &pre_stop, grace));
-            }
         }
     }
 
@@ -159,23 +140,4 @@ impl<'a> PodPatch<'a> {
             }
         }
     }
-}
-
-/// Fission's `preStop` is a sleep action, or in older releases a `sleep` command.
-fn shorten_pre_stop(container: &Container, path: &[&str], grace: i64) -> Option<PatchOperation> {
-    let handler = &container.lifecycle.pre_stop;
-    let (seconds, field, shortened) = match handler.exec.command.as_slice() {
-        [program, seconds] if program.rsplit('/').next() == Some("sleep") => {
-            (seconds.parse().ok()?, ["exec", "command"], json!([program, grace.to_string()]))
-        }
-        _ => (handler.sleep.seconds, ["sleep", "seconds"], json!(grace)),
-    };
-    if seconds <= grace {
-        return None;
-    }
-    // Before Kubernetes 1.33, a sleep of 0 is invalid.
-    if grace == 0 {
-        return Some(remove(path));
-    }
-    Some(add(&[path, &field].concat(), shortened))
 }

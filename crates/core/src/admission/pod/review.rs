@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, de::IgnoredAny};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
+use serde_json::{Map, Value};
 
 use crate::{
     admission::wire::{Operation, PROBE, Request, check_size},
-    model::{DELETION_COST, Labels, Name, OwnerReference, Requirement},
+    model::{DELETION_COST, Exec, Labels, Name, OwnerReference, PodSpec, Requirement},
 };
 
 #[derive(Default, Deserialize)]
@@ -14,6 +15,9 @@ use crate::{
 pub struct PodReview {
     pub(super) metadata: Metadata,
     pub(super) spec: Spec,
+    /// The same spec, as the ledger would hold it.
+    #[serde(skip)]
+    pub(super) slim_spec: PodSpec,
     #[serde(skip)]
     pub(super) dry_run: bool,
 }
@@ -38,26 +42,62 @@ pub(super) struct Spec {
     pub preemption_policy: Name,
     pub termination_grace_period_seconds: Option<i64>,
     pub affinity: Option<Affinity>,
+    pub volumes: Vec<Named>,
+    pub security_context: SecurityContext,
+    #[serde(rename = "hostPID")]
+    pub host_pid: bool,
+    pub share_process_namespace: bool,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
+pub(super) struct Named {
+    pub name: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct SecurityContext {
+    pub run_as_user: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub(super) struct Container {
-    pub lifecycle: Lifecycle,
+    pub name: String,
+    pub lifecycle: Option<Lifecycle>,
+    pub ports: Vec<Named>,
+    pub resources: Resources,
+    pub volume_mounts: Vec<IgnoredAny>,
+    pub startup_probe: Option<Handler>,
+    pub readiness_probe: Option<Handler>,
+    pub liveness_probe: Option<Handler>,
+}
+
+/// As they are written.
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub(super) struct Resources {
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    requests: Map<String, Value>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    limits: Map<String, Value>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Lifecycle {
-    pub post_start: Handler,
-    pub pre_stop: Handler,
+    pub post_start: Option<Handler>,
+    pub pre_stop: Option<Handler>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub(super) struct Handler {
-    pub sleep: Sleep,
+    pub sleep: Option<Sleep>,
     pub exec: Exec,
+    pub http_get: Target,
+    pub tcp_socket: Target,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,8 +108,8 @@ pub(super) struct Sleep {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Exec {
-    pub command: Vec<String>,
+pub(super) struct Target {
+    pub port: Value,
 }
 
 #[derive(Deserialize)]
@@ -97,6 +137,23 @@ pub(super) struct NodeSelectorTerm {
     pub match_fields: Vec<IgnoredAny>,
 }
 
+#[derive(Deserialize)]
+struct SlimPod {
+    spec: PodSpec,
+}
+
+impl Container {
+    pub fn pre_stop(&self) -> Option<&Handler> {
+        self.lifecycle.as_ref()?.pre_stop.as_ref()
+    }
+
+    /// Fission's `preStop` is a sleep action, or in older releases a `sleep` command.
+    pub fn pre_stop_sleep(&self) -> Option<i64> {
+        let Handler { sleep, exec, .. } = self.pre_stop()?;
+        exec.as_sleep().map(|(_, seconds)| seconds).or(sleep.as_ref().map(|sleep| sleep.seconds))
+    }
+}
+
 impl PodReview {
     /// `None` unless the request creates a Fission Pod that can be read.
     pub fn of(request: &Request) -> Option<Self> {
@@ -114,6 +171,9 @@ impl PodReview {
         if review.metadata.namespace.is_empty() {
             review.metadata.namespace = request.namespace.clone()?;
         }
+        // A spec that only the ledger cannot read gets its tier all the same, and no drain.
+        review.slim_spec =
+            serde_json::from_str(json).map(|SlimPod { spec }| spec).unwrap_or_default();
         review.dry_run = request.dry_run == Some(true);
         Some(review)
     }

@@ -9,6 +9,7 @@ use crate::{
         plan::{Plan, Plans},
         replicas,
     },
+    drain,
     fission::{Origins, Owner, Replica, Sibling},
     model::{Deployment, HashMap, HashSet, Name, Pod, Tier},
     scheduling::{ClusterIndex, saturating_count},
@@ -134,9 +135,14 @@ fn refused_deployment(
         in_namespace.iter().filter(|pod| pod.info.labels.includes(selector)).collect();
     let existing = saturating_count(own.len());
 
+    let owner = deployment.owner.clone().map(|uid| Owner { namespace: namespace.clone(), uid });
+    let plan = owner.and_then(|owner| plans.managed_plan(&owner));
+    let defaults = plans.defaults(namespace);
     let template = deployment.template.clone();
-    let replica =
-        Replica::new(namespace.clone(), template, Origins::default(), &plans.defaults(namespace));
+    let mut replica = Replica::new(namespace.clone(), template, Origins::default(), &defaults);
+    if plan.is_some_and(|plan| plan.drain == Some(Ok(()))) && replica.rejection.is_none() {
+        replica = replica.with_drain(drain::container_for(&replica.spec), &defaults).ok()?;
+    }
     if replica.rejection.is_some() || !coverage::is_complete(cluster, &replica.info) {
         return None;
     }
@@ -147,7 +153,7 @@ fn refused_deployment(
 
     let mut wanted = deployment.replicas;
     let mut surges = deployment.rolling_out;
-    if let Some(plan) = owner_of(&pod).and_then(|owner| plans.managed_plan(&owner)) {
+    if let Some(plan) = plan {
         pod = plan.in_tier(pod, Tier::Base);
         wanted = wanted.min(plan.function.floor());
         surges &= !makes_own_room(cluster, plan, &pod) || is_overdrawn(cluster, &pod);

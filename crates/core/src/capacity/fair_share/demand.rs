@@ -37,7 +37,7 @@ fn will_be_deployed(state: &ClusterState, plan: &Plan) -> bool {
 /// Whether room is all that its next replica lacks, as far as can be seen.
 fn can_grow(state: &ClusterState, plan: &Plan, deployment: &Deployment, replica: &PodInfo) -> bool {
     // A full quota is room too, which the namespace's other Functions may hold.
-    if deployment.replica_failure && !deployment.exceeded_quota {
+    if deployment.refusal.is_some() && !deployment.exceeded_quota {
         return false;
     }
     let unplaced = &state.cluster.pods_of(&plan.owner).unplaced;

@@ -1,5 +1,7 @@
 //! Creations of Pods, against a ledger and a clock that the test moves.
 
+mod drain;
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -7,6 +9,7 @@ use serde_json::{Value, json};
 use super::{BaseAdmissions, Decision, LedgerView, Patience, PodReview};
 use crate::{
     admission::wire::Request,
+    drain::DrainFailures,
     ledger::{Kind, Object},
     model::{DELETION_COST, Key, TIER_LABEL},
     testing::{Edit, Scene, deployment, function, global, node, record, tiered},
@@ -15,6 +18,7 @@ use crate::{
 struct Server {
     scene: Scene,
     admissions: BaseAdmissions,
+    drain_failures: DrainFailures,
     now: Duration,
     /// By the last review.
     waited: Duration,
@@ -27,6 +31,7 @@ impl Server {
         Self {
             scene,
             admissions: BaseAdmissions::new(7),
+            drain_failures: DrainFailures::default(),
             now: Duration::ZERO,
             waited: Duration::ZERO,
         }
@@ -39,8 +44,12 @@ impl Server {
             return Decision::Admit(Vec::new());
         };
         let plans = &self.scene.evaluator().plans;
-        let mut view =
-            LedgerView { plans, ledger: &self.scene.ledger, admissions: &mut self.admissions };
+        let mut view = LedgerView {
+            plans,
+            ledger: &self.scene.ledger,
+            admissions: &mut self.admissions,
+            drain_failures: &mut self.drain_failures,
+        };
         review.judge(&mut view, Patience { received, now: self.now })
     }
 

@@ -1,0 +1,176 @@
+//! The loop that leads Services to the drain, and replaces a replica whose drain cannot run.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::{StreamExt, stream};
+use kube::core::params::{DeleteParams, Patch};
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::{
+    events::FunctionEvent,
+    lease::Leadership,
+    passes::Passes,
+    writer::{MAX_CONCURRENT_PATCHES, Writer},
+};
+use crate::{
+    client::{Api, Failure, Store, collection, patch},
+    telemetry::LogOnce,
+};
+use autofission_core::{
+    capacity::{Evaluator, Plan},
+    drain,
+    fission::Owner,
+    ledger::Kind,
+    model::{HashMap, Key, TargetPort},
+};
+
+/// Before a write that has had no effect is sent again.
+const RETRY_AFTER: Duration = Duration::from_secs(5);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Write {
+    SetTargetPort { service: Key, port: i32, target: TargetPort },
+    DeleteStuckReplica(Key),
+}
+
+pub struct DrainKeeper {
+    api: Api,
+    store: Arc<Store>,
+    leadership: Leadership,
+    sent: HashMap<Write, Instant>,
+    /// The time of each Function's failure that has had its Event.
+    announced: HashMap<Owner, Duration>,
+    failure_log: LogOnce,
+}
+
+impl DrainKeeper {
+    pub fn new(api: Api, store: Arc<Store>, leadership: Leadership) -> Self {
+        Self {
+            api,
+            store,
+            leadership,
+            sent: HashMap::default(),
+            announced: HashMap::default(),
+            failure_log: LogOnce::default(),
+        }
+    }
+
+    /// Ends only if the passes do.
+    pub async fn run(mut self, mut passes: Passes, writer: &Writer) {
+        loop {
+            tokio::select! {
+                changed = timeout(RETRY_AFTER, passes.changed()) => {
+                    if let Ok(Err(_)) = changed {
+                        return;
+                    }
+                }
+                () = self.leadership.changed() => {}
+            }
+            let pass = passes.borrow().clone();
+            if !pass.health.is_current() || !self.leadership.is_held() || writer.is_dry_run() {
+                continue;
+            }
+            self.sent.retain(|_, time| time.elapsed() < RETRY_AFTER);
+            let mut writes = writes(&pass.evaluator);
+            writes.retain(|write| !self.sent.contains_key(write));
+            let events = self.new_events(&pass.evaluator);
+            drop(pass);
+
+            self.send_all(writes).await;
+            for event in events {
+                event.log();
+                writer.publish(event).await;
+            }
+        }
+    }
+
+    fn new_events(&mut self, evaluator: &Evaluator) -> Vec<FunctionEvent> {
+        let earlier = std::mem::take(&mut self.announced);
+        let (failures, now) = self.store.drain_failures();
+        let mut events = Vec::new();
+        for plan in evaluator.plans.all.iter().filter(|plan| plan.drain == Some(Ok(()))) {
+            let Some(failure) = failures.get(&plan.owner, now) else { continue };
+            self.announced.insert(plan.owner.clone(), failure.time);
+            if earlier.get(&plan.owner) != Some(&failure.time) {
+                events.push(FunctionEvent::drain_failed(&plan.function, &failure.cause));
+            }
+        }
+        events
+    }
+
+    async fn send_all(&mut self, writes: Vec<Write>) {
+        let (api, leadership) = (&self.api, &self.leadership);
+        let permitted = writes.into_iter().take_while(|_| leadership.is_held());
+        let sends = stream::iter(permitted).map(|write| async { (write.send(api).await, write) });
+        let mut results = sends.buffer_unordered(MAX_CONCURRENT_PATCHES);
+        while let Some((result, write)) = results.next().await {
+            self.sent.insert(write, Instant::now());
+            if let Err(failure) = result
+                && self.failure_log.set(&format!("{} {:?}", failure.verb, failure.error.code()))
+            {
+                tracing::warn!("{failure}");
+            }
+        }
+    }
+}
+
+fn writes(evaluator: &Evaluator) -> Vec<Write> {
+    let mut writes = Vec::new();
+    for plan in evaluator.plans.all.iter().filter(|plan| plan.tiers.is_some()) {
+        writes.extend(stuck_replicas(evaluator, plan).map(Write::DeleteStuckReplica));
+    }
+    for service in evaluator.plans.catalog.services.iter() {
+        let Some(route) = &service.route else { continue };
+        let owner = Owner { namespace: service.key.namespace.clone(), uid: route.owner.clone() };
+        let Some(plan) = evaluator.plans.managed_plan(&owner) else { continue };
+        let Some(drain) = &plan.drain else { continue };
+        let wanted = drain::wanted_target(drain, evaluator.pods(plan).map(Arc::as_ref));
+        if let Some(target) = wanted.filter(|target| *target != route.target) {
+            let service = service.key.clone();
+            writes.push(Write::SetTargetPort { service, port: route.port, target });
+        }
+    }
+    writes
+}
+
+fn stuck_replicas<'a>(evaluator: &'a Evaluator, plan: &'a Plan) -> impl Iterator<Item = Key> + 'a {
+    // A container of that name in the template is the user's, and a successor would have it too.
+    let is_ours = plan.deployment.as_ref().is_some_and(|each| !each.template.spec.has_drain());
+    let pods = evaluator.pods(plan).filter(move |pod| is_ours && pod.info.replica_set.is_some());
+    pods.filter(|pod| pod.drain_failure().is_some()).map(|pod| pod.key.clone())
+}
+
+impl Write {
+    async fn send(&self, api: &Api) -> Result<(), Failure> {
+        let (verb, kind, request, done) = match self {
+            Self::SetTargetPort { service, port, target } => {
+                let target = Value::from(*target);
+                let body = json!({"spec": {"ports": [{"port": port, "targetPort": target}]}});
+                let request = patch(Kind::Service, service, &Patch::Strategic(&body));
+                (
+                    "patch",
+                    Kind::Service,
+                    request,
+                    format!("set targetPort {target} on Service {service}"),
+                )
+            }
+            Self::DeleteStuckReplica(pod) => {
+                // No request passes its drain, so there is none to wait for.
+                let options = DeleteParams::default().grace_period(1);
+                let request = collection(Kind::Pod, &pod.namespace).delete(&pod.name, &options);
+                ("delete", Kind::Pod, request, format!("deleted Pod {pod}, whose drain cannot run"))
+            }
+        };
+        match api.execute::<IgnoredAny>(request).await {
+            Ok(_) => tracing::info!("{done}"),
+            Err(error) if error.code() == Some(404) => {}
+            Err(error) => return Err(api.failure(verb, kind.plural(), error)),
+        }
+        Ok(())
+    }
+}
