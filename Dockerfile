@@ -11,23 +11,9 @@ RUN if [ "$TARGETARCH" != "$BUILDARCH" ]; then \
     fi
 WORKDIR /source
 COPY . .
-# Static glibc rather than musl, whose allocator takes one lock for all threads.
 RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
     --mount=type=cache,target=/source/target,id=autofission-$TARGETARCH \
-    set -eu; \
-    case "$TARGETARCH" in \
-      amd64) cpu=x86_64 ;; \
-      arm64) cpu=aarch64 ;; \
-      *) echo "No build for $TARGETARCH. Choose linux/amd64 or linux/arm64." >&2; exit 1 ;; \
-    esac; \
-    target="$cpu-unknown-linux-gnu"; \
-    rustup target add "$target"; \
-    RUSTFLAGS="-C target-feature=+crt-static -C linker=$cpu-linux-gnu-gcc" \
-      cargo build --release --locked --package autofission --target "$target"; \
-    install -D "target/$target/release/autofission" /out/usr/local/bin/autofission; \
-    install -D -m 644 LICENSE /out/usr/share/doc/autofission/LICENSE; \
-    install -D -m 644 /etc/ssl/certs/ca-certificates.crt /out/etc/ssl/certs/ca-certificates.crt; \
-    install -d -m 1777 /out/tmp
+    deploy/build-image-root "$TARGETARCH" /out
 
 # `--target binary --output DIRECTORY` gives the program without an image.
 FROM scratch AS binary

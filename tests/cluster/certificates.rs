@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::release::Release;
 use crate::scene::{assert_mentions, room_for};
+use test_support::release::Release;
 use test_support::{
     Authority, Autofission, Http, Object, Pair, consistently, eventually, free_port, function,
     parse_yaml, repository, run, scratch, tool,

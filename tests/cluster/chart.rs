@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::release::{CHART, CONFIGURATIONS, Release};
 use crate::scene::{assert_denied, assert_mentions, room_for, service};
+use test_support::release::{CHART, CONFIGURATIONS, Release};
 use test_support::{
     Autofission, Client, ControlPlane, Crds, OPT_IN, Object, eventually, eventually_eq, function,
     object, parse_yaml, peer_rules, read_yaml, repository, run, scratch, tool, unmanaged_function,

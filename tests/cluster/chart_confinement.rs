@@ -3,8 +3,8 @@
 use autofission_core::fission::annotation;
 use serde_json::{Value, json};
 
-use crate::release::Release;
 use crate::scene::{assert_mentions, room_for};
+use test_support::release::Release;
 use test_support::{
     Account, Client, ControlPlane, Crds, Object, eventually, eventually_eq, fixture, function,
     object, pod, replica, replica_labels,

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::release::Release;
 use crate::scene::{assert_mentions, room_for};
+use test_support::release::Release;
 use test_support::{
     Client, ControlPlane, Crds, Object, eventually, eventually_eq, fixture, function,
     function_deployment, object, parse_yaml, pod, priority_class, repository,

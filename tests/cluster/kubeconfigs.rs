@@ -11,8 +11,8 @@ use std::sync::mpsc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::forwarder::copy;
 use crate::scene::{assert_mentions, room_for};
+use test_support::forwarder::copy;
 use test_support::{
     Authority, Autofission, ControlPlane, Finished, Object, free_port, run, scratch, tool,
 };

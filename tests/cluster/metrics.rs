@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::release::CHART;
 use crate::scene::{assert_mentions, room_for, run_replicas};
+use test_support::release::CHART;
 use test_support::{
     Object, consistently, eventually, eventually_eq, eventually_some, function, object,
     replica_labels, repository, review,

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::release::Release;
 use crate::scene::{assert_warns, follower, room_for, run_replicas};
+use test_support::release::Release;
 use test_support::{ControlPlane, Object, eventually_eq, function, function_deployment};
 
 /// A Function that is at its `MaxScale`, and so wants all that it can get.

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::release::{Release, Replicas};
 use crate::scene::{run_replicas, service};
+use test_support::release::{Release, Replicas};
 use test_support::{
     Authority, ControlPlane, Crds, Object, PATIENCE, environment, function, node, object, pod,
 };

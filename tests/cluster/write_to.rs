@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::release::Release;
 use crate::scene::{assert_mentions, room_for};
+use test_support::release::Release;
 use test_support::{
     Client, ControlPlane, Object, eventually, fixture, function, function_deployment, object,
     read_yaml, replica_labels,

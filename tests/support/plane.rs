@@ -18,6 +18,9 @@ use super::sandbox::{free_port, memory_scratch, scratch};
 use super::tools::{GO_GC, tool};
 use super::wait::eventually;
 
+/// Where the guest of the node test finds the API server.
+pub const GUEST_API_ADDRESS: &str = "10.0.2.100";
+
 /// A cluster without kubelets. It has the namespace `fission`; dropping it stops it.
 pub struct ControlPlane {
     /// A client for the administrator.
@@ -45,7 +48,7 @@ impl ControlPlane {
         Self::start_with(&[])
     }
 
-    /// With further flags for the API server.
+    /// With flags for the API server, which replace their namesakes.
     pub fn start_with(flags: &[&str]) -> Self {
         let directory = scratch("plane");
         let etcd_data = memory_scratch("etcd");
@@ -53,7 +56,10 @@ impl ControlPlane {
         let etcd = start_etcd(&etcd_data, etcd_port);
 
         let authority = Authority::generate();
-        authority.issue(&["127.0.0.1", "localhost"]).write(&directory);
+        // The last is the Service `kubernetes`, for the guest's Pods.
+        authority
+            .issue(&["127.0.0.1", "localhost", GUEST_API_ADDRESS, "10.96.0.1"])
+            .write(&directory);
         fs::write(directory.join("ca.crt"), authority.pem()).unwrap();
         let signer = rcgen::KeyPair::generate().unwrap();
         fs::write(directory.join("accounts.key"), signer.serialize_pem()).unwrap();
@@ -67,6 +73,8 @@ impl ControlPlane {
 
         let port = free_port();
         let mut api_server_arguments = api_server_arguments(port, &Http::plain(etcd_port).url);
+        let name = |flag: &str| flag.split('=').next().map(str::to_owned);
+        api_server_arguments.retain(|own| flags.iter().all(|flag| name(flag) != name(own)));
         api_server_arguments.extend(flags.iter().map(ToString::to_string));
         let http = Http::tls(&format!("https://127.0.0.1:{port}"), &authority.pem());
         let mut plane = Self {

@@ -84,8 +84,23 @@ fn pod_spec(environment: &Value, resources: &Value, patch: &Value) -> Value {
     let ports = json!([{"name": "http-env", "containerPort": 8888}]);
     let mut containers = [
         json!({"name": environment.name(), "image": image, "resources": resources, "ports": ports}),
-        container("fetcher", "10m", "16Mi"),
+        container("fetcher", "10m", "16Mi").with(json!({
+            "readinessProbe": {
+                "httpGet": {"path": "/readiness-healthz", "port": 8000},
+                "initialDelaySeconds": 1,
+                "periodSeconds": 1,
+                "failureThreshold": 30,
+            },
+            "livenessProbe": {
+                "httpGet": {"path": "/healthz", "port": 8000},
+                "initialDelaySeconds": 1,
+                "periodSeconds": 5,
+            },
+        })),
     ];
+    for container in &mut containers {
+        container["volumeMounts"] = json!([{"name": "userfunc", "mountPath": "/userfunc"}]);
+    }
     if grace > 0 {
         for container in &mut containers {
             container["lifecycle"] = json!({"preStop": {"sleep": {"seconds": grace}}});
@@ -95,8 +110,12 @@ fn pod_spec(environment: &Value, resources: &Value, patch: &Value) -> Value {
         containers[0] = containers[0].take().with(own.clone());
     }
     let podspec = environment.pointer("/spec/runtime/podspec").cloned();
-    json!({"terminationGracePeriodSeconds": grace})
-        .with(patch.clone())
-        .with(podspec.unwrap_or_else(|| json!({})))
-        .with(json!({"containers": containers}))
+    json!({
+        "terminationGracePeriodSeconds": grace,
+        "automountServiceAccountToken": false,
+        "volumes": [{"name": "userfunc", "emptyDir": {}}],
+    })
+    .with(patch.clone())
+    .with(podspec.unwrap_or_else(|| json!({})))
+    .with(json!({"containers": containers}))
 }

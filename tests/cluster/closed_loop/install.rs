@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::release::{CHART, Release, Replicas};
+use test_support::release::{CHART, Release, Replicas};
 use test_support::{
     ControlPlane, Crds, Http, Metrics, Object, Webhook, eventually, node, object, priority_class,
     read_yaml, repository,

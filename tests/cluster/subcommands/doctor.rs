@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{findings_of, parsed, run_in_shell, run_remedy};
-use crate::release::Release;
 use crate::scene::{assert_mentions, room_for, run_replicas};
+use test_support::release::Release;
 use test_support::{
     Autofission, ControlPlane, Crds, OPT_IN, Object, environment, eventually, eventually_eq,
     executor, function, function_deployment, node, object, peer_rules, replica_labels, scratch,

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{dump, findings_of, json_of, parsed};
-use crate::release::Release;
 use crate::scene::{assert_mentions, room_for};
+use test_support::release::Release;
 use test_support::{
     Autofission, Object, deployment, environment, executor, function, node, object, peer_rules,
     priority_class, repository, run, scratch,

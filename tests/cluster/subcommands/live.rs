@@ -6,8 +6,8 @@ use serde_json::json;
 
 use super::json_of;
 use crate::mock;
-use crate::release::Release;
 use crate::scene::{assert_mentions, room_for, run_replicas, service};
+use test_support::release::Release;
 use test_support::{
     Autofission, Object, environment, eventually, function, function_deployment, object,
     peer_rules, run, scratch,

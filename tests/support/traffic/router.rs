@@ -3,7 +3,7 @@
 //! It keeps connections as Fission's does at its defaults, and dials again when it is refused.
 //! Unlike Fission's it sends no request again, not even a GET.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::{self, BufReader, Write};
 use std::net::TcpStream;
 use std::ops::RangeInclusive;
@@ -38,12 +38,14 @@ pub struct Outcome {
 }
 
 struct Router {
-    kube_proxy: KubeProxy,
-    function: String,
+    /// Connects to the Function's Service, unless that is refused.
+    dial: Box<dyn Fn() -> Option<TcpStream> + Send + Sync>,
     /// The one that was used last is last.
     idle: Mutex<Vec<(TcpStream, Instant)>>,
     finished: AtomicUsize,
     failed: Mutex<Vec<String>>,
+    /// The Pods that have named themselves in an answer.
+    answered_by: Mutex<HashSet<String>>,
     stopped: AtomicBool,
 }
 
@@ -54,9 +56,19 @@ impl Callers {
         count: usize,
         call_millis: RangeInclusive<u64>,
     ) -> Self {
+        let (kube_proxy, function) = (kube_proxy.clone(), function.to_owned());
+        let dial = move || TcpStream::connect(kube_proxy.pick(&function)?).ok();
+        Self::dialing(dial, count, call_millis)
+    }
+
+    pub fn dialing(
+        dial: impl Fn() -> Option<TcpStream> + Send + Sync + 'static,
+        count: usize,
+        call_millis: RangeInclusive<u64>,
+    ) -> Self {
         let router = Arc::new(Router {
-            kube_proxy: kube_proxy.clone(),
-            function: function.to_owned(),
+            dial: Box::new(dial),
+            answered_by: Mutex::default(),
             idle: Mutex::default(),
             finished: AtomicUsize::new(0),
             failed: Mutex::default(),
@@ -73,6 +85,10 @@ impl Callers {
     /// The calls that have been answered or have failed.
     pub fn finished(&self) -> usize {
         self.router.finished.load(Relaxed)
+    }
+
+    pub fn was_answered_by(&self, pod: &str) -> bool {
+        self.router.answered_by.lock().contains(pod)
     }
 
     /// Waits for the calls in flight.
@@ -129,6 +145,7 @@ impl Router {
         if response.status() != "200" || response.body != id.as_bytes() {
             return Err(io::Error::other(response.head));
         }
+        self.answered_by.lock().extend(response.header("pod").map(str::to_owned));
         let mut idle = self.idle.lock();
         if !response.closes() && idle.len() < MAX_IDLE {
             idle.push((stream, Instant::now()));
@@ -147,7 +164,7 @@ impl Router {
     fn dial(&self) -> io::Result<TcpStream> {
         let start = Instant::now();
         while start.elapsed() < PATIENCE {
-            if let Some(Ok(stream)) = self.kube_proxy.pick(&self.function).map(TcpStream::connect) {
+            if let Some(stream) = (self.dial)() {
                 stream.set_read_timeout(Some(PATIENCE))?;
                 return Ok(stream);
             }

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::forwarder::Forwarder;
-use test_support::{
+use crate::{
     Authority, Autofission, Client, ControlPlane, Finished, Http, Metrics, Object, Process,
     free_port, object, repository, run, scratch,
 };
