@@ -139,6 +139,12 @@ impl<'a> Functions<'a> {
             event["reportingController"] == "kubelet"
                 && event["regarding"]["namespace"] == "default"
         });
+        // Emulation makes these two slow. The kubelet stops them before it ends a Pod.
+        events.retain(|event| {
+            !["Startup probe", "Liveness probe"]
+                .iter()
+                .any(|probe| event.text("/note").starts_with(probe))
+        });
         let describe = |event: &Value| format!("{}: {}", event["regarding"], event["note"]);
         events.iter().map(describe).collect()
     }

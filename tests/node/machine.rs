@@ -117,7 +117,12 @@ fn qemu(tools: &Path, files: &Path, api_port: u16, Tunnel(tunnel): Tunnel) -> Co
     qemu.env("QEMU_MODULE_DIR", libraries.join("qemu"));
     qemu.arg("-L").arg(usr.join("share/qemu")).arg("-L").arg(usr.join("share/seabios"));
 
-    qemu.args(["-accel", "kvm", "-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "3072"]);
+    // Some virtual machines have a /dev/kvm that opens, and on which no ordinary kernel boots.
+    let cpu = fs::read_to_string("/proc/cpuinfo").unwrap();
+    if cpu.split_whitespace().any(|flag| matches!(flag, "vmx" | "svm")) {
+        qemu.args(["-accel", "kvm"]);
+    }
+    qemu.args(["-accel", "tcg", "-cpu", "max", "-smp", "2", "-m", "3072"]);
     qemu.args(["-nodefaults", "-display", "none", "-no-reboot"]);
     // A failing test shows the end of the console.
     qemu.args([

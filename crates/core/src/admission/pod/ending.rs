@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::review::{Container, Spec};
 use crate::{
-    admission::patch::{add, remove},
+    admission::patch::{add, remove, rename},
     fission::FETCHER,
     model::{DRAIN_CONTAINER, DRAIN_PORT, PORT_NAME, RUNTIME_PORT},
 };
@@ -68,6 +68,7 @@ pub(super) fn operations(spec: &Spec, grace: i64, ending: Ending) -> Vec<PatchOp
     }
     if let Ending::Drain { runtime, image } = ending {
         operations.extend(release_port_name(spec, runtime));
+        operations.extend(probe_fetcher_only_at_start(spec));
         operations.extend(add_drain(spec, runtime, image));
     }
     operations
@@ -139,6 +140,24 @@ fn release_port_name(spec: &Spec, runtime: usize) -> Vec<PatchOperation> {
         }
     }
     operations
+}
+
+/// The fetcher is ready once it has loaded the code, and stays so. It now ends before the drain, and
+/// the kubelet goes on with readiness probes: they would warn, and stop kube-proxy from falling back
+/// on a last replica that still serves.
+fn probe_fetcher_only_at_start(spec: &Spec) -> Vec<PatchOperation> {
+    let is_probed = |each: &Container| {
+        each.name == FETCHER && each.readiness_probe.is_some() && each.startup_probe.is_none()
+    };
+    let Some(index) = spec.containers.iter().position(is_probed) else { return Vec::new() };
+    let index = index.to_string();
+    let probe = ["spec", "containers", &index, "startupProbe"];
+    vec![
+        rename(&["spec", "containers", &index, "readinessProbe"], &probe),
+        // As before, a slow start is waited for.
+        add(&[&probe[..], &["failureThreshold"]].concat(), i32::MAX.into()),
+        add(&[&probe[..], &["successThreshold"]].concat(), 1.into()),
+    ]
 }
 
 fn add_drain(spec: &Spec, runtime: usize, image: &str) -> [PatchOperation; 3] {

@@ -43,11 +43,18 @@ fn the_port_name_moves_to_the_drain_and_the_runtime_waits_for_it() {
     let mut server = server([]);
     let mut probed = replica("a");
     probed["spec"]["containers"][1]["livenessProbe"] = json!({"tcpSocket": {"port": "http-env"}});
+    probed["spec"]["containers"][0]["readinessProbe"] =
+        json!({"tcpSocket": {"port": 8000}, "failureThreshold": 30});
     let pod = server.admit(&probed);
     let [fetcher, runtime, drain] = &pod["spec"]["containers"].as_array().unwrap()[..] else {
         panic!("{pod}");
     };
     assert_eq!(fetcher["lifecycle"], json!({}));
+    assert_eq!(fetcher["readinessProbe"], Value::Null);
+    assert_eq!(
+        fetcher["startupProbe"],
+        json!({"tcpSocket": {"port": 8000}, "failureThreshold": i32::MAX, "successThreshold": 1})
+    );
     assert_eq!(runtime["ports"], json!([{"containerPort": 8888}]));
     assert_eq!(runtime["livenessProbe"]["tcpSocket"]["port"], 8888);
     assert_eq!(
@@ -140,8 +147,8 @@ fn a_network_policy_is_an_obstacle_only_if_it_admits_8888_and_not_the_drain() {
         (json!([rule(&router, json!({"port": "http-env"}))]), false),
     ] {
         let ingress = object("NetworkPolicy", "in").spec(json!({"ingress": rules}));
-        let evaluator = server([ingress]).scene.evaluator();
-        let plan = evaluator.plans.get(&Key::new("default", "hello")).unwrap();
+        let decisions = server([ingress]).scene.decisions();
+        let plan = decisions.plans.get(&Key::new("default", "hello")).unwrap();
         let expected = NoDrain::IngressPolicy(Key::new("default", "in"));
         assert_eq!(plan.drain.clone().unwrap().err(), blocks.then_some(expected), "{rules}");
     }
