@@ -98,8 +98,7 @@ jobs:
           docker buildx build --platform linux/amd64,linux/arm64 --push --tag "$owner/autofission:$version" \
             --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" \
             --label "org.opencontainers.image.version=$version" .
-          sed -i "s|^  repository: autofission\$|  repository: $owner/autofission|" \
-            "$CHART/values.yaml" "$CHART/files/defaults.yaml"
+          sed -i "s|^  repository: autofission\$|  repository: $owner/autofission|" "$CHART/values.yaml"
           helm template "$CHART" | grep -F "image: \"$owner/autofission:$version\""
           helm package "$CHART" --destination dist
           helm push "dist/autofission-$version.tgz" "oci://$owner/charts"

@@ -17,9 +17,11 @@ use crate::{
     world::{Mould, Workload, World, stored},
 };
 use autofission_core::{
-    capacity::{Claim, ClaimHistory, ClaimState, Evaluator, Settings, Sharing},
+    decide::{Decisions, decide},
     ledger::{Kind, Ledger, Object, WatchEvent},
     model::{CPU, MEMORY, Node},
+    plan::{Settings, Sharing},
+    reclaim::{Claim, ClaimHistory, ClaimState},
     scheduling::Accuracy,
 };
 use test_support::{Object as _, run};
@@ -96,7 +98,7 @@ pub fn serve_as_child() -> bool {
         figures.push((label, later_pass(world, &mut ledger, sharing)));
     }
     if !world.waiting {
-        figures.push(("a verdict beside 1,000 waiting Pods, ms", crowded_verdict(world, ledger)));
+        figures.push(("a pass beside 1,000 waiting Pods, ms", crowded_pass(world, ledger)));
     }
     println!("{}", serde_json::to_string(&figures).unwrap());
     true
@@ -141,7 +143,7 @@ fn pass(ledger: &Ledger, sharing: Sharing) -> f64 {
     let passes = if sharing == Sharing::Independent { PASSES } else { 1 };
     median((0..passes).map(|_| {
         let started = Instant::now();
-        let reports = black_box(Evaluator::new(ledger.snapshot(None), &settings).reports());
+        let reports = black_box(Decisions::at_once(ledger.snapshot(None), &settings).reports);
         let took = milliseconds(started.elapsed());
         assert!(reports.iter().all(|r| r.verdict.sizing().is_some_and(|s| s.capacity > 5)));
         took
@@ -153,8 +155,7 @@ fn later_pass(world: World, ledger: &mut Ledger, sharing: Sharing) -> f64 {
     let settings = Arc::new(Settings { sharing, ..Settings::default() });
     let mould = Mould::new(&stored(world.passer_by()));
     let mut history = ClaimHistory::default();
-    let mut last = Evaluator::new(ledger.snapshot(None), &settings);
-    last.reports();
+    let mut last = Decisions::at_once(ledger.snapshot(None), &settings);
     median((0..PASSES).map(|number| {
         let pod = decode(Kind::Pod, &mould.cast(number, &world.node(number * 37)));
         let key = pod.key();
@@ -162,26 +163,30 @@ fn later_pass(world: World, ledger: &mut Ledger, sharing: Sharing) -> f64 {
         let started = Instant::now();
         let snapshot = ledger.snapshot(None);
         history.advance(&snapshot, Duration::ZERO);
-        let evaluator = last.next(snapshot, &history);
-        history.record(&evaluator, &black_box(evaluator.reports()));
-        last = evaluator;
+        let decisions = decide(snapshot, &last.plans.settings, &history, Some(&last));
+        history.record(&decisions);
+        last = decisions;
         milliseconds(started.elapsed())
     }))
 }
 
-/// From the snapshot of a later pass to one verdict, with every waiting Pod placed by its scores.
-fn crowded_verdict(world: World, mut ledger: Ledger) -> f64 {
+/// A later pass, with every waiting Pod placed by its scores.
+fn crowded_pass(world: World, mut ledger: Ledger) -> f64 {
     for pod in world.crowd(CROWD, stored).iter().flat_map(Workload::pods) {
         ledger.apply(decode(Kind::Pod, &pod));
     }
-    let earlier = Evaluator::new(ledger.snapshot(None), &Arc::default());
+    let earlier = Decisions::at_once(ledger.snapshot(None), &Arc::default());
     median((0..PASSES).map(|_| {
         let started = Instant::now();
-        let evaluator = earlier.next(ledger.snapshot(None), &ClaimHistory::default());
-        let verdict = black_box(evaluator.verdict(&earlier.plans.all[0]));
+        let decisions = decide(
+            ledger.snapshot(None),
+            &earlier.plans.settings,
+            &ClaimHistory::default(),
+            Some(&earlier),
+        );
         let took = milliseconds(started.elapsed());
-        assert_eq!(verdict.sizing().unwrap().accuracy, Accuracy::Estimated);
-        assert_eq!(evaluator.fit_detail(&earlier.plans.all[0]).unwrap().waiting(), CROWD);
+        assert_eq!(decisions.reports[0].verdict.sizing().unwrap().accuracy, Accuracy::Estimated);
+        assert_eq!(decisions.fit_detail(&earlier.plans.all[0]).unwrap().waiting(), CROWD);
         took
     }))
 }
@@ -195,15 +200,20 @@ fn claims(world: World, mut ledger: Ledger) -> f64 {
         }
         ledger.apply(Object::Node(Arc::new(node)));
     }
-    let earlier = Evaluator::new(ledger.snapshot(None), &Arc::default());
+    let earlier = Decisions::at_once(ledger.snapshot(None), &Arc::default());
     let start_of_pass = |ledger: &Ledger, expected: usize| {
         median((0..PASSES).map(|_| {
             let started = Instant::now();
-            let evaluator = earlier.next(ledger.snapshot(None), &ClaimHistory::default());
+            let decisions = decide(
+                ledger.snapshot(None),
+                &earlier.plans.settings,
+                &ClaimHistory::default(),
+                Some(&earlier),
+            );
             let took = milliseconds(started.elapsed());
-            let served = evaluator.claims().filter(|claim| claim.state == ClaimState::Served);
+            let served = decisions.claims().filter(|claim| claim.state == ClaimState::Served);
             assert_eq!(served.count(), expected);
-            assert!(evaluator.claims().flat_map(Claim::victims).count() >= expected);
+            assert!(decisions.claims().flat_map(Claim::victims).count() >= expected);
             took
         }))
     };

@@ -9,18 +9,19 @@ mod seeded;
 
 use std::sync::{Arc, LazyLock};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
 use autofission_core::{
     admission::{
         function::{FunctionReview, Route},
         wire,
     },
-    capacity::Evaluator,
+    decide::Decisions,
     fission::{Function, Policy, annotation},
     ledger::{Kind, Ledger, ProtobufList, WatchEvent},
     model::{Quantity, decode},
 };
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
 
 /// A quantity prints as text that reads back as the same.
 pub fn quantity(text: &str) -> bool {
@@ -69,14 +70,14 @@ pub fn protobuf(bytes: &[u8]) -> bool {
     accepted
 }
 
-static EVALUATOR: LazyLock<Evaluator> = LazyLock::new(|| {
+static EVALUATOR: LazyLock<Decisions> = LazyLock::new(|| {
     let node = json!({"metadata": {"name": "a"}, "status": {
         "allocatable": {"cpu": "4", "memory": "8Gi", "pods": "110"},
         "conditions": [{"type": "Ready", "status": "True"}],
     }});
     let mut ledger = Ledger::default();
     ledger.apply(Kind::Node.decode(node.to_string().as_bytes()).unwrap());
-    Evaluator::new(ledger.snapshot(None), &Arc::default())
+    Decisions::at_once(ledger.snapshot(None), &Arc::default())
 });
 
 /// Any body is an error or gets an answer, with plain messages and a well-formed patch.

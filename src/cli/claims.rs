@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::output::plural;
-use autofission_core::capacity::{Claim, ClaimState};
+use autofission_core::reclaim::{Claim, ClaimState};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

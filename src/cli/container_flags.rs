@@ -87,7 +87,7 @@ fn valid_arguments<'a>(parser: &mut Command, arguments: &'a [String]) -> Vec<&'a
 
 #[cfg(test)]
 mod tests {
-    use autofission_core::capacity::Sharing;
+    use autofission_core::plan::Sharing;
     use serde_json::json;
 
     use super::*;

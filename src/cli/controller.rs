@@ -10,7 +10,6 @@ use super::{
 };
 use crate::{
     client::Caller,
-    controller::Pacing,
     daemon::{self, Config, WebhookConfig},
     telemetry::{FATAL, LogFormat, LogLevel, Marker, start_log},
 };
@@ -98,7 +97,8 @@ impl ControllerFlags {
             settings: Arc::new(capacity.settings()),
             interval: self.interval_seconds,
             max_age: self.max_age_seconds,
-            pacing: Pacing { yield_after: self.yield_seconds, settle: self.settle_seconds },
+            yield_after: self.yield_seconds,
+            settle: self.settle_seconds,
             once: self.once,
             dry_run: self.dry_run,
             state_directory,

@@ -1,6 +1,7 @@
 //! A cluster read from files.
 
 use std::{
+    cell::RefCell,
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
     sync::Arc,
@@ -10,7 +11,7 @@ use super::{discovery::Candidates, error::Error, printer};
 use crate::manifests::{self, Manifest, Problem};
 use autofission_core::{
     ledger::{Kind, Ledger, Object},
-    model::{Key, Pod, PriorityClass},
+    model::{Key, Name, Pod, PriorityClass},
 };
 
 /// A dump of the largest cluster can be split by namespace.
@@ -31,28 +32,36 @@ pub struct Dump {
 }
 
 impl Dump {
-    /// Objects without a namespace go into `namespace`. `observe` is shown each.
+    /// Objects without a namespace go into `namespace`. `observe` is shown each, but of the Pods
+    /// at least those in the `observed` namespaces.
     pub fn read(
         paths: &[PathBuf],
         namespace: &str,
+        observed: &[Name],
         mut observe: impl FnMut(&Manifest),
     ) -> Result<Self, Error> {
-        let mut ledger = Ledger::default();
+        let ledger = RefCell::new(Ledger::default());
         let mut candidates = Candidates::default();
         let mut undecodable = Vec::new();
         let mut kinds = BTreeSet::new();
-        let mut problems = manifests::read(paths, LARGEST_DUMP_MIB, |manifest| {
-            observe(&manifest);
-            kinds.extend(manifest.kind);
-            candidates.observe(&manifest, namespace);
-            match manifest.object(namespace) {
-                Some(Ok(object)) => {
-                    ledger.apply(object);
+        let shortcut = |json: &str| {
+            let pod = plain_pod(json).filter(|pod| !observed.contains(&pod.key().namespace));
+            pod.map(|pod| ledger.borrow_mut().apply(pod)).is_some()
+        };
+        let mut problems =
+            manifests::read_with_shortcut(paths, LARGEST_DUMP_MIB, shortcut, |manifest| {
+                observe(&manifest);
+                kinds.extend(manifest.kind);
+                candidates.observe(&manifest, namespace);
+                match manifest.object(namespace) {
+                    Some(Ok(object)) => {
+                        ledger.borrow_mut().apply(object);
+                    }
+                    Some(Err(problem)) => undecodable.push(problem),
+                    None => {}
                 }
-                Some(Err(problem)) => undecodable.push(problem),
-                None => {}
-            }
-        });
+            });
+        let mut ledger = ledger.into_inner();
         problems.append(&mut undecodable);
         fail_on_problems(&problems)?;
         if ledger == Ledger::default() {
@@ -64,6 +73,18 @@ impl Dump {
         mark_kinds_left_out(&mut ledger, &kinds);
         Ok(Self { ledger, candidates })
     }
+}
+
+/// A Pod as kubectl prints it. Those are most of a dump, and need none of a manifest's lenience.
+fn plain_pod(json: &str) -> Option<Object> {
+    let start = json.bytes().filter(|byte| !byte.is_ascii_whitespace());
+    let expected = br#"{"apiVersion":"v1","kind":"Pod","#;
+    if !start.take(expected.len()).eq(*expected) {
+        return None;
+    }
+    let pod = Kind::Pod.decode(json.as_bytes()).ok()?;
+    let Key { namespace, name } = pod.key();
+    (!namespace.is_empty() && !name.is_empty()).then_some(pod)
 }
 
 /// A dump that was made without volumes or devices does not prove a claim or a class missing.

@@ -7,9 +7,9 @@ use clap::{ArgMatches, Args, parser::ValueSource};
 use super::{selector, values};
 use crate::client::{Caller, Connection};
 use autofission_core::{
-    capacity::{Settings, Sharing, TierSettings, WriteTo},
     fission::{Headroom, MinFree, OptIn, Overrides},
     model::{CPU, LabelSelector, MEMORY, Name, Quantity, Resources, Shared},
+    plan::{Settings, Sharing, TierSettings, WriteTo},
 };
 
 #[derive(Debug, Clone, Default, Args)]

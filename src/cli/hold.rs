@@ -3,7 +3,10 @@
 use serde::Serialize;
 
 use super::output::plural;
-use autofission_core::capacity::{Limit, Plan, Sizing};
+use autofission_core::{
+    decide::Sizing,
+    plan::{Limit, Plan},
+};
 
 #[derive(Clone, PartialEq, Serialize)]
 pub struct Hold {
@@ -18,12 +21,15 @@ pub struct Hold {
 
 impl Hold {
     pub fn of(plan: &Plan, sizing: &Sizing) -> Option<Self> {
-        let room = room(sizing);
-        if !plan.is_enforced() || sizing.ceiling <= room || sizing.ceiling > sizing.running {
+        let room = sizing.ceiling.room;
+        if !plan.is_enforced()
+            || sizing.ceiling.replicas <= room
+            || sizing.ceiling.replicas > sizing.running
+        {
             return None;
         }
         let (reason, why) = reason(sizing);
-        let beyond = sizing.ceiling - room;
+        let beyond = sizing.ceiling.replicas - room;
         let source = if sizing.share.is_some() { "share" } else { "capacity" };
         let burst = if sizing.burst > 0 { " and burst" } else { "" };
         let replicas = plural(beyond, "running replica");
@@ -32,17 +38,11 @@ impl Hold {
     }
 }
 
-/// What the ceiling would be if no replica ran, before the policy's bounds.
-pub fn room(sizing: &Sizing) -> u32 {
-    let allowed = sizing.share.as_ref().map_or(sizing.capacity, |share| share.count);
-    allowed.saturating_add(sizing.burst)
-}
-
 fn reason(sizing: &Sizing) -> (&'static str, String) {
     if sizing.rejection.is_some() {
         return ("rejected", "a new replica would be rejected".to_owned());
     }
-    if sizing.ceiling <= sizing.capacity {
+    if sizing.ceiling.replicas <= sizing.capacity {
         return ("fair-share", "no Function that is owed its share needs that room".to_owned());
     }
     match &sizing.capacity_limit {

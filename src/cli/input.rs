@@ -21,9 +21,10 @@ use super::{
 };
 use crate::client::{Api, Caller, list_all};
 use autofission_core::{
-    capacity::{Evaluator, Settings},
+    decide::Decisions,
     ledger::Ledger,
     model::{Key, Name},
+    plan::Settings,
 };
 
 /// The controller's flags, which may stand before or after a subcommand.
@@ -85,11 +86,11 @@ pub struct ClusterInput {
     change: Option<Change>,
 }
 
-pub struct Evaluators {
+pub struct Comparison {
     /// The cluster to show, with any what-if applied.
-    pub after: Evaluator,
+    pub after: Decisions,
     /// The cluster as it is, if there is a what-if.
-    pub before: Option<Evaluator>,
+    pub before: Option<Decisions>,
 }
 
 impl ClusterInput {
@@ -118,13 +119,13 @@ impl ClusterInput {
         })
     }
 
-    pub fn evaluators(&self) -> Result<Evaluators, Error> {
-        let current = Evaluator::new(self.ledger.snapshot(None), &self.settings);
+    pub fn comparison(&self) -> Result<Comparison, Error> {
+        let current = Decisions::at_once(self.ledger.snapshot(None), &self.settings);
         let Some(change) = &self.change else {
-            return Ok(Evaluators { after: current, before: None });
+            return Ok(Comparison { after: current, before: None });
         };
         let changed = change.apply(self.ledger.clone(), &current, &self.settings)?;
-        Ok(Evaluators {
+        Ok(Comparison {
             after: current.after_change(changed.snapshot(None)),
             before: Some(current),
         })
@@ -133,11 +134,13 @@ impl ClusterInput {
     fn from_files(view: &View, shared: SharedFlags) -> Result<Self, Error> {
         let namespace = view.namespace.clone().unwrap_or_else(|| "default".into());
         let mut change = view.what_if.read(&namespace)?;
-        let Dump { ledger, candidates } = Dump::read(&view.filename, &namespace, |manifest| {
-            if let Some(change) = &mut change {
-                change.stored.observe(manifest, &namespace);
-            }
-        })?;
+        let observed = change.as_ref().map(|change| change.stored.namespaces()).unwrap_or_default();
+        let Dump { ledger, candidates } =
+            Dump::read(&view.filename, &namespace, &observed, |manifest| {
+                if let Some(change) = &mut change {
+                    change.stored.observe(manifest, &namespace);
+                }
+            })?;
         let Discovery { installed, warnings } =
             candidates.choose(&shared.capacity, shared.installation.as_ref())?;
         warnings.iter().for_each(printer::warn);

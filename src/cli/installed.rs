@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::{container_flags::ContainerFlags, flags::CapacityFlags};
 use autofission_core::{
-    capacity::Settings,
     model::{Key, shell_word},
+    plan::Settings,
 };
 
 pub struct Installed {

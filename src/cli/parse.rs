@@ -80,7 +80,7 @@ impl Cli {
 
 fn name_examples(command: clap::Command) -> clap::Command {
     let Some(examples) = command.get_after_help().map(ToString::to_string) else { return command };
-    command.after_help(program::with_own_name(&examples).into_owned())
+    command.after_help(examples.replace("autofission ", &format!("{} ", program::name())))
 }
 
 /// So that `-1` gets the flag's own message, and is not taken for another flag.

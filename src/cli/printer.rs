@@ -7,7 +7,7 @@ use std::{
 
 use textwrap::{Options, WordSplitter, core::display_width};
 
-use super::{line::Line, program::with_own_name};
+use super::line::Line;
 
 /// It is no [`Write`], so that nothing reaches the stream but as a [`Line`].
 pub struct Printer(Box<dyn Write>);
@@ -22,7 +22,7 @@ impl Printer {
     }
 
     pub fn line(&mut self, line: impl Into<Line>) -> io::Result<()> {
-        writeln!(self.0, "{}", with_own_name(line.into().as_str()))
+        writeln!(self.0, "{}", line.into().as_str())
     }
 
     /// For `writeln!`, whose own newline is the only one that ends a line.
@@ -36,7 +36,7 @@ impl Printer {
         let lead = lead.into();
         let lead = lead.as_str();
         // A wrapped line that began with a prompt would look like a remedy.
-        let text = with_own_name(text.into().as_str()).replace("$ ", "\\$ ");
+        let text = text.into().as_str().replace("$ ", "\\$ ");
         // textwrap gives an empty text no indent, which would lose the lead.
         if text.is_empty() {
             return writeln!(self.0, "{}", lead.trim_end());

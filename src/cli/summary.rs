@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{hold::Hold, line::Line};
 use autofission_core::{
-    capacity::{Evaluator, Report, Verdict},
+    decide::{Decisions, Report, Verdict},
     diagnostics::{Audience, hpa, metadata, room},
     fission::Function,
     model::Key,
@@ -57,33 +57,33 @@ pub struct Numbers {
 }
 
 /// For a Function that has not opted in, this is a preview.
-pub fn report(evaluator: &Evaluator, function: &Arc<Function>) -> Report {
-    let plans = &evaluator.plans;
+pub fn report(decisions: &Decisions, function: &Arc<Function>) -> Report {
+    let plans = &decisions.plans;
     let preview = || Arc::new(plans.plan(function.clone(), plans.environment_of(function)));
-    evaluator.report(plans.get(&function.key).cloned().unwrap_or_else(preview))
+    decisions.report(plans.get(&function.key).cloned().unwrap_or_else(preview))
 }
 
 impl Numbers {
     fn of(verdict: &Verdict) -> Self {
         verdict.sizing().map_or_else(Self::default, |sizing| Self {
             capacity: Some(sizing.capacity),
-            ceiling: Some(sizing.ceiling),
-            limited_by: Some(sizing.limited_by.to_string()),
+            ceiling: Some(sizing.ceiling.replicas),
+            limited_by: Some(sizing.ceiling.limited_by.to_string()),
         })
     }
 
-    fn earlier(evaluator: &Evaluator, key: &Key) -> Self {
-        match evaluator.plans.catalog.functions.get(key) {
-            Some(function) => Self::of(&report(evaluator, function).verdict),
+    fn earlier(decisions: &Decisions, key: &Key) -> Self {
+        match decisions.plans.catalog.functions.get(key) {
+            Some(function) => Self::of(&report(decisions, function).verdict),
             None => Self::default(),
         }
     }
 }
 
 impl Summary {
-    pub fn new(report: &Report, evaluator: &Evaluator, before: Option<&Evaluator>) -> Self {
+    pub fn new(report: &Report, decisions: &Decisions, before: Option<&Decisions>) -> Self {
         let function = &report.plan.function;
-        let opt_in = &evaluator.plans.settings.opt_in;
+        let opt_in = &decisions.plans.settings.opt_in;
         let near_miss = metadata::near_miss(function, opt_in);
         let no_ceiling = room::no_ceiling(&report.plan, &report.verdict, Audience::Author);
         let causes: Vec<_> =
@@ -95,7 +95,7 @@ impl Summary {
             namespace: function.key.namespace.to_string(),
             name: function.key.name.to_string(),
             numbers: Numbers::of(&report.verdict),
-            before: before.map(|evaluator| Numbers::earlier(evaluator, &function.key)),
+            before: before.map(|decisions| Numbers::earlier(decisions, &function.key)),
             opted_in,
             state: if opted_in { report.state().name() } else { "unmanaged" },
             cause: (!causes.is_empty()).then(|| causes.join("; ")),

@@ -6,10 +6,9 @@ use std::{
 };
 
 use autofission_core::{
-    capacity::{Sharing, WriteTo},
     fission::Headroom,
-    model::limits::MAX_TEXT_BYTES,
-    model::{Key, Name, Quantity},
+    model::{Key, Name, Quantity, limits::MAX_TEXT_BYTES},
+    plan::{Sharing, WriteTo},
 };
 
 type Parsed<T> = Result<T, String>;

@@ -1,16 +1,24 @@
 //! Finds the cluster and its credentials.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures::FutureExt;
-use kube::Config;
+use hyper_util::client::proxy::matcher::Intercept;
+use kube::{Config, config::Kubeconfig};
 
 use super::{
     api::Api,
     credentials::{Credentials, SignedIn},
-    kubeconfig::{Cluster, Context, Kubeconfig, KubeconfigError, User},
-    transport,
+    kubeconfig::{self, KubeconfigError},
+    proxy, transport,
 };
+
+/// As in client-go. The kubelet replaces a token long before it expires.
+const TOKEN_FILE_PERIOD: Duration = Duration::from_mins(1);
 
 #[derive(Debug, Clone)]
 pub struct Connection {
@@ -69,59 +77,41 @@ impl Connection {
     }
 
     fn open_blocking(&self) -> Result<Opened, ConnectError> {
-        let Some(context) = self.choose_context().map_err(|error| self.error(&error))? else {
-            return self
-                .open_in_cluster()
-                .map_err(|error| ConnectError::InCluster(error.to_string()));
-        };
-        self.open_context(context).map_err(|error| self.error(&error))
+        if let Some(kubeconfig) = self.choose_kubeconfig().map_err(|error| self.error(&error))? {
+            return self.open_context(kubeconfig).map_err(|error| self.error(&error));
+        }
+        let config =
+            Config::incluster().map_err(|error| ConnectError::InCluster(error.to_string()))?;
+        self.sign_in(config, None).map_err(|error| ConnectError::InCluster(error.to_string()))
     }
 
     /// `None` stands for the Pod's service account.
-    fn choose_context(&self) -> Result<Option<Context>, KubeconfigError> {
+    fn choose_kubeconfig(&self) -> Result<Option<Kubeconfig>, KubeconfigError> {
         let names_cluster = self.kubeconfig.is_some() || self.context.is_some();
         let may_use_account = !names_cluster && is_set("KUBERNETES_SERVICE_HOST");
         if self.in_cluster || (may_use_account && self.caller == Caller::Controller) {
             return Ok(None);
         }
-        let kubeconfig = Kubeconfig::read(self.kubeconfig.as_deref())?;
-        if may_use_account && kubeconfig.current_context().is_none() {
-            return Ok(None);
-        }
-        kubeconfig.context(self.context.as_deref()).map(Some)
+        let kubeconfig = kubeconfig::read(self.kubeconfig.as_deref())?;
+        Ok((!may_use_account || kubeconfig.current_context.is_some()).then_some(kubeconfig))
     }
 
-    fn open_context(&self, context: Context) -> Result<Opened, KubeconfigError> {
-        let Context { cluster, mut user, namespace } = context;
-        let mut config = cluster.config()?;
-        config.default_namespace = namespace;
-        if !cluster.has_scheme() && config.cluster_url.scheme_str() == Some("http") {
-            user = User::default();
-        }
-        let proxy = cluster.proxy(&config.cluster_url)?;
-        self.sign_in(config, &cluster, &user, proxy.as_ref())
-    }
-
-    fn open_in_cluster(&self) -> Result<Opened, Box<dyn std::error::Error>> {
-        let config = Config::incluster()?;
-        let token_file = config.auth_info.token_file.clone().unwrap_or_default();
-        let user = User::with_token_file(token_file.into());
-        Ok(self.sign_in(config, &Cluster::default(), &user, None)?)
+    fn open_context(&self, kubeconfig: Kubeconfig) -> Result<Opened, KubeconfigError> {
+        let (config, own_proxy) = kubeconfig::config(kubeconfig, self.context.clone())?;
+        let proxy = proxy::choose(own_proxy.as_deref(), &config.cluster_url)?;
+        self.sign_in(config, proxy.as_ref())
     }
 
     fn sign_in(
         &self,
         mut config: Config,
-        cluster: &Cluster,
-        user: &User,
-        proxy: Option<&hyper_util::client::proxy::matcher::Intercept>,
+        proxy: Option<&Intercept>,
     ) -> Result<Opened, KubeconfigError> {
-        config.auth_info = user.auth_info();
         config.disable_compression |= self.caller == Caller::Controller;
         let url = config.cluster_url.clone();
-        let identity = user.identity(cluster)?;
-        let expires = identity.expires;
-        let client = transport::client(config, identity, proxy)?;
+        let expires =
+            config.auth_info.token_file.is_some().then(|| Instant::now() + TOKEN_FILE_PERIOD);
+        let client = transport::client(config, proxy)?;
         Ok(Opened { url, signed_in: SignedIn { client, expires } })
     }
 

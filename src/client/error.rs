@@ -1,6 +1,7 @@
 //! Why a request failed, and when to try it again.
 
-use std::{fmt, sync::Arc, time::Duration};
+use rustls::{AlertDescription, CertificateError as Certificate};
+use std::{fmt, io, sync::Arc, time::Duration};
 
 use http::{HeaderMap, StatusCode, header};
 use kube::core::Status;
@@ -16,6 +17,9 @@ pub enum ApiError {
     Status { code: u16, message: String, retry_after: Option<Duration>, warnings: Vec<String> },
     #[error("{0}")]
     Transport(String),
+    /// With its remedy.
+    #[error("{0}. {1}")]
+    Tls(String, &'static str),
     #[error("no answer in time")]
     Timeout,
     #[error("the answer is not that of a Kubernetes API server")]
@@ -35,11 +39,20 @@ impl ApiError {
     }
 
     /// Keeps only the root cause: the layers above it add nothing that a user can act on.
-    pub(super) fn transport(mut error: &dyn std::error::Error) -> Self {
-        while let Some(source) = error.source() {
-            error = source;
+    pub(super) fn transport(mut error: &(dyn std::error::Error + 'static)) -> Self {
+        loop {
+            // An `io::Error` does not give what it wraps as its source.
+            let wrapped = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
+            match wrapped.map(|inner| inner as _).or(error.source()) {
+                Some(source) => error = source,
+                None => break,
+            }
         }
-        Self::Transport(error.to_string().replace(char::is_control, " "))
+        let cause = error.to_string().replace(char::is_control, " ");
+        match error.downcast_ref().and_then(tls_advice) {
+            Some(advice) => Self::Tls(cause, advice),
+            None => Self::Transport(cause),
+        }
     }
 
     pub fn code(&self) -> Option<u16> {
@@ -50,7 +63,7 @@ impl ApiError {
     }
 
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Transport(_) | Self::Timeout)
+        matches!(self, Self::Transport(_) | Self::Tls(..) | Self::Timeout)
             || matches!(self.code(), Some(410 | 429 | 500 | 502 | 503 | 504))
     }
 
@@ -118,9 +131,7 @@ impl fmt::Display for Failure {
                  with --context",
             ),
             Some(_) => write!(f, "{error}"),
-            None if let Some(advice) = tls_advice(&error.to_string()) => {
-                write!(f, "{error}. {advice}")
-            }
+            None if matches!(error, ApiError::Tls(..)) => write!(f, "{error}"),
             None => write!(
                 f,
                 "{error}. Check that the API server is reachable, or choose another with \
@@ -132,28 +143,37 @@ impl fmt::Display for Failure {
 
 impl std::error::Error for Failure {}
 
-/// Go's TLS, and so kubectl, accepts all but the last two of these.
-fn tls_advice(cause: &str) -> Option<&'static str> {
-    let mentions = |words: &[&str]| words.iter().any(|word| cause.contains(word));
-    if mentions(&["CaUsedAsEndEntity"]) {
-        Some(
-            "The server presents a CA's certificate as its own, which the TLS library refuses. Give \
-             it one that the CA has signed, or connect through kubectl proxy",
-        )
-    } else if mentions(&["UnsupportedCertVersion", "UnsupportedSignature", "HandshakeFailure"]) {
-        Some(
-            "The TLS library needs an X.509 version 3 certificate with RSA of 2048 bits or more, \
-             ECDSA on P-256 or P-384, or Ed25519. Give the server one, or connect through kubectl proxy",
-        )
-    } else if mentions(&["not valid for name", "NotValidForName"]) {
-        Some("Set the cluster's tls-server-name to a name that the certificate has")
-    } else if mentions(&["UnknownIssuer", "BadSignature"]) {
-        Some(
-            "Set the cluster's certificate-authority to the CA that signed the server's certificate",
-        )
-    } else {
-        None
-    }
+fn tls_advice(error: &rustls::Error) -> Option<&'static str> {
+    const UNSUPPORTED: &str = "The TLS library needs an X.509 version 3 certificate with RSA of 2048 \
+        bits or more, ECDSA on P-256 or P-384, or Ed25519. Give the server one, or connect through \
+        kubectl proxy";
+    let certificate = match error {
+        rustls::Error::InvalidCertificate(certificate) => certificate,
+        rustls::Error::AlertReceived(AlertDescription::HandshakeFailure) => {
+            return Some(UNSUPPORTED);
+        }
+        _ => return None,
+    };
+    Some(match certificate {
+        Certificate::NotValidForName | Certificate::NotValidForNameContext { .. } => {
+            "Set the cluster's tls-server-name to a name that the certificate has"
+        }
+        Certificate::UnknownIssuer | Certificate::BadSignature => {
+            "Set the cluster's certificate-authority to the CA that signed the server's certificate"
+        }
+        // Go's TLS, and so kubectl, accepts the rest.
+        Certificate::UnsupportedSignatureAlgorithmContext { .. }
+        | Certificate::UnsupportedSignatureAlgorithmForPublicKeyContext { .. } => UNSUPPORTED,
+        Certificate::Other(other) => match other.0.downcast_ref()? {
+            webpki::Error::UnsupportedCertVersion => UNSUPPORTED,
+            webpki::Error::CaUsedAsEndEntity => {
+                "The server presents a CA's certificate as its own, which the TLS library refuses. Give \
+                 it one that the CA has signed, or connect through kubectl proxy"
+            }
+            _ => return None,
+        },
+        _ => return None,
+    })
 }
 
 #[cfg(test)]

@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
-use autofission_core::ledger::{Kind, Ledger, Metadata, Object, ProtobufList};
 use futures::{FutureExt, StreamExt, stream::FuturesOrdered};
-use kube::client::Body;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use tokio::sync::Semaphore;
 
 use super::{
     api::{Api, next_chunk},
     encoding::Encoding,
     error::{ApiError, Failure},
-    list_decoder::{ListDecoder, log_skipped},
     query::Query,
+};
+use autofission_core::{
+    ledger::{Kind, Ledger, Metadata, Object, ProtobufList},
+    model::{DecodeError, Key},
 };
 
 /// The object that a batch ends in is parsed twice, so batches should hold many.
@@ -76,39 +79,44 @@ async fn read_page(
     continue_token: Option<&str>,
     objects: &mut Vec<Object>,
 ) -> Result<Metadata, ApiError> {
-    let (body, encoding) = api.stream(query.list_request(continue_token)).await?;
-    let metadata = if encoding == Encoding::Json {
-        let mut list = ListDecoder::new(query.kind);
-        read_in_batches(api, body, |bytes| list.decode(bytes, objects)).await?;
-        list.is_done().then_some(list.metadata)
-    } else {
-        let mut list = ProtobufList::new(query.kind);
-        let mut take = |item| match item {
-            Ok(object) => objects.push(object),
-            Err((key, error)) => log_skipped(query.kind, &key, &error),
-        };
-        read_in_batches(api, body, |bytes| Ok(list.decode(bytes, &mut take))).await?;
-        list.is_done().then_some(list.metadata)
+    let (mut body, encoding) = api.stream(query.list_request(continue_token)).await?;
+    let mut take = |item| match item {
+        Ok(object) => objects.push(object),
+        Err((key, error)) => log_skipped(query.kind, &key, &error),
     };
-    metadata.ok_or(ApiError::Malformed)
-}
-
-/// `decode` returns how many bytes it has taken. The others come again, with more.
-async fn read_in_batches(
-    api: &Api,
-    mut body: Body,
-    mut decode: impl FnMut(&[u8]) -> Result<usize, ApiError>,
-) -> Result<(), ApiError> {
+    // A page in protobuf is of a large kind, and is decoded as it arrives.
+    let mut protobuf = ProtobufList::new(query.kind);
     let mut buffer = Vec::new();
     let mut batch_bytes = BATCH_BYTES;
     while let Some(chunk) = next_chunk(&mut body, api.timeout).await? {
         buffer.extend_from_slice(&chunk);
-        if buffer.len() >= batch_bytes {
-            let decoded_bytes = decode(&buffer)?;
+        if encoding == Encoding::Protobuf && buffer.len() >= batch_bytes {
+            let decoded_bytes = protobuf.decode(&buffer, &mut take);
             buffer.drain(..decoded_bytes);
             // Doubling keeps an object larger than a batch from being parsed at every chunk.
             batch_bytes = BATCH_BYTES.max(buffer.len() * 2);
         }
     }
-    decode(&buffer).map(drop)
+    if encoding == Encoding::Protobuf {
+        protobuf.decode(&buffer, &mut take);
+        return protobuf.is_done().then_some(protobuf.metadata).ok_or(ApiError::Malformed);
+    }
+    let page: JsonPage = serde_json::from_slice(&buffer).map_err(|_| ApiError::Malformed)?;
+    for json in page.items.iter().flatten().map(|item| item.get().as_bytes()) {
+        take(query.kind.decode(json).map_err(|error| (Metadata::of(json).key(), error)));
+    }
+    Ok(page.metadata)
+}
+
+#[derive(Deserialize)]
+struct JsonPage<'a> {
+    #[serde(default)]
+    metadata: Metadata,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+/// An object that cannot be decoded is left out, and only its name and the field are logged.
+pub fn log_skipped(kind: Kind, key: &Key, error: &DecodeError) {
+    tracing::warn!("ignoring {} {key}: {error}", kind.name());
 }

@@ -8,7 +8,7 @@ mod error;
 mod function_versions;
 mod kubeconfig;
 mod list;
-mod list_decoder;
+mod proxy;
 mod query;
 mod restore;
 mod store;

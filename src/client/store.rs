@@ -6,15 +6,16 @@ use std::{
     time::{Duration, Instant},
 };
 
+use parking_lot::{Condvar, Mutex};
+use tokio::sync::Notify;
+
 use autofission_core::{
     admission::pod::{BaseAdmissions, LedgerView, Patience},
-    capacity::Plans,
     drain::DrainFailures,
     ledger::{Kind, Ledger, Object, Snapshot, Staleness, WatchEvent},
     model::{Pod, Tier},
+    plan::Plans,
 };
-use parking_lot::{Condvar, Mutex};
-use tokio::sync::Notify;
 
 /// How often the watchers' thread shows that it runs.
 pub(super) const HEARTBEAT: Duration = Duration::from_secs(1);

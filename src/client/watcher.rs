@@ -6,7 +6,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use autofission_core::ledger::WatchEvent;
 use tokio::{
     task::{JoinError, JoinSet},
     time::sleep,
@@ -16,13 +15,13 @@ use super::{
     api::{Api, next_chunk},
     encoding::Encoding,
     error::ApiError,
-    list::{can_go_without, is_unserved, list},
-    list_decoder::log_skipped,
+    list::{can_go_without, is_unserved, list, log_skipped},
     query::Query,
     restore::{is_cache_ahead_of_etcd, watch_for_restores},
     store::{HEARTBEAT, Store},
 };
 use crate::telemetry::LogOnce;
+use autofission_core::ledger::WatchEvent;
 
 /// A watch from too old a version opens with 200 and then fails. One that lasts this long is real.
 const ESTABLISHED_AFTER: Duration = Duration::from_millis(200);

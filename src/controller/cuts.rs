@@ -2,10 +2,7 @@
 
 use std::cmp::Reverse;
 
-use autofission_core::{
-    capacity::{ClaimId, Sizing},
-    model::Name,
-};
+use autofission_core::{decide::Sizing, model::Name, reclaim::ClaimId};
 
 /// A Function can give way to hundreds of Pods at once.
 const MAX_NAMED_CLAIMS: usize = 3;

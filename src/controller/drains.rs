@@ -22,11 +22,12 @@ use crate::{
     telemetry::LogOnce,
 };
 use autofission_core::{
-    capacity::{Evaluator, Plan},
+    decide::Decisions,
     drain,
     fission::Owner,
     ledger::Kind,
     model::{HashMap, Key, TargetPort},
+    plan::Plan,
 };
 
 /// Before a write that has had no effect is sent again.
@@ -76,9 +77,9 @@ impl DrainKeeper {
                 continue;
             }
             self.sent.retain(|_, time| time.elapsed() < RETRY_AFTER);
-            let mut writes = writes(&pass.evaluator);
+            let mut writes = writes(&pass.decisions);
             writes.retain(|write| !self.sent.contains_key(write));
-            let events = self.new_events(&pass.evaluator);
+            let events = self.new_events(&pass.decisions);
             drop(pass);
 
             self.send_all(writes).await;
@@ -89,11 +90,11 @@ impl DrainKeeper {
         }
     }
 
-    fn new_events(&mut self, evaluator: &Evaluator) -> Vec<FunctionEvent> {
+    fn new_events(&mut self, decisions: &Decisions) -> Vec<FunctionEvent> {
         let earlier = std::mem::take(&mut self.announced);
         let (failures, now) = self.store.drain_failures();
         let mut events = Vec::new();
-        for plan in evaluator.plans.all.iter().filter(|plan| plan.drain == Some(Ok(()))) {
+        for plan in decisions.plans.all.iter().filter(|plan| plan.drain == Some(Ok(()))) {
             let Some(failure) = failures.get(&plan.owner, now) else { continue };
             self.announced.insert(plan.owner.clone(), failure.time);
             if earlier.get(&plan.owner) != Some(&failure.time) {
@@ -119,17 +120,17 @@ impl DrainKeeper {
     }
 }
 
-fn writes(evaluator: &Evaluator) -> Vec<Write> {
+fn writes(decisions: &Decisions) -> Vec<Write> {
     let mut writes = Vec::new();
-    for plan in evaluator.plans.all.iter().filter(|plan| plan.tiers.is_some()) {
-        writes.extend(stuck_replicas(evaluator, plan).map(Write::DeleteStuckReplica));
+    for plan in decisions.plans.all.iter().filter(|plan| plan.tiers.is_some()) {
+        writes.extend(stuck_replicas(decisions, plan).map(Write::DeleteStuckReplica));
     }
-    for service in evaluator.plans.catalog.services.iter() {
+    for service in decisions.plans.catalog.services.iter() {
         let Some(route) = &service.route else { continue };
         let owner = Owner { namespace: service.key.namespace.clone(), uid: route.owner.clone() };
-        let Some(plan) = evaluator.plans.managed_plan(&owner) else { continue };
+        let Some(plan) = decisions.plans.managed_plan(&owner) else { continue };
         let Some(drain) = &plan.drain else { continue };
-        let wanted = drain::wanted_target(drain, evaluator.pods(plan).map(Arc::as_ref));
+        let wanted = drain::wanted_target(drain, decisions.pods(plan).map(Arc::as_ref));
         if let Some(target) = wanted.filter(|target| *target != route.target) {
             let service = service.key.clone();
             writes.push(Write::SetTargetPort { service, port: route.port, target });
@@ -138,10 +139,10 @@ fn writes(evaluator: &Evaluator) -> Vec<Write> {
     writes
 }
 
-fn stuck_replicas<'a>(evaluator: &'a Evaluator, plan: &'a Plan) -> impl Iterator<Item = Key> + 'a {
+fn stuck_replicas<'a>(decisions: &'a Decisions, plan: &'a Plan) -> impl Iterator<Item = Key> + 'a {
     // A container of that name in the template is the user's, and a successor would have it too.
     let is_ours = plan.deployment.as_ref().is_some_and(|each| !each.template.spec.has_drain());
-    let pods = evaluator.pods(plan).filter(move |pod| is_ours && pod.info.replica_set.is_some());
+    let pods = decisions.pods(plan).filter(move |pod| is_ours && pod.info.replica_set.is_some());
     pods.filter(|pod| pod.drain_failure().is_some()).map(|pod| pod.key.clone())
 }
 

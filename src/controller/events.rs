@@ -16,11 +16,13 @@ use serde::de::IgnoredAny;
 use super::lease::identity;
 use crate::{client::Api, telemetry::LogOnce};
 use autofission_core::{
-    capacity::{ClaimId, Plan, Report, Verdict},
+    decide::{Report, Verdict},
     diagnostics::{Audience, hpa, room},
     fission::Function,
     ledger::Kind,
     model::printable,
+    plan::Plan,
+    reclaim::ClaimId,
 };
 
 const CHANGED: &str = "MaxScaleChanged";

@@ -6,21 +6,18 @@ use std::{
 };
 
 use super::{
-    confirmation::Unconfirmed,
-    cuts::DueCuts,
-    events::FunctionEvent,
-    held_hpa::HeldHpa,
-    marks::Marks,
-    patch::Patch,
-    premises::Premise,
-    write_rules::{Change, MIN_CUT_INTERVAL, MIN_WRITE_INTERVAL, Pacing, Urgency},
-    writer::PatchResult,
+    confirmation::Unconfirmed, cuts::DueCuts, events::FunctionEvent, held_hpa::HeldHpa,
+    patch::Patch, premises::Premise, writer::PatchResult,
 };
 use crate::telemetry::LogOnce;
 use autofission_core::{
-    capacity::{Evaluator, Limit, Plan, Report, Sizing, WriteTo},
+    decide::{
+        Change, Decisions, MIN_WRITE_INTERVAL, Marks, Next, Report, Sizing, Urgency, WriteLog,
+        next_write,
+    },
     fission::{Function, OptIn, annotation},
     model::Key,
+    plan::{Limit, Plan, WriteTo},
 };
 
 /// Fission needs a tenth of a second to follow `MaxScale`.
@@ -32,17 +29,12 @@ pub struct FunctionState {
     /// The versions that own writes have replaced.
     superseded: Vec<String>,
     hpa: HeldHpa,
-    new_or_edited: bool,
+    log: WriteLog<Instant>,
     /// Whether `MaxScale` was set under a soft gate, and is not yet in `previous-maxscale`.
     set_under_soft_gate: bool,
-    /// Whether `MaxScale` has not been raised since an own cut below the running replicas.
-    after_cut: bool,
     written_cuts: DueCuts,
     /// So that they are not sent again while the ledger trails, or after they were refused.
     sent_marks: Option<Marks>,
-    last_attempt: Option<Instant>,
-    retry_at: Option<Instant>,
-    last_minor: Option<Instant>,
     in_flight: Option<InFlight>,
     failures: u32,
     drift: Option<Drift>,
@@ -99,14 +91,10 @@ impl FunctionState {
             stored: function.clone(),
             superseded: Vec::new(),
             hpa: HeldHpa::default(),
-            new_or_edited: arrived || function.annotation(annotation::CALCULATED).is_none(),
+            log: WriteLog::new(arrived || function.annotation(annotation::CALCULATED).is_none()),
             set_under_soft_gate: false,
-            after_cut: false,
             written_cuts: DueCuts::default(),
             sent_marks: None,
-            last_attempt: None,
-            retry_at: None,
-            last_minor: None,
             in_flight: None,
             failures: 0,
             drift: None,
@@ -132,9 +120,9 @@ impl FunctionState {
 
     pub fn next_action(
         &mut self,
-        evaluator: &Evaluator,
+        decisions: &Decisions,
         report: &Report,
-        pacing: Pacing,
+        settle: Duration,
         now: Instant,
     ) -> Action {
         if self.in_flight.is_some() {
@@ -147,7 +135,7 @@ impl FunctionState {
             if self.hpa.current.is_none() {
                 return Action::None;
             }
-            self.new_or_edited |= self.hpa.was_reset(plan);
+            self.log.new_or_edited |= self.hpa.was_reset(plan);
         }
         let Some(sizing) = report.verdict.sizing() else { return Action::None };
         if !sizing.cuts.iter().any(|cut| cut.due) {
@@ -155,79 +143,59 @@ impl FunctionState {
             self.sent_marks = None;
         }
 
-        let urgency = Urgency::of(self.change(report, sizing));
-        let marks = Marks::new(evaluator, report);
-        if urgency != Urgency::CutBelowReplicas
+        let mut patch = self.patch(plan, sizing, &decisions.plans.settings.opt_in);
+        let Some(mut change) = Change::of(report, patch.stored().unwrap_or(0), settle) else {
+            return Action::None;
+        };
+        change.wanted = patch.max_scale.unwrap_or(change.stored);
+        change.annotations_differ = !patch.changes_nothing();
+        change.was_reset = self.hpa.was_reset(plan);
+        let log = WriteLog { after_cut: self.log.after_cut || self.is_stored_as_cut(), ..self.log };
+        let next = next_write(change, &log, now);
+
+        let marks = Marks::new(decisions, report);
+        if !change.cuts_below_replicas()
             && let Some(marks) = &marks
             && !self.sent_marks.as_ref().is_some_and(|sent| sent.includes(marks))
         {
             return Action::Write(Write::Marks(marks.clone()));
         }
-        let Some(mut patch) = self.patch(plan, sizing, &evaluator.plans.settings.opt_in) else {
-            self.new_or_edited = false;
-            self.failures = 0;
-            self.patch_warning.clear();
-            return Action::None;
-        };
-        if urgency == Urgency::CutBelowReplicas {
-            patch.marks = marks;
-            for claim in patch.cuts.newly_served() {
-                patch.premises.extend(Premise::of_claim(evaluator, claim));
+        match next {
+            Next::Nothing => {
+                self.log.new_or_edited = false;
+                self.clear_failures();
+                Action::None
             }
-        }
-        match self.earliest_write(plan, urgency, pacing).filter(|due| *due > now) {
-            Some(due) => Action::WaitUntil(due),
-            None => Action::Write(Write::Patch(urgency, Box::new(patch))),
+            Next::WaitUntil(time) => Action::WaitUntil(time),
+            Next::Write(urgency) => {
+                if change.cuts_below_replicas() {
+                    patch.marks = marks;
+                    for claim in patch.cuts.newly_served() {
+                        patch.premises.extend(Premise::of_claim(decisions, claim));
+                    }
+                }
+                Action::Write(Write::Patch(urgency, Box::new(patch)))
+            }
         }
     }
 
-    fn change(&self, report: &Report, sizing: &Sizing) -> Change {
-        let (stored, limit) = match &self.hpa.current {
-            Some(hpa) => (hpa.max_replicas, hpa.annotation(annotation::LIMITED_BY)),
-            None => {
-                (self.stored.max_scale.unwrap_or(0), self.stored.annotation(annotation::LIMITED_BY))
-            }
+    /// This tells of a cut that an earlier leader wrote.
+    fn is_stored_as_cut(&self) -> bool {
+        let limit = match &self.hpa.current {
+            Some(hpa) => hpa.annotation(annotation::LIMITED_BY),
+            None => self.stored.annotation(annotation::LIMITED_BY),
         };
-        Change {
-            stored,
-            wanted: if report.plan.policy.soft { stored } else { sizing.due_ceiling },
-            running: report.replicas,
-            pending: report.pending,
-            new_or_edited: self.new_or_edited,
-            after_cut: self.after_cut || limit.is_some_and(is_limit_of_a_cut),
-        }
+        [Limit::Claim, Limit::Rollout].iter().any(|of_cut| limit == Some(&of_cut.to_string()))
     }
 
-    /// `None` if nothing is to be written.
-    fn patch(&self, plan: &Plan, sizing: &Sizing, opt_in: &OptIn) -> Option<Patch> {
+    fn patch(&self, plan: &Plan, sizing: &Sizing, opt_in: &OptIn) -> Patch {
         let mut patch = Patch::new(&self.stored, plan, sizing, &self.written_cuts);
         if let Some(hpa) = &self.hpa.current {
             patch.redirect_to(hpa, opt_in);
         } else if self.set_under_soft_gate && !plan.policy.soft {
             patch.record_previous_max_scale();
         }
-        // Annotations wait with a cut that is not due, so that a claim that passes costs no write.
-        let cut_is_waiting = sizing.due_ceiling > sizing.ceiling;
-        if cut_is_waiting && !patch.changes_scale() && !self.new_or_edited {
-            return None;
-        }
-        if patch.changes_nothing() { None } else { Some(patch) }
-    }
-
-    fn earliest_write(&self, plan: &Plan, urgency: Urgency, pacing: Pacing) -> Option<Instant> {
-        // Until a reset is undone, only the user's bound limits the replicas.
-        let interval =
-            if self.hpa.was_reset(plan) { MIN_CUT_INTERVAL } else { urgency.min_interval() };
-        let earliest = self.last_attempt.map(|last| last + interval).max(self.retry_at);
-        if urgency != Urgency::Minor {
-            return earliest;
-        }
-        let pause = match plan.write_to {
-            WriteTo::Function => pacing.between_minor_writes(self.stored.idle_seconds),
-            // A write there leaves the idle timer alone.
-            WriteTo::Hpa => pacing.settle,
-        };
-        earliest.max(self.last_minor.map(|last| last + pause))
+        patch
     }
 
     /// Takes up the ledger's Function, unless an own write has replaced that version.
@@ -236,7 +204,7 @@ impl FunctionState {
         if !Arc::ptr_eq(function, &self.stored)
             && !self.superseded.contains(&function.resource_version)
         {
-            self.new_or_edited |=
+            self.log.new_or_edited |=
                 !function.same_inputs(&self.stored) || function.max_scale != self.stored.max_scale;
             self.stored = function.clone();
             self.superseded.clear();
@@ -265,7 +233,7 @@ impl FunctionState {
     /// Marks alone have no result.
     pub fn finish(&mut self, result: Option<PatchResult>, now: Instant) -> Option<FunctionEvent> {
         let Some(InFlight::Patch { urgency, cuts }) = self.in_flight.take() else { return None };
-        self.last_attempt = Some(now);
+        self.log.last_attempt = Some(now);
         match result? {
             PatchResult::Written { reply, replaced, event } => {
                 self.record_written(urgency, cuts, reply.max_scale > self.stored.max_scale, now);
@@ -283,19 +251,20 @@ impl FunctionState {
             // The edit that caused it may have reset the HPA.
             PatchResult::Conflict if self.hpa.current.is_some() => None,
             PatchResult::Gone | PatchResult::Conflict => {
-                self.retry_at = Some(now + MIN_WRITE_INTERVAL);
+                self.log.not_before = Some(now + MIN_WRITE_INTERVAL);
                 None
             }
             PatchResult::Unconfirmed(reason) => {
                 if let Unconfirmed::Unread(pause) = reason {
-                    self.retry_at = Some(now + MIN_WRITE_INTERVAL.max(pause.unwrap_or_default()));
+                    self.log.not_before =
+                        Some(now + MIN_WRITE_INTERVAL.max(pause.unwrap_or_default()));
                 }
                 self.sent_marks = None;
                 None
             }
             PatchResult::Failed { cause, requested_pause } => {
                 let backoff = MIN_WRITE_INTERVAL * (1 << self.failures.min(3));
-                self.retry_at = Some(now + backoff.max(requested_pause.unwrap_or_default()));
+                self.log.not_before = Some(now + backoff.max(requested_pause.unwrap_or_default()));
                 self.failures = self.failures.saturating_add(1);
                 let event = FunctionEvent::patch_failed(&self.stored, &cause);
                 if_new(&mut self.patch_warning, Some(event))
@@ -304,16 +273,12 @@ impl FunctionState {
     }
 
     fn record_written(&mut self, urgency: Urgency, cuts: DueCuts, raised: bool, now: Instant) {
-        if raised {
-            self.after_cut = false;
-        }
-        match urgency {
-            Urgency::CutBelowReplicas => self.after_cut = true,
-            Urgency::Minor => self.last_minor = Some(now),
-            _ => {}
-        }
+        self.log.record(urgency, raised, now);
         self.written_cuts = cuts;
-        self.new_or_edited = false;
+        self.clear_failures();
+    }
+
+    fn clear_failures(&mut self) {
         self.failures = 0;
         self.patch_warning.clear();
     }
@@ -352,11 +317,6 @@ impl FunctionState {
     pub fn drift_due(&self, now: Instant) -> Option<Instant> {
         self.drift.map(|drift| drift.since + DRIFT_GRACE).filter(|due| *due > now)
     }
-}
-
-/// This tells of a cut that an earlier leader wrote.
-fn is_limit_of_a_cut(limit: &str) -> bool {
-    limit == Limit::Claim.to_string() || limit == Limit::Rollout.to_string()
 }
 
 /// Passes on an Event unless it repeats the last. `None` ends the condition.

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use autofission_core::{
-    capacity::{Evaluator, Plan, WriteTo},
+    decide::Decisions,
     fission::annotation,
     ledger::Kind,
     model::Hpa,
+    plan::{Plan, WriteTo},
 };
 
 #[derive(Default)]
@@ -43,8 +44,8 @@ impl HeldHpa {
 }
 
 /// Why no Function's HPA can be found, although ceilings are to be written there.
-pub fn hpas_out_of_reach(evaluator: &Evaluator) -> Option<String> {
-    let plans = &evaluator.plans;
+pub fn hpas_out_of_reach(decisions: &Decisions) -> Option<String> {
+    let plans = &decisions.plans;
     if plans.settings.write_to != WriteTo::Hpa {
         return None;
     }

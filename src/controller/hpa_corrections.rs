@@ -4,9 +4,10 @@ use std::{cell::LazyCell, collections::BTreeMap, sync::Arc};
 
 use super::hpa_patch::HpaPatch;
 use autofission_core::{
-    capacity::{Evaluator, Plan, WriteTo},
+    decide::{Change, Decisions},
     fission::{Function, annotation},
     model::{HashMap, Hpa, Name},
+    plan::{Plan, WriteTo},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,20 +24,20 @@ pub struct Correction {
 }
 
 impl Correction {
-    pub fn all(evaluator: &Evaluator) -> Vec<Self> {
-        let plans = &evaluator.plans;
+    pub fn all(decisions: &Decisions) -> Vec<Self> {
+        let plans = &decisions.plans;
         let held_for = plans.settings.opt_in.held_for();
         let mut corrections = Vec::new();
         if plans.settings.write_to == WriteTo::Function {
             for plan in &plans.all {
-                if let Some(hpa) = plan.own_hpa(evaluator.snapshot()) {
+                if let Some(hpa) = plan.own_hpa(decisions.snapshot()) {
                     corrections.extend(Self::of_opted_in(plan, hpa, &held_for));
                 }
             }
         }
 
-        let opted_out = LazyCell::new(|| opted_out_by_uid(evaluator));
-        for hpa in evaluator.snapshot().hpas.iter() {
+        let opted_out = LazyCell::new(|| opted_out_by_uid(decisions));
+        for hpa in decisions.snapshot().hpas.iter() {
             if hpa.scales_namesake
                 && hpa.annotation(annotation::HELD_FOR) == Some(&held_for)
                 && let Some(function) = hpa.owner.as_ref().and_then(|uid| opted_out.get(uid))
@@ -76,6 +77,11 @@ impl Correction {
         if patch.is_applied_in(hpa) { None } else { Some(Self { cause, patch }) }
     }
 
+    pub fn change(&self) -> Change {
+        let (stored, wanted) = (self.patch.base.max_replicas, self.patch.max_replicas);
+        Change { stored, wanted, annotations_differ: true, ..Change::default() }
+    }
+
     /// What it does, to follow "set" or "would set".
     pub fn describe(&self) -> String {
         let before = self.patch.base.max_replicas;
@@ -91,8 +97,8 @@ impl Correction {
     }
 }
 
-fn opted_out_by_uid(evaluator: &Evaluator) -> HashMap<&Name, &Arc<Function>> {
-    let plans = &evaluator.plans;
+fn opted_out_by_uid(decisions: &Decisions) -> HashMap<&Name, &Arc<Function>> {
+    let plans = &decisions.plans;
     let mut functions = HashMap::default();
     for function in plans.catalog.functions.iter() {
         if !function.terminating && !plans.settings.opt_in.includes(function) {
@@ -120,7 +126,7 @@ mod tests {
     fn corrections(write_to: WriteTo, function: Value, hpa: Value) -> Vec<(Cause, u32)> {
         let mut scene = Scene::of([node("a", "8"), deployment("hello", 1), function, hpa]);
         scene.settings.write_to = write_to;
-        let all = Correction::all(&scene.evaluator());
+        let all = Correction::all(&scene.decisions());
         all.iter().map(|correction| (correction.cause, correction.patch.max_replicas)).collect()
     }
 

@@ -10,11 +10,13 @@ use super::{
     hpa_corrections::{Cause, Correction},
     lease::Leadership,
     passes::{Pass, Passes},
-    write_rules::MIN_WRITE_INTERVAL,
     writer::{MAX_CONCURRENT_PATCHES, Writer},
 };
 use crate::telemetry::LogOnce;
-use autofission_core::model::{HashMap, Key};
+use autofission_core::{
+    decide::{Next, WriteLog, next_write},
+    model::{HashMap, Key},
+};
 
 /// Fission needs a tenth of a second, unless its workers are all waiting for cold starts.
 const TRAILING_GRACE: Duration = Duration::from_secs(5);
@@ -24,7 +26,8 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_mins(1);
 pub struct HpaCorrector {
     leadership: Leadership,
     /// By the HPA's key and its maximum, so that the grace starts again when Fission writes that.
-    due_times: HashMap<(Key, u32), Instant>,
+    logs: HashMap<(Key, u32), WriteLog<Instant>>,
+    wake_at: Option<Instant>,
     failure_log: LogOnce,
     out_of_reach_log: LogOnce,
 }
@@ -33,7 +36,8 @@ impl HpaCorrector {
     pub fn new(leadership: Leadership) -> Self {
         Self {
             leadership,
-            due_times: HashMap::default(),
+            logs: HashMap::default(),
+            wake_at: None,
             failure_log: LogOnce::default(),
             out_of_reach_log: LogOnce::default(),
         }
@@ -42,8 +46,7 @@ impl HpaCorrector {
     /// Ends only if the passes do.
     pub async fn run(mut self, mut passes: Passes, writer: &Writer) {
         loop {
-            let earliest = self.due_times.values().min().copied();
-            let wake = earliest.unwrap_or_else(|| Instant::now() + Duration::from_hours(1));
+            let wake = self.wake_at.unwrap_or_else(|| Instant::now() + Duration::from_hours(1));
             tokio::select! {
                 changed = passes.changed() => {
                     if changed.is_err() {
@@ -62,21 +65,25 @@ impl HpaCorrector {
     }
 
     fn take_due(&mut self, pass: &Pass, now: Instant) -> Vec<Correction> {
-        let earlier = std::mem::take(&mut self.due_times);
+        let earlier = std::mem::take(&mut self.logs);
+        self.wake_at = None;
         let mut due = Vec::new();
         if pass.health.staleness.is_some() || pass.health.watch_down || !self.leadership.is_held() {
             return due;
         }
-        for correction in Correction::all(&pass.evaluator) {
+        for correction in Correction::all(&pass.decisions) {
             let id = id_of(&correction);
-            let time = match (earlier.get(&id), correction.cause) {
-                (Some(time), _) => *time,
-                (None, Cause::Trailing) => now + TRAILING_GRACE,
-                (None, Cause::Released) => now,
-            };
-            self.due_times.insert(id, time);
-            if time <= now {
-                due.push(correction);
+            let grace =
+                if correction.cause == Cause::Trailing { TRAILING_GRACE } else { Duration::ZERO };
+            let new = WriteLog { not_before: Some(now + grace), ..WriteLog::new(true) };
+            let log = earlier.get(&id).copied().unwrap_or(new);
+            self.logs.insert(id, log);
+            match next_write(correction.change(), &log, now) {
+                Next::Nothing => {}
+                Next::WaitUntil(time) => {
+                    self.wake_at = Some(time.min(self.wake_at.unwrap_or(time)));
+                }
+                Next::Write(_) => due.push(correction),
             }
         }
         due
@@ -89,9 +96,13 @@ impl HpaCorrector {
         });
         let mut results = sends.buffer_unordered(MAX_CONCURRENT_PATCHES);
         while let Some((correction, result)) = results.next().await {
-            let has_failed = result.is_err() || writer.is_dry_run();
-            let pause = if has_failed { PAUSE_AFTER_FAILURE } else { MIN_WRITE_INTERVAL };
-            self.due_times.insert(id_of(correction), Instant::now() + pause);
+            let now = Instant::now();
+            if let Some(log) = self.logs.get_mut(&id_of(correction)) {
+                log.last_attempt = Some(now);
+                log.not_before =
+                    (result.is_err() || writer.is_dry_run()).then_some(now + PAUSE_AFTER_FAILURE);
+            }
+            self.wake_at = Some(now);
             let Err(failure) = result else {
                 self.failure_log.clear();
                 continue;
@@ -104,7 +115,7 @@ impl HpaCorrector {
     }
 
     fn log_out_of_reach(&mut self, pass: &Pass) {
-        let Some(reason) = hpas_out_of_reach(&pass.evaluator) else {
+        let Some(reason) = hpas_out_of_reach(&pass.decisions) else {
             self.out_of_reach_log.clear();
             return;
         };

@@ -11,7 +11,6 @@ mod hpa_corrector;
 mod hpa_patch;
 mod in_flight;
 mod lease;
-mod marks;
 mod once;
 mod passes;
 mod patch;
@@ -21,7 +20,6 @@ mod reconciler;
 #[cfg(test)]
 mod tests;
 mod weights;
-mod write_rules;
 mod writer;
 
 pub use confirmation::Confirmer;
@@ -31,5 +29,4 @@ pub use lease::{Elector, Leadership};
 pub use once::once;
 pub use passes::{Pass, Passes, Schedule};
 pub use reconciler::Reconciler;
-pub use write_rules::Pacing;
 pub use writer::Writer;

@@ -1,46 +1,49 @@
 //! `--once`: one list, and every difference written.
 
-use std::collections::VecDeque;
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use super::{
-    cuts::DueCuts,
     events::FunctionEvent,
+    function_state::{Action, FunctionState},
     held_hpa::hpas_out_of_reach,
     hpa_corrections::Correction,
     in_flight::InFlight,
-    marks::Marks,
-    patch::Patch,
     priority::priority_warning,
+    reconciler::send,
     weights::WeightWarnings,
     writer::{MAX_CONCURRENT_PATCHES, PatchResult, Writer},
 };
 use autofission_core::{
-    capacity::{Evaluator, Report, WriteTo},
+    decide::{Decisions, Report},
     model::Name,
+    plan::WriteTo,
 };
 
 /// Returns whether nothing failed.
-pub async fn once(evaluator: &Evaluator, writer: &Writer) -> bool {
-    if let Some(reason) = evaluator.unknown_reason() {
+pub async fn once(decisions: &Decisions, writer: &Writer) -> bool {
+    if let Some(reason) = decisions.unknown_reason() {
         tracing::error!("nothing is written: {reason}");
         return false;
     }
-    if let Some(reason) = hpas_out_of_reach(evaluator) {
+    if let Some(reason) = hpas_out_of_reach(decisions) {
         tracing::error!("nothing is written: {reason}");
         return false;
     }
-    let reports = evaluator.reports();
-    if let Some(warning) = priority_warning(evaluator, &reports) {
+    let reports = &decisions.reports;
+    if let Some(warning) = priority_warning(decisions, reports) {
         tracing::warn!("{warning}");
     }
-    WeightWarnings::default().log_new(evaluator);
+    WeightWarnings::default().log_new(decisions);
     let mut waiting: VecDeque<_> = reports.iter().collect();
     let mut in_flight = InFlight::new(MAX_CONCURRENT_PATCHES);
-    let mut failed = correct_hpas(evaluator, writer).await;
+    let mut failed = correct_hpas(decisions, writer).await;
     while !waiting.is_empty() || !in_flight.is_empty() {
         let next = waiting.iter().position(|report| in_flight.has_room_for(namespace_of(report)));
         if let Some(report) = next.and_then(|position| waiting.remove(position)) {
-            let write = reconcile_and_announce(evaluator, report, writer);
+            let write = reconcile_and_announce(decisions, report, writer);
             in_flight.push(namespace_of(report).clone(), write);
         } else if in_flight.next().await == Some(true) {
             failed += 1;
@@ -52,9 +55,9 @@ pub async fn once(evaluator: &Evaluator, writer: &Writer) -> bool {
 
 /// Only those that Autofission has written before. One list cannot show that Fission trails a cut
 /// for long. Returns how many failed.
-async fn correct_hpas(evaluator: &Evaluator, writer: &Writer) -> usize {
+async fn correct_hpas(decisions: &Decisions, writer: &Writer) -> usize {
     let mut failed = 0;
-    for correction in Correction::all(evaluator) {
+    for correction in Correction::all(decisions) {
         if !correction.patch.base.annotations.is_empty()
             && let Err(failure) = writer.correct_hpa(&correction, || true).await
         {
@@ -71,8 +74,8 @@ fn namespace_of(report: &Report) -> &Name {
 }
 
 /// Returns whether it failed.
-async fn reconcile_and_announce(evaluator: &Evaluator, report: &Report, writer: &Writer) -> bool {
-    let Some(event) = reconcile(evaluator, report, writer).await else { return false };
+async fn reconcile_and_announce(decisions: &Decisions, report: &Report, writer: &Writer) -> bool {
+    let Some(event) = reconcile(decisions, report, writer).await else { return false };
     event.log();
     writer.publish(event).await;
     true
@@ -80,27 +83,32 @@ async fn reconcile_and_announce(evaluator: &Evaluator, report: &Report, writer: 
 
 /// What went wrong, if anything did.
 async fn reconcile(
-    evaluator: &Evaluator,
+    decisions: &Decisions,
     report: &Report,
     writer: &Writer,
 ) -> Option<FunctionEvent> {
     let function = &report.plan.function;
-    let Some(sizing) = report.verdict.sizing() else { return FunctionEvent::of_verdict(report) };
-    if let Some(marks) = Marks::new(evaluator, report) {
-        writer.mark(&marks, || true).await;
+    if report.verdict.sizing().is_none() {
+        return FunctionEvent::of_verdict(report);
     }
-    let mut patch = Patch::new(function, &report.plan, sizing, &DueCuts::default());
-    if report.plan.write_to == WriteTo::Hpa {
-        let Some(hpa) = &report.own_hpa else {
-            tracing::info!(function = %function.key, "it has no HPA yet, so nothing is written");
+    if report.plan.write_to == WriteTo::Hpa && report.own_hpa.is_none() {
+        tracing::info!(function = %function.key, "it has no HPA yet, so nothing is written");
+    }
+    // With no earlier write, none has to wait. Marks may come first, on their own.
+    let mut state = FunctionState::new(function, true);
+    let result = loop {
+        let Action::Write(write) =
+            state.next_action(decisions, report, Duration::ZERO, Instant::now())
+        else {
             return None;
         };
-        patch.redirect_to(hpa, &evaluator.plans.settings.opt_in);
-    }
-    if patch.changes_nothing() {
-        return None;
-    }
-    let cause = match writer.write(patch, || true).await {
+        state.begin(&write);
+        match send(write, writer, None, || true).await {
+            (_, Some(result)) => break result,
+            (_, None) => state.finish(None, Instant::now()),
+        };
+    };
+    let cause = match result {
         PatchResult::Written { event: Some(change), .. }
         | PatchResult::HpaWritten { event: Some(change), .. } => {
             writer.publish(change).await;

@@ -12,8 +12,10 @@ use tokio::sync::watch;
 
 use crate::client::{Health, Store};
 use autofission_core::{
-    capacity::{ClaimHistory, Evaluator, Report, Settings, UndoneCut},
+    decide::{Decisions, decide},
     ledger::Staleness,
+    plan::Settings,
+    reclaim::{ClaimHistory, UndoneCut},
 };
 
 /// Changes that go on for longer than a burst, without a lull, are churn.
@@ -21,8 +23,7 @@ const BURST: Duration = Duration::from_secs(3);
 const LULL: Duration = Duration::from_millis(100);
 
 pub struct Pass {
-    pub evaluator: Evaluator,
-    pub reports: Arc<[Report]>,
+    pub decisions: Decisions,
     pub health: Health,
     /// How long the oldest claim that surplus room could serve has waited.
     pub longest_claim_wait: Duration,
@@ -107,23 +108,20 @@ impl<F: Fn(UndoneCut)> PassMaker<F> {
         for cut in self.history.advance(&snapshot, self.epoch.elapsed()) {
             (self.report_undone)(cut);
         }
-        let evaluator = match last {
-            Some(last) => last.evaluator.next(snapshot, &self.history),
-            None => Evaluator::with_history(snapshot, &self.settings, &self.history),
-        };
-        let reports = evaluator.reports();
-        if evaluator.unknown_reason().is_none() && !health.watch_down {
-            self.history.record(&evaluator, &reports);
+        let earlier = last.map(|last| &last.decisions);
+        let decisions = decide(snapshot, &self.settings, &self.history, earlier);
+        if decisions.unknown_reason().is_none() && !health.watch_down {
+            self.history.record(&decisions);
         } else {
             self.history.pause();
         }
         let longest_claim_wait = self.history.longest_wait();
-        Pass { evaluator, reports: reports.into(), health, longest_claim_wait }
+        Pass { decisions, health, longest_claim_wait }
     }
 
     /// When a pass is needed although nothing changes.
     fn next_deadline(&self, last: &Pass) -> Option<Instant> {
-        let deadlines = [self.history.next_deadline(), last.evaluator.next_refresh()];
+        let deadlines = [self.history.next_deadline(), last.decisions.next_refresh()];
         self.epoch.checked_add(deadlines.into_iter().flatten().min()?)
     }
 }

@@ -4,19 +4,21 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::{cuts::DueCuts, hpa_patch::HpaPatch, marks::Marks, premises::Premise};
+use super::{cuts::DueCuts, hpa_patch::HpaPatch, premises::Premise};
 use autofission_core::{
-    capacity::{ClaimId, Limit, Plan, Sizing},
+    decide::{Marks, Sizing},
     diagnostics::room,
     fission::{Function, OptIn, annotation},
     model::{Hpa, Key, Name},
+    plan::{Limit, Plan},
+    reclaim::ClaimId,
 };
 
 pub struct Patch {
     /// The version that it applies to.
     pub base: Arc<Function>,
     /// `None` leaves it to the user.
-    max_scale: Option<u32>,
+    pub max_scale: Option<u32>,
     annotations: BTreeMap<&'static str, String>,
     /// As the Function's namespace may be told it.
     limit_name: String,
@@ -32,15 +34,11 @@ pub struct Patch {
 impl Patch {
     /// `written` are the cuts of the last write.
     pub fn new(stored: &Arc<Function>, plan: &Plan, sizing: &Sizing, written: &DueCuts) -> Self {
-        let limit = due_limit(plan, sizing);
-        let mut annotations = BTreeMap::from(sizing.annotations());
-        annotations.insert(annotation::CALCULATED, sizing.due_ceiling.to_string());
-        annotations.insert(annotation::LIMITED_BY, limit.to_string());
         Self {
             base: stored.clone(),
-            max_scale: (!plan.policy.soft).then_some(sizing.due_ceiling),
-            annotations,
-            limit_name: room::limit_name(plan, limit),
+            max_scale: (!plan.policy.soft).then_some(sizing.due.replicas),
+            annotations: BTreeMap::from(sizing.annotations(&sizing.due)),
+            limit_name: room::limit_name(plan, &sizing.due.limited_by),
             cuts: DueCuts::new(sizing, written),
             premises: Vec::new(),
             marks: None,
@@ -65,7 +63,7 @@ impl Patch {
     }
 
     /// The value that it replaces.
-    fn stored(&self) -> Option<u32> {
+    pub fn stored(&self) -> Option<u32> {
         match &self.hpa {
             Some(patch) => Some(patch.base.max_replicas),
             None => self.base.max_scale,
@@ -147,18 +145,5 @@ impl Patch {
             Some(served) => format!("{change}. {served}"),
             None => change,
         }
-    }
-}
-
-/// A cut that is not due yet does not limit what is written.
-fn due_limit<'a>(plan: &Plan, sizing: &'a Sizing) -> &'a Limit {
-    if sizing.due_ceiling == sizing.ceiling {
-        &sizing.limited_by
-    } else if plan.policy.max_scale == Some(sizing.due_ceiling) {
-        &Limit::MaxScale
-    } else if sizing.due_ceiling >= sizing.running {
-        &sizing.capacity_limit
-    } else {
-        &sizing.limited_by
     }
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use crate::client::Query;
 use autofission_core::{
-    capacity::{ClaimId, Evaluator},
+    decide::Decisions,
     ledger::{Kind, NodePods, Object},
     model::{Amounts, Deployment, Key, Name, Node, Pod, Quota},
+    reclaim::ClaimId,
 };
 
 /// Each is as the pass that planned the cut saw it.
@@ -25,8 +26,8 @@ pub enum Premise {
 
 impl Premise {
     /// The Function itself is none, since its patch carries a `resourceVersion`.
-    pub fn of_claim(evaluator: &Evaluator, claim: &ClaimId) -> Vec<Self> {
-        let snapshot = evaluator.snapshot();
+    pub fn of_claim(decisions: &Decisions, claim: &ClaimId) -> Vec<Self> {
+        let snapshot = decisions.snapshot();
         let mut premises = Vec::new();
         match claim {
             ClaimId::Pod(key) => {
@@ -38,22 +39,22 @@ impl Premise {
                 premises.extend(snapshot.quotas.within(&key.namespace).cloned().map(Self::Quota));
             }
             ClaimId::Rollout(function) | ClaimId::FairShare(function) => {
-                let plan = evaluator.plans.get(function);
+                let plan = decisions.plans.get(function);
                 let deployment = plan.and_then(|plan| plan.deployment.clone());
                 premises.extend(deployment.map(Self::Deployment));
-                let planned = evaluator.claims().find(|planned| planned.id == *claim);
+                let planned = decisions.claims().find(|planned| planned.id == *claim);
                 if let Some(node) = planned.and_then(|planned| planned.node.as_ref()) {
-                    premises.extend(Self::of_node(evaluator, node));
+                    premises.extend(Self::of_node(decisions, node));
                 }
             }
-            ClaimId::Node(name) => premises.extend(Self::of_node(evaluator, name)),
+            ClaimId::Node(name) => premises.extend(Self::of_node(decisions, name)),
             ClaimId::Policy => {}
         }
         premises
     }
 
-    fn of_node(evaluator: &Evaluator, name: &Name) -> Vec<Self> {
-        let snapshot = evaluator.snapshot();
+    fn of_node(decisions: &Decisions, name: &Name) -> Vec<Self> {
+        let snapshot = decisions.snapshot();
         let Some(position) = snapshot.position(name) else {
             return vec![Self::Node(name.clone(), None)];
         };

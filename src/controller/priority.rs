@@ -1,13 +1,13 @@
 //! The warning about replicas that nothing can preempt.
 
 use autofission_core::{
-    capacity::{Evaluator, Report},
+    decide::{Decisions, Report},
     diagnostics::priority::not_preemptible,
 };
 
 /// One warning for all Functions, since one setting mends them all.
-pub fn priority_warning(evaluator: &Evaluator, reports: &[Report]) -> Option<String> {
-    if evaluator.plans.settings.tiers.are_enabled() {
+pub fn priority_warning(decisions: &Decisions, reports: &[Report]) -> Option<String> {
+    if decisions.plans.settings.tiers.are_enabled() {
         return None;
     }
     reports.iter().find_map(|report| {

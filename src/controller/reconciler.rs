@@ -17,13 +17,13 @@ use super::{
     patch::Patch,
     priority::priority_warning,
     weights::WeightWarnings,
-    write_rules::Pacing,
     writer::{MAX_CONCURRENT_PATCHES, PatchResult, Writer},
 };
 use crate::telemetry::{LogOnce, Marker, Markers, Metrics};
 use autofission_core::{
-    capacity::{Evaluator, Report, UndoneCut},
+    decide::{Decisions, Report},
     model::{HashMap, Key},
+    reclaim::UndoneCut,
 };
 
 /// Events beyond these are dropped. Their text is in the log.
@@ -32,7 +32,7 @@ const MAX_PENDING_EVENTS: usize = 4096;
 const MAX_CONFIRMATION_AGE: Duration = Duration::from_secs(1);
 
 pub struct Reconciler {
-    pacing: Pacing,
+    settle: Duration,
     leadership: Leadership,
     markers: Markers,
     metrics: Metrics,
@@ -51,9 +51,14 @@ pub struct Reconciler {
 }
 
 impl Reconciler {
-    pub fn new(pacing: Pacing, leadership: Leadership, markers: Markers, metrics: Metrics) -> Self {
+    pub fn new(
+        settle: Duration,
+        leadership: Leadership,
+        markers: Markers,
+        metrics: Metrics,
+    ) -> Self {
         Self {
-            pacing,
+            settle,
             leadership,
             markers,
             metrics,
@@ -112,7 +117,7 @@ impl Reconciler {
                 () = sleep_until(wake.into()) => {}
             }
             // A backlog is worked off without a look at every Function after each write.
-            let is_blocked = finished && self.next_write(&patches).is_none();
+            let is_blocked = finished && self.most_urgent(&patches).is_none();
             if new_pass || self.due.is_empty() || is_blocked || Instant::now() >= wake {
                 let pass = passes.borrow().clone();
                 self.plan_patches(&pass, Instant::now());
@@ -139,7 +144,7 @@ impl Reconciler {
             return;
         }
         self.metrics.record_cut_undone();
-        let plans = cut.functions.iter().filter_map(|key| pass.evaluator.plans.get(key));
+        let plans = cut.functions.iter().filter_map(|key| pass.decisions.plans.get(key));
         self.queue_events(plans.map(|plan| FunctionEvent::cut_undone(&plan.function, &cut.claim)));
     }
 
@@ -150,12 +155,12 @@ impl Reconciler {
     }
 
     /// The position of the most urgent write that is due and may start.
-    fn next_write(&self, patches: &InFlight<impl Future>) -> Option<usize> {
+    fn most_urgent(&self, patches: &InFlight<impl Future>) -> Option<usize> {
         self.due.iter().rposition(|write| patches.has_room_for(&write.function().namespace))
     }
 
     fn begin_write(&mut self, patches: &InFlight<impl Future>) -> Option<Write> {
-        while let Some(position) = self.next_write(patches) {
+        while let Some(position) = self.most_urgent(patches) {
             let write = self.due.remove(position);
             if let Some(state) = self.functions.get_mut(write.function()) {
                 state.begin(&write);
@@ -185,23 +190,23 @@ impl Reconciler {
             self.functions.values_mut().for_each(FunctionState::forget_own_writes);
         }
         self.log_unknown_capacity(pass);
-        self.weight_warnings.log_new(&pass.evaluator);
-        let is_current = pass.evaluator.unknown_reason().is_none() && !pass.health.watch_down;
+        self.weight_warnings.log_new(&pass.decisions);
+        let is_current = pass.decisions.unknown_reason().is_none() && !pass.health.watch_down;
         let may_write = is_current && self.leadership.is_held();
         if may_write
             && !self.warned_of_priority
-            && let Some(warning) = priority_warning(&pass.evaluator, &pass.reports)
+            && let Some(warning) = priority_warning(&pass.decisions, &pass.decisions.reports)
         {
             tracing::warn!("{warning}");
             self.warned_of_priority = true;
         }
 
         self.pass_is_clean = is_current;
-        for report in pass.reports.iter() {
-            self.plan_function(&pass.evaluator, report, may_write, now);
+        for report in pass.decisions.reports.iter() {
+            self.plan_function(&pass.decisions, report, may_write, now);
         }
-        if self.functions.len() > pass.reports.len() {
-            self.functions.retain(|key, _| pass.evaluator.plans.get(key).is_some());
+        if self.functions.len() > pass.decisions.reports.len() {
+            self.functions.retain(|key, _| pass.decisions.plans.get(key).is_some());
         }
         self.had_synced_pass = true;
         self.due.sort_by_key(Write::urgency);
@@ -210,7 +215,7 @@ impl Reconciler {
 
     fn plan_function(
         &mut self,
-        evaluator: &Evaluator,
+        decisions: &Decisions,
         report: &Report,
         may_write: bool,
         now: Instant,
@@ -226,7 +231,7 @@ impl Reconciler {
             return;
         }
         let mut requeue_at = None;
-        match state.next_action(evaluator, report, self.pacing, now) {
+        match state.next_action(decisions, report, self.settle, now) {
             Action::None => {}
             Action::WaitUntil(time) => requeue_at = Some(time),
             Action::Write(write) => self.due.push(write),
@@ -238,7 +243,7 @@ impl Reconciler {
     }
 
     fn log_unknown_capacity(&mut self, pass: &Pass) {
-        let Some(reason) = pass.evaluator.unknown_reason() else {
+        let Some(reason) = pass.decisions.unknown_reason() else {
             if self.unknown_capacity_log.clear() {
                 tracing::info!("capacity is known again");
             }
@@ -262,7 +267,7 @@ impl Reconciler {
 }
 
 /// Returns the Function's key, and how its patch went if it had one.
-async fn send(
+pub(super) async fn send(
     write: Write,
     writer: &Writer,
     confirmer: Option<&Confirmer>,

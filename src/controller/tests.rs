@@ -5,23 +5,23 @@ use std::{
     time::{Duration, Instant},
 };
 
-use autofission_core::{
-    capacity::{ClaimHistory, Evaluator, Report, UndoneCut},
-    fission::Function,
-    ledger::Object,
-    model::{DELETION_COST, Name},
-    testing::{Edit, Scene, function, node, object, pod, record, replica, replicas},
-};
+use Step::{MarksOnly, NoWrite, WaitsUntil, Writes};
 use serde_json::{Value, json};
 
 use super::{
     confirmation::Unconfirmed,
     events::FunctionEvent,
     function_state::{Action, FunctionState, Write},
-    marks::Marks,
     patch::Patch,
-    write_rules::{Pacing, Urgency},
     writer::PatchResult,
+};
+use autofission_core::{
+    decide::{Marks, Report, Urgency, decide},
+    fission::Function,
+    ledger::Object,
+    model::{DELETION_COST, Name},
+    reclaim::{ClaimHistory, UndoneCut},
+    testing::{Edit, Scene, function, node, object, pod, record, replica, replicas},
 };
 
 #[derive(Debug, PartialEq)]
@@ -34,7 +34,6 @@ enum Step {
     /// This many Pods, with no patch of the Function.
     MarksOnly(usize),
 }
-use Step::{MarksOnly, NoWrite, WaitsUntil, Writes};
 
 /// Each replica requests one CPU, so the node's CPUs are the ceiling.
 struct Scenario {
@@ -44,7 +43,7 @@ struct Scenario {
     state: FunctionState,
     history: ClaimHistory,
     undone: Vec<UndoneCut>,
-    pacing: Pacing,
+    settle: Duration,
     start: Instant,
 }
 
@@ -61,16 +60,14 @@ impl Scenario {
     /// At second 0, the new Function gets its first ceiling.
     fn new(cpus: u32, running: usize) -> Self {
         let function = function("hello");
-        let pacing =
-            Pacing { yield_after: Duration::from_secs(15), settle: Duration::from_mins(5) };
         let mut scenario = Self {
             scene: Scene::of(replicas("hello", "a", running)),
             state: FunctionState::new(&decode(&function), true),
             function,
             resource_version: 0,
-            history: ClaimHistory::new(pacing.yield_after),
+            history: ClaimHistory::new(Duration::from_secs(15)),
             undone: Vec::new(),
-            pacing,
+            settle: Duration::from_mins(5),
             start: Instant::now(),
         };
         scenario.set_cpus(cpus);
@@ -117,17 +114,17 @@ impl Scenario {
     }
 
     fn report(&self) -> Report {
-        self.scene.evaluator().reports().remove(0)
+        self.scene.decisions().reports[0].clone()
     }
 
     fn action(&mut self, second: u64) -> Action {
         let snapshot = self.scene.ledger.snapshot(None);
         self.undone.extend(self.history.advance(&snapshot, Duration::from_secs(second)));
         let settings = Arc::new(self.scene.settings.clone());
-        let evaluator = Evaluator::with_history(snapshot, &settings, &self.history);
-        let reports = evaluator.reports();
-        self.history.record(&evaluator, &reports);
-        self.state.next_action(&evaluator, &reports[0], self.pacing, self.time(second))
+        let decisions = decide(snapshot, &settings, &self.history, None);
+        let reports = decisions.reports.to_vec();
+        self.history.record(&decisions);
+        self.state.next_action(&decisions, &reports[0], self.settle, self.time(second))
     }
 
     fn begin(&mut self, second: u64) -> Result<Box<Patch>, Step> {
@@ -177,8 +174,8 @@ impl Scenario {
 
     /// The marks of the cuts, were all of them due.
     fn marks(&self) -> Option<Marks> {
-        let evaluator = self.scene.evaluator();
-        Marks::new(&evaluator, &evaluator.reports()[0])
+        let decisions = self.scene.decisions();
+        Marks::new(&decisions, &decisions.reports[0])
     }
 
     fn warnings(&mut self, second: u64) -> usize {
@@ -425,7 +422,7 @@ fn minor_writes_wait_twice_a_long_idle_timeout_unless_settling_is_off() {
     scenario.update_function(|function| function.spec(json!({"idletimeout": 600})));
     scenario.set_cpus(21);
     assert_eq!(scenario.step(20), WaitsUntil(1210));
-    scenario.pacing.settle = Duration::ZERO;
+    scenario.settle = Duration::ZERO;
     assert_eq!(scenario.step(20), Writes(21));
 }
 

@@ -3,19 +3,19 @@
 use std::collections::BTreeSet;
 
 use autofission_core::{
-    capacity::Evaluator, diagnostics::metadata::malformed_namespace_weight, model::HashSet,
+    decide::Decisions, diagnostics::metadata::malformed_namespace_weight, model::HashSet,
 };
 
 #[derive(Default)]
 pub struct WeightWarnings(HashSet<String>);
 
 impl WeightWarnings {
-    pub fn log_new(&mut self, evaluator: &Evaluator) {
-        let plans = evaluator.plans.all.iter();
+    pub fn log_new(&mut self, decisions: &Decisions) {
+        let plans = decisions.plans.all.iter();
         let namespaces: BTreeSet<_> = plans.map(|plan| &plan.function.key.namespace).collect();
         let earlier = std::mem::take(&mut self.0);
         for namespace in namespaces {
-            let Some(finding) = malformed_namespace_weight(evaluator, namespace) else { continue };
+            let Some(finding) = malformed_namespace_weight(decisions, namespace) else { continue };
             if !earlier.contains(&finding.message) {
                 tracing::warn!("{}", finding.message_with_commands());
             }

@@ -12,7 +12,6 @@ use super::{
     events::{Events, FunctionEvent},
     hpa_corrections::Correction,
     hpa_patch::{HpaPatch, Sent},
-    marks::Marks,
     patch::Patch,
 };
 use crate::{
@@ -20,6 +19,7 @@ use crate::{
     telemetry::{LogOnce, Metrics},
 };
 use autofission_core::{
+    decide::Marks,
     fission::{Function, OptIn},
     ledger::{Kind, Object},
     model::{Hpa, Key},

@@ -2,15 +2,18 @@
 
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
-use crate::{client::Connection, controller::Pacing};
-use autofission_core::{capacity::Settings, model::Key};
+use crate::client::Connection;
+use autofission_core::{model::Key, plan::Settings};
 
 pub struct Config {
     pub connection: Connection,
     pub settings: Arc<Settings>,
     pub interval: Duration,
     pub max_age: Duration,
-    pub pacing: Pacing,
+    /// How long a claim must last before its cut is due.
+    pub yield_after: Duration,
+    /// The pause between minor writes.
+    pub settle: Duration,
     pub once: bool,
     pub dry_run: bool,
     pub state_directory: PathBuf,

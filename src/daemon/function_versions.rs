@@ -4,7 +4,7 @@ use std::{convert::Infallible, time::Duration};
 
 use super::config::Config;
 use crate::client::{Api, FUNCTION_VERSIONS_WARNING, has_function_versions};
-use autofission_core::capacity::WriteTo;
+use autofission_core::plan::WriteTo;
 
 /// Fission can be upgraded, or installed, while Autofission runs.
 const RECHECK: Duration = Duration::from_mins(10);

@@ -16,10 +16,7 @@ use crate::{
     server::{Certificate, Phase, Phases, PodWebhook, Server, Webhook, listen},
     telemetry::{FATAL, Gauges, Marker, Markers, Metrics, Readiness, health_routes},
 };
-use autofission_core::{
-    capacity::{Evaluator, UndoneCut},
-    model::Key,
-};
+use autofission_core::{decide::Decisions, model::Key, reclaim::UndoneCut};
 
 const WEBHOOK_CONNECTIONS: usize = 512;
 /// Fewer, since each may hold a whole page of metrics.
@@ -45,11 +42,11 @@ pub async fn run(config: &Config) -> Result<bool, Error> {
     }
     let pass = async {
         let ledger = list_all(&api, &config.settings.fission_namespace).await?;
-        let evaluator = Evaluator::new(ledger.snapshot(None), &config.settings);
+        let decisions = Decisions::at_once(ledger.snapshot(None), &config.settings);
         let warning = function_versions::warn_once(config, &api);
-        let (clean, _) = tokio::join!(controller::once(&evaluator, &writer), warning);
+        let (clean, _) = tokio::join!(controller::once(&decisions, &writer), warning);
         // The process ends next, which frees them far sooner.
-        std::mem::forget((ledger, evaluator));
+        std::mem::forget((ledger, decisions));
         Ok(clean)
     };
     let result = tokio::select! {
@@ -111,7 +108,7 @@ async fn serve(
     let correcting = HpaCorrector::new(leadership.clone()).run(passes.clone(), writer);
     let keeper = DrainKeeper::new(api.clone(), store.clone(), leadership.clone());
     let keeping_drains = keeper.run(passes.clone(), writer);
-    let reconciler = Reconciler::new(config.pacing, leadership, markers, metrics.clone());
+    let reconciler = Reconciler::new(config.settle, leadership, markers, metrics.clone());
     let confirmer = (!config.dry_run).then(|| Confirmer::new(api.clone(), store.clone()));
     let reconciling = reconciler.run(passes, undone_cuts, writer, confirmer.as_ref());
     let result = tokio::select! {
@@ -146,7 +143,7 @@ fn start_passes(
     store: &Arc<Store>,
     metrics: &Metrics,
 ) -> io::Result<(Passes, mpsc::UnboundedReceiver<UndoneCut>)> {
-    let schedule = Schedule { interval: config.interval, yield_after: config.pacing.yield_after };
+    let schedule = Schedule { interval: config.interval, yield_after: config.yield_after };
     let metrics = metrics.clone();
     let record_duration = move |duration| metrics.record_pass(duration);
     let (sender, undone_cuts) = mpsc::unbounded_channel();
@@ -227,9 +224,9 @@ fn gauges(passes: Passes, store: Arc<Store>, leadership: Leadership) -> impl Fn(
             ledger_age: store.age(),
             ledger_stale: store.health().staleness.is_some(),
             leader: leadership.is_held(),
-            reports: pass.reports.clone(),
-            room: pass.evaluator.room(),
-            claim_states: pass.evaluator.claims().map(|claim| claim.state).collect(),
+            reports: pass.decisions.reports.clone(),
+            room: pass.decisions.cluster.borrowed_and_free(),
+            claim_states: pass.decisions.claims().map(|claim| claim.state).collect(),
             longest_claim_wait: pass.longest_claim_wait,
             preempted_surplus_replicas: store.preempted_surplus_replicas(),
         }

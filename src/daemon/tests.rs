@@ -1,8 +1,10 @@
 use std::{path::Path, process::Command, sync::Arc, time::Duration};
 
 use super::{Config, run};
-use crate::telemetry::{LogFormat, LogLevel, start_log};
-use crate::{client::Connection, controller::Pacing};
+use crate::{
+    client::Connection,
+    telemetry::{LogFormat, LogLevel, start_log},
+};
 
 const DIRECTORY: &str = "DOOMED_DAEMON_DIRECTORY";
 
@@ -43,7 +45,8 @@ fn run_with_a_doomed_task(directory: &Path) {
         settings: Arc::default(),
         interval: long,
         max_age: long,
-        pacing: Pacing { yield_after: long, settle: long },
+        yield_after: long,
+        settle: long,
         once: false,
         dry_run: false,
         state_directory: directory.to_owned(),

@@ -11,5 +11,5 @@ mod yaml;
 
 pub use manifest::Manifest;
 pub use problem::Problem;
-pub use read::read;
+pub use read::{read, read_with_shortcut};
 pub use walk::is_stdin;

@@ -6,7 +6,17 @@ use super::{manifest::Manifest, problem::Problem, text, walk, yaml};
 use autofission_core::ledger::Kind;
 
 /// Gives each object to `take`, one at a time. A problem stops only its own document.
-pub fn read(paths: &[PathBuf], largest_mib: u64, mut take: impl FnMut(Manifest)) -> Vec<Problem> {
+pub fn read(paths: &[PathBuf], largest_mib: u64, take: impl FnMut(Manifest)) -> Vec<Problem> {
+    read_with_shortcut(paths, largest_mib, |_| false, take)
+}
+
+/// An item of a list in JSON becomes no manifest if `shortcut` takes its text.
+pub fn read_with_shortcut(
+    paths: &[PathBuf],
+    largest_mib: u64,
+    mut shortcut: impl FnMut(&str) -> bool,
+    mut take: impl FnMut(Manifest),
+) -> Vec<Problem> {
     let mut problems = Vec::new();
     for (path, found) in walk::files(paths) {
         let file = walk::display_name(&path);
@@ -17,7 +27,7 @@ pub fn read(paths: &[PathBuf], largest_mib: u64, mut take: impl FnMut(Manifest))
                 continue;
             }
         };
-        let errors = yaml::parse(&text, &mut |tree, implied_kind| {
+        let errors = yaml::parse(&text, &mut shortcut, &mut |tree, implied_kind| {
             let manifest = Manifest::new(&file, tree, implied_kind);
             match manifest.misspelt_kind() {
                 Some(problem) => problems.push(problem),

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::UTF_8;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::walk::is_stdin;
@@ -37,20 +37,12 @@ fn read_within(path: &Path, max_bytes: u64) -> io::Result<Option<String>> {
 
 /// Invalid bytes are replaced. All that is used is ASCII, so a comment in a legacy encoding does no
 /// harm.
-fn decode(mut source: impl Read) -> io::Result<String> {
-    let mut start = Vec::new();
-    source.by_ref().take(2).read_to_end(&mut start)?;
-    // The decoder goes only by a BOM. Without one, YAML tells UTF-16 by its first character's zero.
-    let encoding = match start[..] {
-        [1..=255, 0] => UTF_16LE,
-        [0, 1..=255] => UTF_16BE,
-        _ => UTF_8,
-    };
+fn decode(source: impl Read) -> io::Result<String> {
     let mut text = String::new();
     DecodeReaderBytesBuilder::new()
-        .encoding(Some(encoding))
+        .encoding(Some(UTF_8))
         .bom_override(true)
-        .build(start.as_slice().chain(source))
+        .build(source)
         .read_to_string(&mut text)?;
     Ok(text)
 }
@@ -65,10 +57,10 @@ pub fn hint(text: &str, line: usize) -> &'static str {
 }
 
 fn clean(mut text: String) -> Result<String, String> {
-    // DOS's end-of-file mark, and the odd byte that a shell appended to UTF-16.
-    text.truncate(text.trim_end_matches(['\u{1a}', '\u{fffd}']).len());
     if text.contains('\0') {
-        return Err("it is not text in UTF-8 or UTF-16: unpack it, or save it as UTF-8".to_owned());
+        return Err(
+            "it is neither UTF-8 nor UTF-16 with a BOM: unpack it, or save it as UTF-8".to_owned()
+        );
     }
     // Files that were joined keep a mark each.
     if text.contains('\u{feff}') {

@@ -2,7 +2,8 @@
 
 use std::{borrow::Cow, fmt::Write, rc::Rc};
 
-use serde::de::IgnoredAny;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::value::RawValue;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput};
 
 use super::tree::{Entry, Node, Tree};
@@ -20,12 +21,20 @@ const MAX_ERRORS: usize = 20;
 pub type ParseError = (usize, String);
 /// Takes an object, and the kind that its list implies.
 type Take<'a> = &'a mut dyn FnMut(Rc<Tree>, Option<&str>);
+pub type Shortcut<'a> = &'a mut dyn FnMut(&str) -> bool;
 
-pub fn parse(text: &str, take: Take) -> Vec<ParseError> {
+/// `shortcut` is offered each item of a list in JSON, and returns whether it has taken it.
+pub fn parse(text: &str, shortcut: Shortcut, take: Take) -> Vec<ParseError> {
     let mut errors = Vec::new();
     let mut alias_budget = ALIAS_MIB << 20;
-    let mut lines_before = 0;
-    for part in json_values(text).unwrap_or_else(|| vec![text.into()]) {
+    let (mut lines_before, mut counted) = (0, 0);
+    let json = json_values(text, shortcut);
+    let is_json = json.is_some();
+    for part in json.unwrap_or_else(|| vec![text]) {
+        let start = part.as_ptr().addr() - text.as_ptr().addr();
+        lines_before += memchr::memchr_iter(b'\n', &text.as_bytes()[counted..start]).count();
+        counted = start;
+        let part = if is_json { json_as_yaml(part) } else { part.into() };
         let parser = Parser::new_from_str(&part);
         let anchors = HashMap::default();
         let mut reader =
@@ -37,24 +46,39 @@ pub fn parse(text: &str, take: Take) -> Vec<ParseError> {
             }
         }
         alias_budget = reader.alias_budget;
-        lines_before += memchr::memchr_iter(b'\n', part.as_bytes()).count();
     }
     errors
 }
 
 /// JSON values may follow each other with no `---`, as `jq` writes them.
-fn json_values(text: &str) -> Option<Vec<Cow<'_, str>>> {
+fn json_values<'t>(text: &'t str, shortcut: Shortcut) -> Option<Vec<&'t str>> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields, rename_all = "camelCase")]
+    #[expect(dead_code, reason = "with any other field it is not plainly a list")]
+    struct List<'a> {
+        api_version: IgnoredAny,
+        metadata: Option<IgnoredAny>,
+        kind: &'a str,
+        items: Vec<&'a RawValue>,
+    }
     if !text.trim_start().starts_with(['{', '[']) {
         return None;
     }
-    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    let mut values = Vec::new();
-    let mut start = 0;
-    while stream.next().transpose().ok()?.is_some() {
-        values.push(json_as_yaml(&text[start..stream.byte_offset()]));
-        start = stream.byte_offset();
+    let values = serde_json::Deserializer::from_str(text).into_iter();
+    let mut parts = Vec::new();
+    for value in values.collect::<Result<Vec<&RawValue>, _>>().ok()? {
+        match serde_json::from_str(value.get()) {
+            Ok(List { kind: "List", items, .. }) => {
+                let objects = items
+                    .into_iter()
+                    .map(RawValue::get)
+                    .filter(|item| item.starts_with(['{', '[']));
+                parts.extend(objects.filter(|item| !shortcut(item)));
+            }
+            _ => parts.push(value.get()),
+        }
     }
-    Some(values)
+    Some(parts)
 }
 
 /// A string in JSON may hold characters that YAML forbids, and kubectl leaves them unescaped.

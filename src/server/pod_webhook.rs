@@ -6,7 +6,7 @@ use std::{
 };
 
 use autofission_core::admission::{
-    pod::{Decision, LedgerView, Patience, PodReview},
+    pod::{LedgerView, Patience, PodAnswer, PodReview},
     service::ServiceReview,
     wire::{Request, Response},
 };
@@ -36,15 +36,15 @@ impl PodWebhook {
         Router::new().route("/mutate-pods", post(handler))
     }
 
-    async fn decide(&self, judge: impl Fn(&mut LedgerView, Patience) -> Decision) -> Response {
+    async fn decide(&self, judge: impl Fn(&mut LedgerView, Patience) -> PodAnswer) -> Response {
         let pass = self.passes.borrow().clone();
         if !pass.is_synced() {
             return Response::default();
         }
         let received = Instant::now();
         loop {
-            let decision = self.store.try_review(&pass.evaluator.plans, received, &judge);
-            if let Some(Decision::Admit(patch)) = decision {
+            let decision = self.store.try_review(&pass.decisions.plans, received, &judge);
+            if let Some(PodAnswer::Admit(patch)) = decision {
                 return Response { patch, ..Response::default() };
             }
             tokio::time::sleep(RETRY_PERIOD).await;

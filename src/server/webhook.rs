@@ -121,11 +121,11 @@ impl Webhook {
 
     async fn answer(&self, route: Route, review: &FunctionReview) -> Answer {
         let pass = self.passes.borrow().clone();
-        let plans = &pass.evaluator.plans;
+        let plans = &pass.decisions.plans;
         let function = &review.new;
         let known = plans.environment_of(function);
         let judge =
-            |environment| review.judge(route, &pass.evaluator, environment, pass.health.watch_down);
+            |environment| review.judge(route, &pass.decisions, environment, pass.health.watch_down);
         let answer = judge(known.clone());
         // `spec apply` writes an Environment milliseconds before its Functions.
         let doubtful = known.is_none() || answer.denial.is_some();

@@ -2,14 +2,17 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use autofission_core::{
-    capacity::{ClaimState, ClusterRoom, Report, State},
-    model::{CPU, MEMORY},
-};
 use prometheus_client::{
     collector::Collector,
     encoding::{DescriptorEncoder, NoLabelSet},
     metrics::MetricType,
+};
+
+use autofission_core::{
+    cluster::ClusterRoom,
+    decide::{Report, State},
+    model::{CPU, MEMORY},
+    reclaim::ClaimState,
 };
 
 /// The controller's state at one scrape.
@@ -37,7 +40,7 @@ const FUNCTION_GAUGES: [(&str, &str, Reading); 7] = [
         report.verdict.sizing().map(|sizing| sizing.capacity)
     }),
     ("function_ceiling", "The calculated MaxScale", |report| {
-        report.verdict.sizing().map(|sizing| sizing.ceiling)
+        report.verdict.sizing().map(|sizing| sizing.ceiling.replicas)
     }),
     ("function_replicas", "Bound Pods that are not terminating", |report| Some(report.replicas)),
     ("function_max_scale", "The stored MaxScale", |report| report.plan.function.max_scale),

@@ -5,7 +5,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use autofission_core::capacity::ClaimId;
 use axum::{Router, body::Body, http::header, routing::get};
 use prometheus_client::{
     encoding::text,
@@ -22,6 +21,7 @@ use super::{
     gauges::{GaugeCollector, Gauges},
     pages::Pages,
 };
+use autofission_core::reclaim::ClaimId;
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 

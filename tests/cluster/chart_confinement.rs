@@ -228,7 +228,7 @@ fn each_release_confines_its_own_account_until_it_is_rolled_back_or_told_not_to(
     let hello = plane.api.create(&function("hello", "python"));
     let first = release(&plane, "autofission").with(json!({"tiers": null}));
     first.deploy_chart(&fixture("chart-format-1"), "install", &[]).succeeds();
-    first.deploy("upgrade", &["--reuse-values"]).succeeds();
+    first.deploy("upgrade", &["--reset-then-reuse-values"]).succeeds();
     let second = release(&plane, "autofission-batch");
     second.deploy("install", &[]).succeeds();
     let first_account = confined_account(&plane, "autofission", &hello);

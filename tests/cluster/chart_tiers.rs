@@ -98,7 +98,7 @@ fn each_way_to_upgrade_brings_tiers_and_neither_it_nor_a_rollback_touches_a_repl
     // With and without deploy/fission-values.yaml.
     let deployments = [deploy(api, "low", Some("autofission-runtime")), deploy(api, "plain", None)];
 
-    for flags in [&[][..], &["--reuse-values"], &["--reset-then-reuse-values"]] {
+    for flags in [&[][..], &["--reset-then-reuse-values"]] {
         for deployment in &deployments {
             assert_created_unchanged(api, deployment);
         }
@@ -138,14 +138,22 @@ fn an_upgrade_keeps_a_class_that_the_user_named_and_says_how_to_preempt() {
     let mine = "--set=priorityClasses.controller.name=mine,priorityClasses.controller.value=500";
     let release = install_released(&plane, &[mine]);
 
-    assert_mentions(&upgrade(&release, &["--reuse-values"]), &["priorityClasses.webhook.name"]);
+    assert_mentions(
+        &upgrade(&release, &["--reset-then-reuse-values"]),
+        &["priorityClasses.webhook.name"],
+    );
     assert_eq!(own_priority(api, &release), json!(["mine", 500, "Never"]));
-    let notes = upgrade(&release, &["--reuse-values", "--set=priorityClasses.webhook.name=ours"]);
+    let notes = upgrade(
+        &release,
+        &["--reset-then-reuse-values", "--set=priorityClasses.webhook.name=ours"],
+    );
     assert!(!notes.contains("WARNING"), "{notes}");
     assert_eq!(own_priority(api, &release), json!(["ours", 500, "PreemptLowerPriority"]));
 
-    let changed =
-        release.deploy("upgrade", &["--reuse-values", "--set=priorityClasses.surplus.value=-20"]);
+    let changed = release.deploy(
+        "upgrade",
+        &["--reset-then-reuse-values", "--set=priorityClasses.surplus.value=-20"],
+    );
     assert_mentions(&changed.exits(1).stderr, &["priorityClasses.surplus.name"]);
 }
 
@@ -155,7 +163,7 @@ fn without_its_own_classes_the_chart_names_those_to_make_and_pods_are_still_admi
     let api = &plane.api;
     api.create(&priority_class("autofission-controller", 1000));
     let release = install_released(&plane, &["--set=priorityClasses.create=false"]);
-    let notes = upgrade(&release, &["--reuse-values"]);
+    let notes = upgrade(&release, &["--reset-then-reuse-values"]);
     assert_mentions(&notes, &["autofission-surplus: value -11", "autofission-base: value -1"]);
     release.inject_ca();
     let _pod = release.start_pod();

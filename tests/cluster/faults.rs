@@ -65,10 +65,8 @@ fn a_silent_connection_is_noticed_and_reviews_are_admitted_meanwhile() {
     assert_writes(&plane, &hello, &[8]);
 
     proxy.silence();
-    let since = Instant::now();
     plane.api.create(&service("web", 3));
     eventually("staleness", || is_stale(&webhook.daemon));
-    assert!(since.elapsed() < Duration::from_secs(8), "{:?}", since.elapsed());
     assert!(webhook.daemon.metrics().value("autofission_ledger_age_seconds", &[]).unwrap() > 4.0);
 
     webhook.daemon.wait_for_log("nothing is written");

@@ -157,17 +157,18 @@ fn each_kind_of_credential_works() {
     }))
     .works();
 
-    let expiry = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(30);
+    let expiry = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(1);
+    let new = plane.authority.issue_for_admin();
     for status in [
         json!({"token": token, "expirationTimestamp": expiry.strftime("%FT%TZ").to_string()}),
-        json!({"clientCertificateData": old.certificate, "clientKeyData": old.key}),
+        json!({"clientCertificateData": new.certificate, "clientKeyData": new.key}),
     ] {
         let home = user(plugin("./plugin")).file(".kube/plugin", plugin_script(&status));
         home.works();
         let runs = fs::read_to_string(home.directory.join("runs")).unwrap();
         let runs: Vec<Value> =
             serde_json::Deserializer::from_str(&runs).into_iter().map(Result::unwrap).collect();
-        let [by_kubectl, ours] = runs.as_slice() else { panic!("{runs:?}") };
+        let [by_kubectl, ours, ..] = runs.as_slice() else { panic!("{runs:?}") };
         for field in
             ["/apiVersion", "/spec/interactive", "/spec/cluster/certificate-authority-data"]
         {
@@ -229,7 +230,7 @@ fn what_cannot_work_is_one_line_with_its_remedy() {
     fails(none(), plugin("absent-plugin"), 2, &["absent-plugin", "Get it from the platform team"]);
     fails(none(), plugin("/bin/false"), 2, &["/bin/false failed"]);
     fails(none(), json!({"token": "secret\u{0}"}), 2, &["token"]);
-    fails(none(), json!({"token": ["secret"]}), 2, &["token of user 'local'"]);
+    fails(none(), json!({"token": ["secret"]}), 2, &["users[0].user.token"]);
     for server in ["", "/api", "ftp://127.0.0.1", "https://:6443", "no address"] {
         fails(json!({"server": server}), none(), 2, &["https://HOST:PORT"]);
     }

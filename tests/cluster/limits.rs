@@ -172,11 +172,15 @@ fn slow_clients_are_dropped_after_10_s_and_keep_nobody_waiting() {
     assert_answers(&webhook);
     let large = good().to_string() + &" ".repeat(MIB);
     assert_eq!(webhook.https.post("/mutate", large.as_bytes()).unwrap().status, 200);
-    assert!(since.elapsed() < Duration::from_secs(9), "a review waited for them");
+    // A review does not wait until a slow client is dropped.
+    let mut last = open(&webhook, &head(7 * MIB));
+    assert_answers(&webhook);
+    last.sock.set_nonblocking(true).unwrap();
+    assert_eq!(last.read(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
 
     assert_eq!([status(&mut mute), status(&mut half_a_head)], ["", ""]);
     assert!(no_body.iter_mut().all(|stream| status(stream) == "408"));
-    assert!((10..20).contains(&since.elapsed().as_secs()), "{:?}", since.elapsed());
+    assert!(since.elapsed() >= Duration::from_secs(10), "{:?}", since.elapsed());
     assert_bounded(&webhook, "50 slow clients");
 }
 

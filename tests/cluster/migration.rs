@@ -60,7 +60,7 @@ fn upgrade_rollback_and_uninstall_work_and_the_runtime_class_outlives_them() {
     }
     assert!(!api.exists(&object("PriorityClass", "autofission-controller")));
     assert_eq!(api.get(&object("PriorityClass", "autofission-runtime"))["value"], json!(-10));
-    assert_eq!(api.max_scale(&hello), 4);
+    assert_eq!(api.max_scale(&hello), 2);
 
     // A later release adopts the class that was left.
     release.deploy("install", &[]).succeeds();

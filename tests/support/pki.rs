@@ -41,13 +41,22 @@ impl Authority {
         Pair { certificate: certificate.pem(), key: key.serialize_pem() }
     }
 
-    /// A client's pair as `openssl x509 -req` made them before OpenSSL 3.2. rcgen writes only version 3.
-    pub fn issue_version_1_for_admin(&self) -> Pair {
-        const VERSION_3: [u8; 5] = [0xa0, 3, 2, 1, 2];
+    pub fn issue_for_admin(&self) -> Pair {
+        let (certificate, key) = self.sign_for_admin();
+        Pair { certificate: certificate.pem(), key: key.serialize_pem() }
+    }
+
+    fn sign_for_admin(&self) -> (rcgen::Certificate, KeyPair) {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::OrganizationName, "system:masters");
         let key = KeyPair::generate().unwrap();
-        let certificate = params.signed_by(&key, &self.0).unwrap();
+        (params.signed_by(&key, &self.0).unwrap(), key)
+    }
+
+    /// A client's pair as `openssl x509 -req` made them before OpenSSL 3.2. rcgen writes only version 3.
+    pub fn issue_version_1_for_admin(&self) -> Pair {
+        const VERSION_3: [u8; 5] = [0xa0, 3, 2, 1, 2];
+        let (certificate, key) = self.sign_for_admin();
 
         let (parts, _) = split_der(certificate.der());
         let (fields, after_fields) = split_der(parts);

@@ -1,11 +1,17 @@
 //! Where files, ports and child processes go, so that none outlives this process.
 
-use std::net::TcpListener;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::LazyLock;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::{
+    env,
+    fs::File,
+    net::TcpStream,
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    sync::{
+        LazyLock,
+        atomic::{AtomicU16, AtomicU32, Ordering},
+    },
+};
 
 /// Waits for its input to close, which happens however this process ends, SIGKILL included.
 /// The second removal takes what a dying process wrote during the first.
@@ -75,14 +81,24 @@ pub(super) fn process_group() -> i32 {
     SANDBOX.anchor.id().cast_signed()
 }
 
-/// A loopback port that is free now, and that no other caller in this process gets.
+/// A loopback port that nothing listens on, and that no other test gets, in this process or another.
 ///
 /// It lies below the ephemeral range, so an outgoing connection cannot take it meanwhile.
 pub fn free_port() -> u16 {
-    static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| AtomicU32::new(fastrand::u32(..20_000)));
-    (0..20_000)
-        .map(|_| u16::try_from(12_000 + NEXT.fetch_add(1, Ordering::Relaxed) % 20_000).unwrap())
-        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+    const BLOCK: u16 = 2500;
+    static OWN_BLOCK: LazyLock<(u16, File)> = LazyLock::new(|| {
+        let lock = |first| {
+            let file =
+                File::create(env::temp_dir().join(format!("autofission-ports-{first}"))).ok()?;
+            file.try_lock().is_ok().then_some((first, file))
+        };
+        (12_000..32_000).step_by(BLOCK.into()).find_map(lock).expect("at most 8 test runs at once")
+    });
+    static NEXT: AtomicU16 = AtomicU16::new(0);
+    // To bind it as a trial would leave it open in any process that another thread starts just then.
+    (0..BLOCK)
+        .map(|_| OWN_BLOCK.0 + NEXT.fetch_add(1, Ordering::Relaxed) % BLOCK)
+        .find(|port| TcpStream::connect(("127.0.0.1", *port)).is_err())
         .expect("a free port")
 }
 

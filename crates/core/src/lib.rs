@@ -11,7 +11,12 @@
 //! | [`fission`] | Functions, Environments, policy, and deriving the replica |
 //! | [`ledger`] | What is known of the cluster |
 //! | [`scheduling`] | What kube-scheduler would do |
-//! | [`capacity`] | Quotas, sharing, the ceiling and the verdict |
+//! | [`drain`] | Which replicas get a drain |
+//! | [`plan`] | What follows from a Function's spec |
+//! | [`cluster`] | Room on nodes and in quotas |
+//! | [`reclaim`] | Which replicas end, and for whom |
+//! | [`share`] | What each Function is due |
+//! | [`decide`] | Each Function's ceiling, and the next write |
 //! | [`diagnostics`] | Each finding about a Function, worded once |
 //! | [`admission`] | The rules for a review |
 
@@ -26,14 +31,18 @@
 )]
 
 pub mod admission;
-pub mod capacity;
+pub mod cluster;
+pub mod decide;
 pub mod diagnostics;
 pub mod drain;
 pub mod fission;
 pub mod ledger;
 pub mod model;
+pub mod plan;
 pub mod protobuf;
+pub mod reclaim;
 pub mod scheduling;
+pub mod share;
 #[cfg(any(test, feature = "testing"))]
 #[allow(clippy::disallowed_methods, clippy::disallowed_types, reason = "reads fixtures")]
 pub mod testing;

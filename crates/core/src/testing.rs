@@ -11,9 +11,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::{
-    capacity::{Evaluator, Settings, Sizing, Verdict},
+    decide::{Decisions, Sizing, Verdict, decide},
     ledger::{Kind, Ledger, Object},
     model::{Key, TIER_LABEL},
+    plan::Settings,
+    reclaim::ClaimHistory,
     scheduling::NodeFit,
 };
 
@@ -242,17 +244,22 @@ impl Scene {
         scene
     }
 
-    pub fn evaluator(&self) -> Evaluator {
-        Evaluator::new(self.ledger.snapshot(None), &Arc::new(self.settings.clone()))
+    pub fn decisions(&self) -> Decisions {
+        Decisions::at_once(self.ledger.snapshot(None), &Arc::new(self.settings.clone()))
     }
 
-    pub fn evaluator_after(&self, earlier: &Evaluator) -> Evaluator {
-        earlier.next(self.ledger.snapshot(None), &crate::capacity::ClaimHistory::default())
+    pub fn decisions_after(&self, earlier: &Decisions) -> Decisions {
+        decide(
+            self.ledger.snapshot(None),
+            &earlier.plans.settings,
+            &ClaimHistory::default(),
+            Some(earlier),
+        )
     }
 
     pub fn verdict_of(&self, function: &str) -> Verdict {
-        let evaluator = self.evaluator();
-        evaluator.verdict(evaluator.plans.get(&Key::new("default", function)).unwrap())
+        let decisions = self.decisions();
+        decisions.verdict(decisions.plans.get(&Key::new("default", function)).unwrap())
     }
 
     #[track_caller]
@@ -276,9 +283,9 @@ impl Scene {
 
     /// In the order of the nodes' names.
     pub fn fits(&self) -> Vec<NodeFit> {
-        let evaluator = self.evaluator();
-        evaluator
-            .fit_detail(evaluator.plans.get(&Key::new("default", "hello")).unwrap())
+        let decisions = self.decisions();
+        decisions
+            .fit_detail(decisions.plans.get(&Key::new("default", "hello")).unwrap())
             .unwrap()
             .fits
     }

@@ -7,21 +7,19 @@ use std::{
 };
 
 use super::{
+    Environments,
     outcome::{Finding, Severity},
     spec_directories::{SpecDirectories, directory_of},
-    validation::{Applier, KUSTOMIZE_HINT, Validation, Violation},
+    validation::{Applier, Validation, Violation, kustomize_hint},
 };
 use crate::manifests::Manifest;
 use autofission_core::{
-    capacity::{Plans, WriteTo},
     diagnostics::{self, Audience, bound, hpa, metadata, spec},
     fission::{Environment, Function},
     ledger::Kind,
     model::{HashMap, Key},
+    plan::{Plans, WriteTo},
 };
-
-/// By name. Several directories often have one each.
-pub type Environments = HashMap<Arc<str>, Vec<(Manifest, Arc<Environment>)>>;
 
 pub struct Judge<'a> {
     pub plans: &'a Plans,
@@ -103,7 +101,7 @@ impl Judge<'_> {
             found.extend(spec::unreadable(function));
             return found;
         }
-        let plan = self.plans.plan(function.clone(), self.environment_of(function, manifest));
+        let plan = self.plans.plan(function.clone(), self.environments.nearest(function, manifest));
         if !plan.refusals.is_empty() {
             found.extend(spec::refusals(&plan, Audience::Author));
             return found;
@@ -119,20 +117,6 @@ impl Judge<'_> {
         found
     }
 
-    /// The one of that name in the nearest file. One without a namespace goes wherever it is applied.
-    fn environment_of(&self, function: &Function, place: &Manifest) -> Option<Arc<Environment>> {
-        let key = function.environment_key();
-        let candidates = self.environments.get(&key.name)?.iter();
-        let candidates = candidates.filter(|(manifest, found)| {
-            found.key == key || manifest.metadata("namespace").is_none()
-        });
-        let nearest = candidates.max_by_key(|(manifest, found)| {
-            let common = Path::new(&*place.file).iter().zip(Path::new(&*manifest.file));
-            (found.key == key, common.take_while(|(ours, theirs)| ours == theirs).count())
-        });
-        nearest.map(|(_, environment)| environment.clone())
-    }
-
     /// Outside a spec directory, each directory may be for another cluster.
     fn repetition(
         &mut self,
@@ -143,8 +127,11 @@ impl Judge<'_> {
     ) -> Option<Violation> {
         const FIELD: &str = "metadata.name";
         manifest.metadata("name")?;
-        let hint =
-            if spec_directory.is_some() { String::new() } else { format!(". {KUSTOMIZE_HINT}") };
+        let hint = if spec_directory.is_some() {
+            String::new()
+        } else {
+            format!(". {}", kustomize_hint())
+        };
         let directory = spec_directory.unwrap_or_else(|| directory_of(manifest));
         match self.seen.entry((directory, kind, key.clone())) {
             Entry::Vacant(entry) => {

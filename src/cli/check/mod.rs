@@ -1,5 +1,6 @@
 //! `autofission check`: whether manifests will deploy.
 
+mod environments;
 mod judge;
 mod outcome;
 mod spec_directories;
@@ -10,17 +11,15 @@ use std::{io, path::PathBuf, process::ExitCode, sync::Arc};
 use clap::Args;
 
 use self::{
-    judge::{Environments, Judge},
-    outcome::Outcome,
-    spec_directories::SpecDirectories,
+    environments::Environments, judge::Judge, outcome::Outcome, spec_directories::SpecDirectories,
 };
 use super::{error::Error, flags::CapacityFlags, output::Format, printer::Printer, values};
 use crate::manifests::{self, Manifest, Problem};
 use autofission_core::{
-    capacity::Plans,
     fission::Function,
     ledger::{Kind, Ledger, Object},
     model::{HashMap, Name},
+    plan::Plans,
 };
 
 const LARGEST_MIB: u64 = 16;
@@ -84,7 +83,7 @@ impl Check {
         };
         let mut outcome = Outcome::default();
         outcome.errors(input.problems);
-        for (manifest, environment) in input.environments.values().flatten() {
+        for (manifest, environment) in &input.environments.all {
             outcome.add(judge.environment(manifest, environment));
         }
         for (manifest, function) in &input.functions {
@@ -140,8 +139,7 @@ impl Input {
             Some(Ok(Object::Environment(environment))) => {
                 let error = environment.spec_error.as_ref();
                 self.problems.extend(error.map(|error| manifest.undecodable(error)));
-                let namesakes = self.environments.entry(environment.key.name.clone()).or_default();
-                namesakes.push((manifest, environment));
+                self.environments.add(manifest, environment);
             }
             Some(Ok(object)) => {
                 self.others.apply(object);

@@ -7,8 +7,14 @@ use crate::{cli::values, manifests::Manifest};
 use autofission_core::{fission::excerpt, ledger::Kind};
 
 const STRATEGY: &str = "spec.InvokeStrategy.ExecutionStrategy";
-pub const KUSTOMIZE_HINT: &str = "If this is a Kustomize patch or overlay, check what it builds: \
-    kustomize build DIRECTORY | autofission check -f -";
+
+pub fn kustomize_hint() -> String {
+    format!(
+        "If this is a Kustomize patch or overlay, check what it builds: \
+         kustomize build DIRECTORY | {} check -f -",
+        crate::cli::program::name()
+    )
+}
 
 /// The tool that will apply a manifest.
 #[derive(Clone, Copy, PartialEq)]
@@ -46,7 +52,7 @@ impl<'a> Validation<'a> {
             (_, Applier::Kubectl) => &["spec.version", "spec.runtime.image"],
         };
         let field = required.iter().find(|field| self.get(field).is_none_or(Value::is_null))?;
-        let remedy = if self.applier == Applier::Kubectl { KUSTOMIZE_HINT } else { "Add it" };
+        let remedy = if self.applier == Applier::Kubectl { &kustomize_hint() } else { "Add it" };
         Some(Violation { field: (*field).into(), message: format!("{field} is missing. {remedy}") })
     }
 

@@ -9,11 +9,7 @@ use crate::{
     cli::installed::Installed,
     client::{Api, ApiError},
 };
-use autofission_core::{
-    capacity::{Evaluator, WriteTo},
-    fission::PATCH_CONFIG_MAP,
-    ledger::Kind,
-};
+use autofission_core::{decide::Decisions, fission::PATCH_CONFIG_MAP, ledger::Kind, plan::WriteTo};
 
 /// Without its admission policy, the chart grants no write to Pods or Services unless asked.
 const GRANT_WRITES: &str = "--set rbac.create=true --set rbac.patchPods=true";
@@ -29,7 +25,7 @@ struct Permission {
     essential: bool,
 }
 
-fn needed(installed: Option<&Installed>, evaluator: &Evaluator) -> Vec<Permission> {
+fn needed(installed: Option<&Installed>, decisions: &Decisions) -> Vec<Permission> {
     let anywhere = |verb, group, resource, essential| Permission {
         verb,
         group,
@@ -38,7 +34,7 @@ fn needed(installed: Option<&Installed>, evaluator: &Evaluator) -> Vec<Permissio
         name: String::new(),
         essential,
     };
-    let writes_hpas = evaluator.plans.settings.write_to == WriteTo::Hpa;
+    let writes_hpas = decisions.plans.settings.write_to == WriteTo::Hpa;
     let write = if writes_hpas {
         anywhere("patch", "autoscaling", "horizontalpodautoscalers", true)
     } else {
@@ -50,7 +46,7 @@ fn needed(installed: Option<&Installed>, evaluator: &Evaluator) -> Vec<Permissio
         anywhere("patch", "", "pods", false),
         anywhere("create", "events.k8s.io", "events", false),
     ];
-    let drains = evaluator.plans.settings.tiers.drain_image.is_some();
+    let drains = decisions.plans.settings.tiers.drain_image.is_some();
     if drains {
         all.extend([
             anywhere("patch", "", "services", false),
@@ -68,7 +64,7 @@ fn needed(installed: Option<&Installed>, evaluator: &Evaluator) -> Vec<Permissio
             let mut permission =
                 anywhere(verb, group, kind.plural(), is_essential && verb == "list");
             if *kind == Kind::ConfigMap {
-                permission.namespace = evaluator.plans.settings.fission_namespace.to_string();
+                permission.namespace = decisions.plans.settings.fission_namespace.to_string();
                 PATCH_CONFIG_MAP.clone_into(&mut permission.name);
             }
             all.push(permission);
@@ -120,18 +116,18 @@ async fn is_allowed(
 pub async fn examine(
     api: &Api,
     installed: Option<&Installed>,
-    evaluator: &Evaluator,
+    decisions: &Decisions,
     findings: &mut Findings,
 ) {
     let unreadable: Vec<_> =
-        evaluator.plans.catalog.unreadable.iter().map(|kind| kind.description()).collect();
+        decisions.plans.catalog.unreadable.iter().map(|kind| kind.description()).collect();
     if !unreadable.is_empty() {
         findings.skip(
             "permissions",
             format!("you may not list {}, so checks go without them", unreadable.join(", ")),
         );
     }
-    let needed = needed(installed, evaluator);
+    let needed = needed(installed, decisions);
     let questions = needed.iter().map(|permission| is_allowed(api, installed, permission));
     let answers = match try_join_all(questions).await {
         Ok(answers) => answers,

@@ -7,7 +7,7 @@ use crate::{
     cli::{installed::Installed, output::plural},
     client::Api,
 };
-use autofission_core::{capacity::Settings, model::Key};
+use autofission_core::{model::Key, plan::Settings};
 
 /// For the difference between this machine's clock and the leader's.
 const SKEW_SECONDS: i64 = 15;

@@ -17,14 +17,14 @@ pub fn examine(subject: &Subject, findings: &mut Findings) {
         let remedy = subject.installed.map(|each| each.upgrade("--set drain.enabled=true"));
         return findings.add(Status::Warning, "drain", message, remedy);
     }
-    let evaluator = subject.evaluator;
+    let decisions = subject.decisions;
     let plans = || subject.reports.iter().map(|report| &*report.plan);
     let faults: Vec<_> =
-        plans().filter_map(|plan| Some((plan, drain::first_fault(evaluator, plan)?))).collect();
+        plans().filter_map(|plan| Some((plan, drain::first_fault(decisions, plan)?))).collect();
     if !faults.is_empty() {
         return findings.report_first("drain", &faults, "have no drain");
     }
-    let running = plans().flat_map(|plan| evaluator.pods(plan)).filter(|pod| pod.is_running());
+    let running = plans().flat_map(|plan| decisions.pods(plan)).filter(|pod| pod.is_running());
     let (with, without): (Vec<_>, Vec<_>) = running.partition(|pod| pod.has_drain());
     let rest = match without.len() {
         0 => "none lacks one".to_owned(),

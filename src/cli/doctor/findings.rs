@@ -8,10 +8,11 @@ use crate::cli::{
     line::styled,
     output::{BAD, DIM, GOOD, WARN, plural},
     printer::Printer,
+    program,
 };
 use autofission_core::{
-    capacity::Plan,
     diagnostics::{Finding, Remedy, Severity},
+    plan::Plan,
 };
 
 /// Just after an upgrade, every Function has the same fault.
@@ -108,7 +109,7 @@ impl Findings {
             out.paragraph(status + format!("  {check:<12}"), message)?;
             // Never wrapped, so that they can be pasted.
             for command in remedy {
-                writeln!(out, "      $ {command}")?;
+                writeln!(out, "      $ {}", program::in_command(command))?;
             }
         }
         let failures = plural(self.count(Status::Failed), "failure");

@@ -6,11 +6,12 @@ use crate::{
     client::{Api, FUNCTION_VERSIONS_WARNING, has_function_versions},
 };
 use autofission_core::{
-    capacity::{Evaluator, WriteTo},
+    decide::Decisions,
     diagnostics::commands::{FissionVersion, upgrade_fission},
     fission::{EXECUTOR, Executor, FissionSettings, Overrides},
     ledger::Kind,
     model::Key,
+    plan::WriteTo,
 };
 
 /// The newest release that Autofission was tried with.
@@ -23,8 +24,8 @@ pub fn absent(findings: &mut Findings) {
     findings.add(Status::Failed, "fission", message, [install]);
 }
 
-pub fn examine(evaluator: &Evaluator, installed: Option<&Installed>, findings: &mut Findings) {
-    let plans = &evaluator.plans;
+pub fn examine(decisions: &Decisions, installed: Option<&Installed>, findings: &mut Findings) {
+    let plans = &decisions.plans;
     let catalog = &plans.catalog;
     let namespace = &plans.settings.fission_namespace;
     findings.ok("fission", "its CRDs are installed");
@@ -43,7 +44,7 @@ pub fn examine(evaluator: &Evaluator, installed: Option<&Installed>, findings: &
         let find = "kubectl get deployments -A -l svc=executor".to_owned();
         return findings.add(Status::Warning, "fission", message, [find].into_iter().chain(name));
     };
-    examine_version(evaluator, findings);
+    examine_version(decisions, findings);
     examine_fetcher(executor, &plans.settings.overrides, installed, findings);
     for note in &plans.fission.notes {
         let remedy = upgrade_fission(plans, "-f deploy/fission-values.yaml");
@@ -54,11 +55,11 @@ pub fn examine(evaluator: &Evaluator, installed: Option<&Installed>, findings: &
 /// Whether this Fission can bear writes to its Functions.
 pub async fn examine_writes(
     api: &Api,
-    evaluator: &Evaluator,
+    decisions: &Decisions,
     installed: Option<&Installed>,
     findings: &mut Findings,
 ) {
-    if evaluator.plans.settings.write_to == WriteTo::Hpa {
+    if decisions.plans.settings.write_to == WriteTo::Hpa {
         return findings.ok("fission", "ceilings go to its HPAs, and no Function is written");
     }
     match has_function_versions(api).await {
@@ -74,9 +75,9 @@ pub async fn examine_writes(
     }
 }
 
-fn examine_version(evaluator: &Evaluator, findings: &mut Findings) {
-    let writes_functions = evaluator.plans.settings.write_to == WriteTo::Function;
-    match FissionVersion::of(&evaluator.plans) {
+fn examine_version(decisions: &Decisions, findings: &mut Findings) {
+    let writes_functions = decisions.plans.settings.write_to == WriteTo::Function;
+    match FissionVersion::of(&decisions.plans) {
         Some(FissionVersion { tag, major_minor }) if major_minor > TESTED && writes_functions => {
             let message = format!(
                 "{tag} is newer than 1.27, the last that was tried. Builds after 1.27 have shrunk busy \

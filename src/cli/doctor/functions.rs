@@ -8,7 +8,7 @@ use super::{
 };
 use crate::cli::{output::plural, summary};
 use autofission_core::{
-    capacity::{Evaluator, Report, Verdict},
+    decide::{Decisions, Report, Verdict},
     diagnostics::{
         Audience, Finding, bound, drain, environment, first_replica, hpa, metadata, room, spec,
         workload,
@@ -20,14 +20,14 @@ pub fn examine(subject: &Subject, findings: &mut Findings) {
     examine_environments(subject, findings);
     examine_namespaces(subject, findings);
 
-    let evaluator = subject.evaluator;
+    let decisions = subject.decisions;
     let before = findings.total();
-    if let Some(cause) = evaluator.unknown_reason() {
+    if let Some(cause) = decisions.unknown_reason() {
         let message = format!("{cause}, so nothing is written");
         findings.add(Status::Failed, "nodes", message, ["kubectl get nodes".to_owned()]);
     }
-    let opt_in = &evaluator.plans.settings.opt_in;
-    for function in evaluator.plans.catalog.functions.iter() {
+    let opt_in = &decisions.plans.settings.opt_in;
+    for function in decisions.plans.catalog.functions.iter() {
         if subject.includes(function)
             && let Some(finding) = metadata::near_miss(function, opt_in)
         {
@@ -35,7 +35,7 @@ pub fn examine(subject: &Subject, findings: &mut Findings) {
         }
     }
     for report in &subject.reports {
-        for finding in findings_of(evaluator, report) {
+        for finding in findings_of(decisions, report) {
             add(findings, &report.plan.function, &finding);
         }
     }
@@ -52,7 +52,7 @@ fn examine_environments(subject: &Subject, findings: &mut Findings) {
     for report in &subject.reports {
         let key = report.plan.function.environment_key();
         if seen.insert(key.clone())
-            && let Some(finding) = environment::zero_grace(&report.plan, &subject.evaluator.plans)
+            && let Some(finding) = environment::zero_grace(&report.plan, &subject.decisions.plans)
         {
             findings.report("environment", &format!("in {}, ", key.namespace), &finding);
         }
@@ -63,7 +63,7 @@ fn examine_namespaces(subject: &Subject, findings: &mut Findings) {
     let namespaces: BTreeSet<_> =
         subject.reports.iter().map(|report| &report.plan.function.key.namespace).collect();
     for namespace in namespaces {
-        if let Some(finding) = metadata::malformed_namespace_weight(subject.evaluator, namespace) {
+        if let Some(finding) = metadata::malformed_namespace_weight(subject.decisions, namespace) {
             findings.report("sharing", "", &finding);
         }
     }
@@ -71,34 +71,34 @@ fn examine_namespaces(subject: &Subject, findings: &mut Findings) {
 
 /// Of every Function, since one that has not opted in can be starved by one that has.
 fn examine_first_replicas(subject: &Subject, findings: &mut Findings) {
-    let evaluator = subject.evaluator;
-    let unbound = evaluator.snapshot().unbound.iter();
+    let decisions = subject.decisions;
+    let unbound = decisions.snapshot().unbound.iter();
     let waiting: BTreeSet<_> = unbound.filter_map(|pod| pod.owner.as_ref()).collect();
     let turn_tiers_on = subject.turn_tiers_on();
-    for function in evaluator.plans.catalog.functions.iter() {
+    for function in decisions.plans.catalog.functions.iter() {
         if !subject.includes(function) || !waiting.contains(&function.uid) {
             continue;
         }
-        let report = summary::report(evaluator, function);
+        let report = summary::report(decisions, function);
         if let Some(finding) =
-            first_replica::pending(evaluator, &report, &subject.all_reports, &turn_tiers_on)
+            first_replica::pending(decisions, &report, &subject.all_reports, &turn_tiers_on)
         {
             add(findings, function, &finding);
         }
     }
 }
 
-fn findings_of(evaluator: &Evaluator, report: &Report) -> impl Iterator<Item = Finding> {
+fn findings_of(decisions: &Decisions, report: &Report) -> impl Iterator<Item = Finding> {
     let plan = &report.plan;
     let findings = [
-        finding_of_verdict(evaluator, report),
-        spec::unwatched_namespace(&plan.function, &evaluator.plans),
+        finding_of_verdict(decisions, report),
+        spec::unwatched_namespace(&plan.function, &decisions.plans),
         spec::empty_environment_namespace(&plan.function),
         bound::left_by_autofission(plan).or_else(|| bound::nothing_to_manage(plan)),
         workload::frozen_label(plan),
         workload::resource_drift(plan),
         report.hpa_drift().map(|maximum| hpa::drift(plan, maximum)),
-        hpa::missing(report, &evaluator.plans),
+        hpa::missing(report, &decisions.plans),
         hpa::inactive(report),
         hpa::unreachable_target(plan),
         drain::call_outlasts_grace(plan),
@@ -106,11 +106,11 @@ fn findings_of(evaluator: &Evaluator, report: &Report) -> impl Iterator<Item = F
     findings.into_iter().flatten()
 }
 
-fn finding_of_verdict(evaluator: &Evaluator, report: &Report) -> Option<Finding> {
+fn finding_of_verdict(decisions: &Decisions, report: &Report) -> Option<Finding> {
     match &report.verdict {
         Verdict::Sized(sizing) => room::shortages(&report.plan, sizing).into_iter().next(),
         // A cause that all Functions share is reported once.
-        Verdict::Unknown(_) if evaluator.unknown_reason().is_some() => None,
+        Verdict::Unknown(_) if decisions.unknown_reason().is_some() => None,
         verdict => room::no_ceiling(&report.plan, verdict, Audience::Anyone),
     }
 }

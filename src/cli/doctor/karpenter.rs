@@ -11,7 +11,7 @@ use crate::client::Api;
 const NODE_LABEL: &str = "karpenter.sh/nodepool";
 
 pub async fn examine(api: &Api, subject: &Subject<'_>, findings: &mut Findings) {
-    let nodes = &subject.evaluator.snapshot().nodes;
+    let nodes = &subject.decisions.snapshot().nodes;
     let its_nodes =
         nodes.iter().filter(|entry| entry.node.labels.find(NODE_LABEL).is_some()).count();
     if its_nodes == 0 && api.get::<IgnoredAny>("/apis/karpenter.sh").await.is_err() {

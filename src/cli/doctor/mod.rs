@@ -32,7 +32,7 @@ use super::{
     values,
 };
 use crate::client::list_all;
-use autofission_core::{capacity::Evaluator, model::Name};
+use autofission_core::{decide::Decisions, model::Name};
 
 const EXAMPLES: &str = "\
 It changes nothing, and exits 1 if a check fails. A check that your role does not allow is skipped.
@@ -70,24 +70,24 @@ impl Doctor {
 
         match with_progress(list_all(&api, &settings.fission_namespace)).await {
             Ok(ledger) => {
-                let evaluator = Evaluator::new(ledger.snapshot(None), &settings);
-                fission::examine(&evaluator, installed, &mut findings);
+                let decisions = Decisions::at_once(ledger.snapshot(None), &settings);
+                fission::examine(&decisions, installed, &mut findings);
                 for warning in warnings {
                     let list = "kubectl get deployments -A -l app.kubernetes.io/name=autofission";
                     findings.add(Status::Warning, "controller", warning, [list.to_owned()]);
                 }
-                fission::examine_writes(&api, &evaluator, installed, &mut findings).await;
+                fission::examine_writes(&api, &decisions, installed, &mut findings).await;
                 controller::examine(&api, installed, &settings, &mut findings).await;
-                access::examine(&api, installed, &evaluator, &mut findings).await;
+                access::examine(&api, installed, &decisions, &mut findings).await;
                 let has_webhook = webhook::examine(
                     &api,
                     installed,
-                    &evaluator,
+                    &decisions,
                     namespace.as_ref(),
                     &mut findings,
                 )
                 .await;
-                let subject = Subject::new(&evaluator, installed, namespace);
+                let subject = Subject::new(&decisions, installed, namespace);
                 priority::examine(&api, &subject, has_webhook, &mut findings).await;
                 tiers::examine(&subject, &mut findings);
                 drain::examine(&subject, &mut findings);

@@ -77,12 +77,12 @@ fn judge_class(subject: &Subject, class: &str, priority: i64, findings: &mut Fin
 }
 
 fn examine_without_tiers(subject: &Subject, has_webhook: bool, findings: &mut Findings) {
-    let evaluator = subject.evaluator;
+    let decisions = subject.decisions;
     let reports = &subject.reports;
-    let pods: usize = reports.iter().map(|report| evaluator.pods(&report.plan).count()).sum();
+    let pods: usize = reports.iter().map(|report| decisions.pods(&report.plan).count()).sum();
     let turn_tiers_on = subject.turn_tiers_on();
     if let Some(finding) =
-        priority::not_preemptible_among(evaluator, reports, &turn_tiers_on, has_webhook)
+        priority::not_preemptible_among(decisions, reports, &turn_tiers_on, has_webhook)
     {
         findings.report("priority", "", &finding);
     } else if pods == 0 {
@@ -114,14 +114,14 @@ fn namespaces(api: &Api, subject: &Subject) -> Vec<Name> {
     }
     if namespaces.is_empty() {
         let namespace = subject.namespace.clone().unwrap_or_else(|| api.namespace().into());
-        namespaces.push(subject.evaluator.plans.fission.workload_namespace(&namespace));
+        namespaces.push(subject.decisions.plans.fission.workload_namespace(&namespace));
     }
     namespaces
 }
 
 async fn probe_in(api: &Api, subject: &Subject<'_>, namespace: &Name) -> Probe {
     let path = format!("/api/v1/namespaces/{namespace}/pods?dryRun=All");
-    let pod = probe_pod(&subject.evaluator.plans, namespace);
+    let pod = probe_pod(&subject.decisions.plans, namespace);
     match api.send::<Value>(Method::POST, &path, &pod).await {
         Ok(pod) if pod["metadata"]["labels"][TIER_LABEL] == Tier::Surplus.name() => {
             Probe::Surplus {

@@ -4,9 +4,9 @@ use serde_json::{Map, Value, json};
 
 use crate::server::PROBE;
 use autofission_core::{
-    capacity::Plans,
     fission::EXECUTOR,
     model::{CPU, Key, MEMORY, Name, Quantity, Resources},
+    plan::Plans,
 };
 
 /// It meets the Pod Security Standard `restricted`.

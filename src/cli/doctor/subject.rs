@@ -2,13 +2,14 @@
 
 use crate::cli::installed::Installed;
 use autofission_core::{
-    capacity::{Evaluator, Report, TierSettings},
+    decide::{Decisions, Report},
     fission::Function,
     model::Name,
+    plan::TierSettings,
 };
 
 pub struct Subject<'a> {
-    pub evaluator: &'a Evaluator,
+    pub decisions: &'a Decisions,
     pub installed: Option<&'a Installed>,
     /// `None` is all.
     pub namespace: Option<Name>,
@@ -20,13 +21,13 @@ pub struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub fn new(
-        evaluator: &'a Evaluator,
+        decisions: &'a Decisions,
         installed: Option<&'a Installed>,
         namespace: Option<Name>,
     ) -> Self {
-        let all_reports = evaluator.reports();
+        let all_reports = decisions.reports.to_vec();
         let mut subject =
-            Self { evaluator, installed, namespace, reports: Vec::new(), all_reports };
+            Self { decisions, installed, namespace, reports: Vec::new(), all_reports };
         for report in &subject.all_reports {
             if subject.includes(&report.plan.function) {
                 subject.reports.push(report.clone());
@@ -40,7 +41,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn tiers(&self) -> &TierSettings {
-        &self.evaluator.plans.settings.tiers
+        &self.decisions.plans.settings.tiers
     }
 
     /// The command that does so. It also restores whatever of the release was deleted.
@@ -48,7 +49,7 @@ impl<'a> Subject<'a> {
         if let Some(installed) = self.installed {
             return installed.upgrade("--set webhook.enabled=true,tiers.enabled=true");
         }
-        let namespace = &self.evaluator.plans.settings.fission_namespace;
+        let namespace = &self.decisions.plans.settings.fission_namespace;
         format!("helm install autofission deploy/helm/autofission -n {namespace}")
     }
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::{findings::Findings, subject::Subject};
 use crate::cli::output::plural;
 use autofission_core::{
-    capacity::TierProblem,
     diagnostics::{Remedy, tiers},
     ledger::Kind,
+    plan::TierProblem,
 };
 
 pub fn examine(subject: &Subject, findings: &mut Findings) {
@@ -27,12 +27,12 @@ pub fn examine(subject: &Subject, findings: &mut Findings) {
 
 fn examine_problems(subject: &Subject, findings: &mut Findings) {
     let classes_are_unknown =
-        subject.evaluator.plans.catalog.unreadable.contains(&Kind::PriorityClass);
+        subject.decisions.plans.catalog.unreadable.contains(&Kind::PriorityClass);
     let mut missing_classes = BTreeSet::new();
     for report in &subject.reports {
         let plan = &report.plan;
         for problem in tiers::problems(plan) {
-            let mut finding = tiers::problem(plan, &subject.evaluator.plans, problem);
+            let mut finding = tiers::problem(plan, &subject.decisions.plans, problem);
             let TierProblem::MissingClass(class) = problem else {
                 findings.report("tiers", &format!("{}: ", plan.function.key), &finding);
                 continue;
@@ -53,7 +53,7 @@ fn examine_replicas(subject: &Subject, findings: &mut Findings) {
     reports.sort_by_key(|report| std::cmp::Reverse(report.untiered_replicas));
     let mut found = Vec::new();
     for report in reports {
-        if let Some(finding) = tiers::untiered_replicas(subject.evaluator, report) {
+        if let Some(finding) = tiers::untiered_replicas(subject.decisions, report) {
             found.push((&*report.plan, finding));
         }
     }

@@ -13,7 +13,7 @@ use crate::{
     server::{PROBE, Validity},
 };
 use autofission_core::{
-    capacity::Evaluator,
+    decide::Decisions,
     fission::{OptIn, annotation},
     model::Name,
 };
@@ -29,18 +29,18 @@ enum Probe {
 pub async fn examine(
     api: &Api,
     installed: Option<&Installed>,
-    evaluator: &Evaluator,
+    decisions: &Decisions,
     namespace: Option<&Name>,
     findings: &mut Findings,
 ) -> bool {
-    let managed = evaluator.plans.all.first().map(|plan| &plan.function.key.namespace);
+    let managed = decisions.plans.all.first().map(|plan| &plan.function.key.namespace);
     let namespace = namespace.or(managed).map_or(api.namespace(), |namespace| namespace);
     let configuration = configuration(api, installed).await;
     let expected = configuration.is_some()
         || installed.is_some_and(|installed| installed.cli.controller.tls_cert_file.is_some());
     let renewal = Renewal::new(configuration.as_ref(), installed);
 
-    let opt_in = &evaluator.plans.settings.opt_in;
+    let opt_in = &decisions.plans.settings.opt_in;
     let outcome = match probe(api, namespace, opt_in, "mutate").await {
         Probe::Answered(_) => probe(api, namespace, opt_in, "validate").await,
         other => other,

@@ -2,10 +2,12 @@
 
 use serde::Serialize;
 
-use crate::cli::{claims::ClaimSummary, hold, output::plural};
+use crate::cli::{claims::ClaimSummary, output::plural};
 use autofission_core::{
-    capacity::{self, ClaimId, Evaluator, Limit, Plan, Sizing},
+    decide::{Decisions, Sizing},
     model::HashSet,
+    plan::{Limit, Plan},
+    reclaim::{self, ClaimId},
 };
 
 #[derive(Serialize)]
@@ -25,7 +27,7 @@ pub struct Victim {
 }
 
 impl Cut {
-    pub fn of(cut: &capacity::Cut) -> Self {
+    pub fn of(cut: &reclaim::Cut) -> Self {
         let victims = cut.victims.iter().map(|pod| Victim {
             pod: pod.key.name.to_string(),
             node: pod.node.clone().unwrap_or_default().to_string(),
@@ -41,11 +43,11 @@ impl Cut {
 
 /// How the ceiling follows from the running replicas, where a claim or a rollout sets it.
 pub fn arithmetic(sizing: &Sizing) -> Option<String> {
-    let Sizing { running, ceiling, .. } = *sizing;
+    let (running, ceiling) = (sizing.running, sizing.ceiling.replicas);
     let replicas = plural(running, "running replica");
     if sizing.cuts.is_empty() {
-        let room = hold::room(sizing);
-        return match sizing.limited_by {
+        let room = sizing.ceiling.room;
+        return match sizing.ceiling.limited_by {
             Limit::Claim => Some(format!(
                 "{ceiling} of its room for {room}: the rest is kept for a claim, for which \
                  replicas are ending"
@@ -66,13 +68,13 @@ pub fn arithmetic(sizing: &Sizing) -> Option<String> {
 }
 
 /// Those of its Pods, of its Deployment on a quota, and for its fair share.
-pub fn own_claims(evaluator: &Evaluator, plan: &Plan) -> Vec<ClaimSummary> {
-    let pods: HashSet<_> = evaluator.pods(plan).map(|pod| &pod.key).collect();
+pub fn own_claims(decisions: &Decisions, plan: &Plan) -> Vec<ClaimSummary> {
+    let pods: HashSet<_> = decisions.pods(plan).map(|pod| &pod.key).collect();
     let is_own = |id: &ClaimId| match id {
         ClaimId::Pod(key) => pods.contains(key),
         ClaimId::Quota(key) => plan.deployment.as_ref().is_some_and(|own| own.key == *key),
         ClaimId::FairShare(key) => *key == plan.function.key,
         ClaimId::Rollout(_) | ClaimId::Node(_) | ClaimId::Policy => false,
     };
-    evaluator.claims().filter(|claim| is_own(&claim.id)).map(ClaimSummary::of).collect()
+    decisions.claims().filter(|claim| is_own(&claim.id)).map(ClaimSummary::of).collect()
 }

@@ -53,7 +53,6 @@ pub struct Sharing {
     pub alone: u32,
     pub weight: u32,
     /// Always true. Readers of the JSON may expect the field.
-    pub exact: bool,
     pub competitors: Vec<Competitor>,
 }
 

@@ -27,7 +27,7 @@ use super::{
     summary::{self, Summary},
 };
 use autofission_core::{
-    capacity::{Evaluator, Report, Sizing},
+    decide::{Decisions, Report, Sizing},
     diagnostics::{self, Finding, environment, metadata, priority, workload},
     fission::Function,
     model::Key,
@@ -60,13 +60,13 @@ pub struct Explain {
 impl Explain {
     pub async fn run(self, outer: SharedFlags, out: &mut Printer) -> Result<(), Error> {
         let input = ClusterInput::load(&self.view, self.shared.or(outer)).await?;
-        let evaluators = input.evaluators()?;
-        let evaluator = &evaluators.after;
+        let comparison = input.comparison()?;
+        let decisions = &comparison.after;
         let anywhere = input.api.is_none() && self.view.namespace.is_none();
         let report =
-            summary::report(evaluator, find(evaluator, &self.name, &input.namespace, anywhere)?);
-        let summary = Summary::new(&report, evaluator, evaluators.before.as_ref());
-        let explanation = Explanation::new(summary, &report, evaluator, input.controller.as_ref());
+            summary::report(decisions, find(decisions, &self.name, &input.namespace, anywhere)?);
+        let summary = Summary::new(&report, decisions, comparison.before.as_ref());
+        let explanation = Explanation::new(summary, &report, decisions, input.controller.as_ref());
         if !self.view.output.serialize(out, &explanation)? {
             explanation.write(out, self.view.output == Format::Wide)?;
         }
@@ -76,12 +76,12 @@ impl Explain {
 
 /// A dump has no context, so there a name is enough if only one Function has it.
 fn find<'a>(
-    evaluator: &'a Evaluator,
+    decisions: &'a Decisions,
     name: &str,
     namespace: &str,
     anywhere: bool,
 ) -> Result<&'a Arc<Function>, Error> {
-    let functions = &evaluator.plans.catalog.functions;
+    let functions = &decisions.plans.catalog.functions;
     let anywhere = anywhere && !name.contains('/');
     let (namespace, name) = name.split_once('/').unwrap_or((namespace, name));
     if let Some(function) = functions.get(&Key::new(namespace, name)) {
@@ -101,12 +101,12 @@ impl Explanation {
     fn new(
         summary: Summary,
         report: &Report,
-        evaluator: &Evaluator,
+        decisions: &Decisions,
         controller: Option<&Key>,
     ) -> Self {
         let plan = &report.plan;
         let sizing = report.verdict.sizing();
-        let detail = sizing.and_then(|_| evaluator.fit_detail(plan));
+        let detail = sizing.and_then(|_| decisions.fit_detail(plan));
         let mut nodes = Vec::new();
         let mut ways_to_raise = Vec::new();
         let mut waiting = 0;
@@ -114,9 +114,9 @@ impl Explanation {
             && let Some(detail) = &detail
         {
             if sizing.rejection.is_none() {
-                nodes = NodeRoom::all(evaluator, plan, detail);
+                nodes = NodeRoom::all(decisions, plan, detail);
             }
-            ways_to_raise = ways::all(evaluator, plan, sizing, detail, &nodes);
+            ways_to_raise = ways::all(decisions, plan, sizing, detail, &nodes);
             waiting = detail.waiting();
         }
         let quotas = sizing.iter().flat_map(|sizing| &sizing.quotas).map(|room| Quota {
@@ -135,14 +135,14 @@ impl Explanation {
             running: sizing.map_or(report.replicas, |sizing| sizing.running),
             cuts: sizing.iter().flat_map(|sizing| &sizing.cuts).map(Cut::of).collect(),
             arithmetic: sizing.and_then(cuts::arithmetic),
-            claims: cuts::own_claims(evaluator, plan),
+            claims: cuts::own_claims(decisions, plan),
             replica: Makeup::of(plan, detail.as_ref()),
-            tiers: Tiers::of(plan, &evaluator.plans, sizing),
+            tiers: Tiers::of(plan, &decisions.plans, sizing),
             quotas: quotas.collect(),
             sharing: sizing.and_then(|sizing| Sharing::of(sizing, plan.policy.weight)),
             ways_to_raise,
             not_modelled: not_modelled(report),
-            notes: notes(report, evaluator, waiting),
+            notes: notes(report, decisions, waiting),
             settings_from: controller.map(ToString::to_string),
             summary,
             nodes,
@@ -160,7 +160,7 @@ impl Sharing {
             share: rival.share,
         });
         let competitors = competitors.collect();
-        Some(Self { share: share.count, alone: share.alone, weight, exact: true, competitors })
+        Some(Self { share: share.count, alone: share.alone, weight, competitors })
     }
 }
 
@@ -175,10 +175,10 @@ fn not_modelled(report: &Report) -> Vec<String> {
 }
 
 /// `waiting` is the number of waiting Pods that were given room.
-fn notes(report: &Report, evaluator: &Evaluator, waiting: usize) -> Vec<String> {
+fn notes(report: &Report, decisions: &Decisions, waiting: usize) -> Vec<String> {
     let plan = &report.plan;
     let sizing = report.verdict.sizing();
-    let ignored_keys = metadata::ignored_keys(&plan.function, &evaluator.plans.settings.opt_in);
+    let ignored_keys = metadata::ignored_keys(&plan.function, &decisions.plans.settings.opt_in);
     let mut notes: Vec<_> = ignored_keys.into_iter().map(|finding| finding.message).collect();
     if plan.policy.soft {
         notes
@@ -187,11 +187,11 @@ fn notes(report: &Report, evaluator: &Evaluator, waiting: usize) -> Vec<String> 
     if waiting > 0 {
         notes.push(format!("Room was first given to {}.", plural(waiting, "waiting Pod")));
     }
-    let stranded = evaluator.stranded();
+    let stranded = decisions.stranded();
     if stranded > 0 {
         notes.push(format!("No node has room for {}.", plural(stranded, "waiting Pod")));
     }
-    let stuck = evaluator.stuck();
+    let stuck = decisions.stuck();
     if stuck > 0 {
         notes.push(format!(
             "No room is kept for {}: turned down although a node has room, or left to a scheduler \
@@ -203,7 +203,7 @@ fn notes(report: &Report, evaluator: &Evaluator, waiting: usize) -> Vec<String> 
     if sizing.is_some_and(|sizing| sizing.burst < plan.policy.burst) {
         notes.push("burst is held back by a waiting Pod, a rival, a quota or min-free.".into());
     }
-    for finding in findings(report, evaluator) {
+    for finding in findings(report, decisions) {
         notes.push(sentence(finding.message_with_referral()));
     }
     notes
@@ -221,9 +221,9 @@ fn accuracy_note(accuracy: Accuracy) -> Option<&'static str> {
     }
 }
 
-fn findings(report: &Report, evaluator: &Evaluator) -> Vec<Finding> {
+fn findings(report: &Report, decisions: &Decisions) -> Vec<Finding> {
     let plan = &report.plan;
-    let plans = &evaluator.plans;
+    let plans = &decisions.plans;
     let mut findings = Vec::from_iter(workload::resource_drift(plan));
     findings.extend(diagnostics::bound::left_by_autofission(plan));
     findings.extend(report.hpa_drift().map(|maximum| diagnostics::hpa::drift(plan, maximum)));
@@ -236,10 +236,10 @@ fn findings(report: &Report, evaluator: &Evaluator) -> Vec<Finding> {
         findings.push(diagnostics::tiers::problem(plan, plans, problem));
     }
     findings.extend(environment::zero_grace(plan, plans));
-    findings.extend(diagnostics::drain::first_fault(evaluator, plan));
+    findings.extend(diagnostics::drain::first_fault(decisions, plan));
     findings.extend(diagnostics::drain::call_outlasts_grace(plan));
     let namespace = &plan.function.key.namespace;
-    findings.extend(diagnostics::metadata::malformed_namespace_weight(evaluator, namespace));
+    findings.extend(diagnostics::metadata::malformed_namespace_weight(decisions, namespace));
     findings
 }
 

@@ -9,8 +9,9 @@ use crate::cli::{
     output::{DIM, GOOD, OWN, Table, exact, plural, rough},
 };
 use autofission_core::{
-    capacity::{Evaluator, FitDetail, Plan},
+    decide::{Decisions, FitDetail},
     model::{Amounts, CPU, Name, Node},
+    plan::Plan,
     scheduling::{FitLimit, NodeFit},
 };
 
@@ -54,10 +55,10 @@ struct ReplicaUsage {
 }
 
 impl NodeRoom {
-    pub fn all(evaluator: &Evaluator, plan: &Plan, detail: &FitDetail) -> Vec<Self> {
-        let snapshot = evaluator.snapshot();
+    pub fn all(decisions: &Decisions, plan: &Plan, detail: &FitDetail) -> Vec<Self> {
+        let snapshot = decisions.snapshot();
         let mut replica_usage = vec![ReplicaUsage::default(); snapshot.nodes.len()];
-        for pod in evaluator.pods(plan) {
+        for pod in decisions.pods(plan) {
             if let Some(node_index) = pod.node.as_ref().and_then(|node| snapshot.position(node)) {
                 replica_usage[node_index].running += u32::from(!pod.terminating);
                 replica_usage[node_index].requests.add(pod.amounts());

@@ -5,11 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::cli::output::exact;
-use autofission_core::{
-    capacity::{FitDetail, Plan},
-    fission::Replica,
-    model::PODS,
-};
+use autofission_core::{decide::FitDetail, fission::Replica, model::PODS, plan::Plan};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

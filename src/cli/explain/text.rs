@@ -15,7 +15,7 @@ use crate::cli::{
     printer::Printer,
     summary::Summary,
 };
-use autofission_core::{capacity::Limit, model::Tier};
+use autofission_core::{model::Tier, plan::Limit};
 
 /// Of one cut, unless the output is wide.
 const MAX_NAMED_VICTIMS: usize = 5;

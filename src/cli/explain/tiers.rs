@@ -3,8 +3,9 @@
 use serde::Serialize;
 
 use autofission_core::{
-    capacity::{Plan, Plans, Sizing, TierClass},
+    decide::Sizing,
     model::Tier,
+    plan::{Plan, Plans, TierClass},
 };
 
 #[derive(Serialize)]

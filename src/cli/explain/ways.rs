@@ -7,10 +7,11 @@ use serde::Serialize;
 use super::nodes::NodeRoom;
 use crate::cli::output::{exact, plural};
 use autofission_core::{
-    capacity::{Evaluator, FitDetail, Limit, Plan, Sharing, Sizing},
+    decide::{Decisions, FitDetail, Sizing},
     diagnostics::bound,
     fission::annotation,
     model::{MEMORY, Name, PODS, Quantity},
+    plan::{Limit, Plan, Sharing},
     scheduling::FitLimit,
 };
 
@@ -29,7 +30,7 @@ impl From<String> for Way {
 }
 
 pub fn all(
-    evaluator: &Evaluator,
+    decisions: &Decisions,
     plan: &Plan,
     sizing: &Sizing,
     detail: &FitDetail,
@@ -41,12 +42,7 @@ pub fn all(
             command: Some(plan.function.annotate_command(&format!("{key}={value}"))),
         }]
     };
-    let limit = if matches!(sizing.limited_by, Limit::MinScale | Limit::Claim | Limit::Rollout) {
-        &sizing.capacity_limit
-    } else {
-        &sizing.limited_by
-    };
-    match limit {
+    match sizing.ceiling.lasting_limit() {
         Limit::Rejected => {
             vec![
                 format!("Mend the replica: {}.", sizing.rejection.as_deref().unwrap_or_default())
@@ -54,22 +50,22 @@ pub fn all(
             ]
         }
         Limit::MaxScale if plan.is_bounded_by_spec() => {
-            let more = sizing.capacity.max(sizing.ceiling + 1);
+            let more = sizing.capacity.max(sizing.ceiling.replicas + 1);
             let action = format!(
                 "Its own MaxScale of {} is the limit. Raise that. There is room for {}.",
-                sizing.ceiling, sizing.capacity
+                sizing.ceiling.replicas, sizing.capacity
             );
             vec![Way { action, command: Some(bound::raise_command(plan, more)) }]
         }
         Limit::MaxScale => {
-            let more = sizing.capacity.max(sizing.ceiling + 1);
+            let more = sizing.capacity.max(sizing.ceiling.replicas + 1);
             annotate(
                 format!("Raise max-scale. There is room for {}.", sizing.capacity),
                 annotation::MAX_SCALE,
                 more,
             )
         }
-        Limit::FairShare if evaluator.plans.settings.sharing == Sharing::Namespace => {
+        Limit::FairShare if decisions.plans.settings.sharing == Sharing::Namespace => {
             let action = "Raise its weight to gain on its own namespace's Functions. To gain on \
                           others, have the Namespace's weight raised, or add nodes.";
             vec![action.to_owned().into()]
@@ -81,7 +77,7 @@ pub fn all(
         Limit::FairShare => vec!["Lower its competitors' weights, or add nodes.".to_owned().into()],
         Limit::Quota(_) => by_quota(sizing),
         Limit::Resource(_) | Limit::Placement | Limit::MinScale | Limit::Claim | Limit::Rollout => {
-            let mut ways = Search { evaluator, plan, detail, nodes }.by_resources();
+            let mut ways = Search { decisions, plan, detail, nodes }.by_resources();
             ways.extend(by_placement(nodes));
             ways
         }
@@ -127,7 +123,7 @@ fn by_placement(nodes: &[NodeRoom]) -> Vec<Way> {
 }
 
 struct Search<'a> {
-    evaluator: &'a Evaluator,
+    decisions: &'a Decisions,
     plan: &'a Plan,
     detail: &'a FitDetail<'a>,
     nodes: &'a [NodeRoom],
@@ -233,7 +229,7 @@ impl Search<'_> {
     }
 
     fn allocatable(&self, node_index: usize, resource: &Name) -> i128 {
-        self.evaluator.snapshot().nodes[node_index].node.allocatable.of(resource)
+        self.decisions.snapshot().nodes[node_index].node.allocatable.of(resource)
     }
 
     fn headroom(&self, node_index: usize, resource: &Name) -> i128 {

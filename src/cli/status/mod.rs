@@ -58,8 +58,8 @@ impl Status {
         if self.watch {
             return watch::follow(input, &scope, out).await;
         }
-        let evaluators = input.evaluators()?;
-        let overview = scope.overview(&evaluators.after, evaluators.before.as_ref());
+        let comparison = input.comparison()?;
+        let overview = scope.overview(&comparison.after, comparison.before.as_ref());
         if !scope.format.serialize(out, &overview)? {
             scope.write(&overview, out)?;
         }

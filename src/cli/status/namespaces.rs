@@ -10,9 +10,8 @@ use crate::cli::{
     printer::Printer,
 };
 use autofission_core::{
-    capacity::{Evaluator, NamespaceShare},
-    diagnostics::metadata::malformed_namespace_weight,
-    model::Name,
+    decide::Decisions, diagnostics::metadata::malformed_namespace_weight, model::Name,
+    share::NamespaceShare,
 };
 
 #[derive(Serialize)]
@@ -28,9 +27,9 @@ pub struct NamespaceRow {
 }
 
 /// Empty in the other modes.
-pub fn rows(evaluator: &Evaluator) -> Vec<NamespaceRow> {
+pub fn rows(decisions: &Decisions) -> Vec<NamespaceRow> {
     let row = |NamespaceShare { name, weight, share, used }| NamespaceRow {
-        warning: malformed_namespace_weight(evaluator, &name).map(|finding| finding.message),
+        warning: malformed_namespace_weight(decisions, &name).map(|finding| finding.message),
         name,
         weight,
         share_replicas: share.replicas,
@@ -38,7 +37,7 @@ pub fn rows(evaluator: &Evaluator) -> Vec<NamespaceRow> {
         used_replicas: used.replicas,
         used_percent: used.percent,
     };
-    evaluator.namespace_shares().into_iter().map(row).collect()
+    decisions.namespace_shares().into_iter().map(row).collect()
 }
 
 pub fn write(rows: &[NamespaceRow], out: &mut Printer) -> io::Result<()> {

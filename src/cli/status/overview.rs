@@ -13,9 +13,10 @@ use crate::cli::{
     line::{Line, styled},
     output::{BAD, BOLD, Format, Table, WARN, or_dash, plural},
     printer::Printer,
+    program,
     summary::{self, Summary},
 };
-use autofission_core::{capacity::Evaluator, model::Name};
+use autofission_core::{decide::Decisions, model::Name};
 
 /// Which Functions to show, and how.
 pub struct Scope {
@@ -48,33 +49,33 @@ pub struct Overview {
 }
 
 impl Scope {
-    pub fn overview(&self, evaluator: &Evaluator, before: Option<&Evaluator>) -> Overview {
-        let opt_in = &evaluator.plans.settings.opt_in;
+    pub fn overview(&self, decisions: &Decisions, before: Option<&Decisions>) -> Overview {
+        let opt_in = &decisions.plans.settings.opt_in;
         let mut functions = Vec::new();
         let mut not_modelled = BTreeSet::new();
         let mut not_opted_in = 0;
-        for function in evaluator.plans.catalog.functions.iter() {
+        for function in decisions.plans.catalog.functions.iter() {
             if self.namespace.as_ref().is_some_and(|namespace| function.key.namespace != *namespace)
             {
                 continue;
             }
             if self.unmanaged || opt_in.includes(function) || opt_in.near_miss(function).is_some() {
-                let report = summary::report(evaluator, function);
+                let report = summary::report(decisions, function);
                 if let Some(sizing) = report.verdict.sizing() {
                     not_modelled.extend(sizing.unmodelled.iter().cloned());
                 }
-                functions.push(Summary::new(&report, evaluator, before));
+                functions.push(Summary::new(&report, decisions, before));
             } else {
                 not_opted_in += 1;
             }
         }
         Overview {
             functions,
-            namespaces: namespaces::rows(evaluator),
-            spare: Spare::of(evaluator),
+            namespaces: namespaces::rows(decisions),
+            spare: Spare::of(decisions),
             spare_before: before.map(Spare::of),
-            stranded_pods: evaluator.stranded(),
-            claims: evaluator.claims().map(ClaimSummary::of).collect(),
+            stranded_pods: decisions.stranded(),
+            claims: decisions.claims().map(ClaimSummary::of).collect(),
             not_modelled,
             not_opted_in,
         }
@@ -193,6 +194,6 @@ fn write_untiered(functions: &[Summary], out: &mut Printer) -> io::Result<()> {
     if counts.is_empty() {
         return Ok(());
     }
-    let text = format!("{}. autofission doctor has the remedy.", counts.join(", "));
+    let text = format!("{}. {} doctor has the remedy.", counts.join(", "), program::name());
     out.paragraph(styled(WARN, "Replicas without a tier: "), &text)
 }

@@ -9,7 +9,7 @@ use crate::cli::{
     output::{BOLD, Table, change, exact, plural, rough},
     printer::Printer,
 };
-use autofission_core::{capacity::Evaluator, model::Amounts};
+use autofission_core::{decide::Decisions, model::Amounts};
 
 /// Over the nodes that are Ready and uncordoned.
 #[derive(Default)]
@@ -27,11 +27,11 @@ pub struct Spare {
 }
 
 impl Spare {
-    pub fn of(evaluator: &Evaluator) -> Self {
-        let entries = &evaluator.snapshot().nodes;
+    pub fn of(decisions: &Decisions) -> Self {
+        let entries = &decisions.snapshot().nodes;
         let mut spare = Self {
             all_nodes: entries.len(),
-            borrowed: evaluator.room().borrowed,
+            borrowed: decisions.cluster.borrowed_and_free().borrowed,
             ..Self::default()
         };
         for entry in entries.iter().filter(|entry| entry.node.ready && !entry.node.cordoned) {
@@ -40,7 +40,7 @@ impl Spare {
             spare.allocatable.add(&entry.node.allocatable);
             spare.others.add(&entry.pods.requested);
             for pod in
-                entry.pods.of_functions.iter().filter(|pod| evaluator.plans.managed.owns(pod))
+                entry.pods.of_functions.iter().filter(|pod| decisions.plans.managed.owns(pod))
             {
                 spare.functions.add(pod.amounts());
                 spare.others.subtract(pod.amounts());

@@ -27,7 +27,7 @@ pub async fn follow(input: ClusterInput, scope: &Scope, out: &mut Printer) -> Re
             if !pass.is_synced() {
                 continue;
             }
-            let overview = scope.overview(&pass.evaluator, None);
+            let overview = scope.overview(&pass.decisions, None);
             if shown.as_ref() == Some(&overview.functions) {
                 continue;
             }

@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use clap::Args;
 
 use super::{
-    cluster::Cluster,
+    draft::Draft,
     nodes, objects,
     stored::Stored,
     workload::{Workload, WorkloadKind},
@@ -20,9 +20,10 @@ use crate::{
     manifests::{self, Manifest},
 };
 use autofission_core::{
-    capacity::{Evaluator, Plans, Settings},
+    decide::Decisions,
     ledger::{Kind, Ledger},
     model::Name,
+    plan::{Plans, Settings},
 };
 
 #[derive(Args)]
@@ -88,29 +89,29 @@ impl Change {
     pub fn apply(
         &self,
         ledger: Ledger,
-        current: &Evaluator,
+        current: &Decisions,
         settings: &Arc<Settings>,
     ) -> Result<Ledger, Error> {
-        let mut cluster = Cluster::new(ledger);
+        let mut draft = Draft::new(ledger);
         for name in &self.without_nodes {
-            nodes::remove(&mut cluster, current, name)?;
+            nodes::remove(&mut draft, current, name)?;
         }
         let mut problems = Vec::new();
         for manifest in &self.objects {
             let applied = match manifest.kind {
-                Some(Kind::Node) => nodes::apply(&mut cluster, current, manifest),
-                _ => objects::apply(&mut cluster, current, manifest, &self.namespace),
+                Some(Kind::Node) => nodes::apply(&mut draft, current, manifest),
+                _ => objects::apply(&mut draft, current, manifest, &self.namespace),
             };
             problems.extend(applied.err());
         }
         // Pods take defaults from the classes and LimitRanges that were just applied.
-        let plans = Plans::new(cluster.snapshot().catalog, settings.clone(), None);
+        let plans = Plans::of(&draft.snapshot(), settings, None);
         let applier = Applier { current, plans: &plans, stored: &self.stored };
         for (manifest, workload) in &self.workloads {
             let bounds = objects::autoscaler_bounds(&self.objects, workload, &self.namespace);
-            problems.extend(applier.apply(&mut cluster, manifest, workload, bounds).err());
+            problems.extend(applier.apply(&mut draft, manifest, workload, bounds).err());
         }
         fail_on_problems(&problems)?;
-        Ok(cluster.into_ledger())
+        Ok(draft.into_ledger())
     }
 }

@@ -4,24 +4,26 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::json;
 
-use super::{cluster::Cluster, notice::warn, pods};
+use super::{draft::Draft, notice::warn, pods};
 use crate::manifests::Manifest;
 use autofission_core::{
     ledger::{NodeEntry, Snapshot},
-    model::{HashSet, Key, Node, NodeRules, OwnerKind, Pod},
+    model::{HashSet, Key, Name, Node, NodeRules, OwnerKind, Pod},
+    plan::Plans,
 };
 
 /// Gives each node the Pod that the DaemonSet wants there. `rules` are those of its template, and
 /// `stays` tells the Pods that need no replacing. Returns how many Pods a quota refuses.
 pub fn roll_out(
-    cluster: &mut Cluster,
+    draft: &mut Draft,
+    plans: &Arc<Plans>,
     rules: &NodeRules,
     own_pods: &[Arc<Pod>],
     stays: impl Fn(&Pod) -> bool,
     new_pod: &Pod,
 ) -> usize {
     let mut served = HashSet::default();
-    let before = cluster.snapshot();
+    let before = draft.snapshot();
     for pod in own_pods {
         let node_index = pod.node.as_ref().and_then(|node| before.position(node));
         let node = node_index.map(|node_index| &*before.nodes[node_index].node);
@@ -29,17 +31,19 @@ pub fn roll_out(
             Some(node) if stays(pod) && rules.selects(node) && !pods::is_evicted(rules, node) => {
                 served.insert(node.name.clone());
             }
-            _ => cluster.delete(&pod.key),
+            _ => draft.delete(&pod.key),
         }
     }
+    let cluster = draft.cluster(plans);
+    let all: Vec<_> = (0..cluster.node_count()).collect();
+    let fitting: HashSet<_> = cluster.nodes_that_fit(&new_pod.info, &all).into_iter().collect();
     let mut refused = 0;
-    for entry in &cluster.snapshot().nodes {
-        let node = &entry.node;
+    for (node_index, NodeEntry { node, .. }) in cluster.snapshot.nodes.iter().enumerate() {
         if served.contains(&node.name) || !wants(rules, node) {
             continue;
         }
-        if cluster.quotas_admit(new_pod) {
-            cluster.create(pod_for(entry, new_pod));
+        if draft.quotas_admit(new_pod) {
+            draft.create(pod_for(&node.name, new_pod, fitting.contains(&node_index)));
         } else {
             refused += 1;
         }
@@ -50,7 +54,7 @@ pub fn roll_out(
 /// For DaemonSets that are known only by their Pods, as in a dump that leaves them out. The
 /// verdict itself counts the Pods of the others.
 pub fn copy_pods_to_new_node(
-    cluster: &mut Cluster,
+    draft: &mut Draft,
     before: &Snapshot,
     node: &Node,
     manifest: &Manifest,
@@ -82,8 +86,8 @@ pub fn copy_pods_to_new_node(
         }
         let key = Key::new(&key.namespace, &format!("{}/{}", key.name, node.name));
         let pod = Pod { key, node: Some(node.name.clone()), ..Pod::clone(siblings[0]) };
-        if cluster.quotas_admit(&pod) {
-            cluster.create(pod);
+        if draft.quotas_admit(&pod) {
+            draft.create(pod);
         }
     }
 }
@@ -114,20 +118,15 @@ fn wants(rules: &NodeRules, node: &Node) -> bool {
     rules.selects(node) && rules.tolerates_taints_of(node)
 }
 
-/// Bound if it plainly fits, and else waiting for that node.
-fn pod_for(entry: &NodeEntry, new_pod: &Pod) -> Pod {
-    let node = &entry.node.name;
+/// Bound if it fits, and else waiting for that node.
+fn pod_for(node: &Name, new_pod: &Pod, fits: bool) -> Pod {
     let key = Key::new(&new_pod.key.namespace, &format!("{}/{node}", new_pod.key.name));
     let pod = Pod { key, movable: false, ..new_pod.clone() };
-    let placement = &pod.info.placement;
-    let minds_others = !placement.ports.is_empty()
-        || !placement.affinity.is_empty()
-        || !placement.anti_affinity.is_empty();
-    if !minds_others && !pod.is_gated() && pods::room_on(entry, &pod, |_| false) > 0 {
+    if fits && !pod.is_gated() {
         return pods::bound(&pod, node);
     }
     let field = json!({"key": "metadata.name", "operator": "In", "values": [&**node]});
-    let mut rules = NodeRules::clone(&placement.nodes);
+    let mut rules = NodeRules::clone(&pod.info.placement.nodes);
     rules.affinity =
         serde_json::from_value(json!({"nodeSelectorTerms": [{"matchFields": [field]}]})).ok();
     pods::with_rules(&pod, rules)

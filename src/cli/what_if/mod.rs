@@ -1,8 +1,8 @@
 //! `--with` and `--without-node`: the cluster as it would be.
 
 mod change;
-mod cluster;
 mod daemon_sets;
+mod draft;
 mod injection;
 mod nodes;
 mod notice;

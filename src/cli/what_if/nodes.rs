@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{cluster::Cluster, daemon_sets, pods};
+use super::{daemon_sets, draft::Draft, pods};
 use crate::{
     cli::error::{Error, did_you_mean},
     manifests::{Manifest, Problem},
 };
 use autofission_core::{
-    capacity::Evaluator,
+    decide::Decisions,
     ledger::{Kind, Object},
     model::{Labels, Node, PODS, Pod},
 };
@@ -18,28 +18,24 @@ use autofission_core::{
 /// The kubelet's default.
 const MAX_PODS: i128 = 110;
 
-pub fn remove(cluster: &mut Cluster, current: &Evaluator, name: &str) -> Result<(), Error> {
+pub fn remove(draft: &mut Draft, current: &Decisions, name: &str) -> Result<(), Error> {
     let nodes = &current.snapshot().nodes;
     let node_index = current.snapshot().position(name).ok_or_else(|| {
         let hint = did_you_mean(name, nodes.iter().map(|entry| &*entry.node.name));
         Error::Usage(format!("--without-node: there is no node {name}{hint}"))
     })?;
-    cluster.remove_node(name);
+    draft.remove_node(name);
     for pod in nodes[node_index].pods.iter() {
-        evict(cluster, current, pod);
+        evict(draft, current, pod);
     }
     Ok(())
 }
 
-pub fn apply(
-    cluster: &mut Cluster,
-    current: &Evaluator,
-    manifest: &Manifest,
-) -> Result<(), Problem> {
+pub fn apply(draft: &mut Draft, current: &Decisions, manifest: &Manifest) -> Result<(), Problem> {
     let json = manifest.json("");
     let Object::Node(node) = manifest.decode(Kind::Node, &json)? else { return Ok(()) };
     let mut node = Arc::unwrap_or_clone(node);
-    let snapshot = cluster.snapshot();
+    let snapshot = draft.snapshot();
     let stored = snapshot.position(&node.name).map(|node_index| &snapshot.nodes[node_index]);
     if node.allocatable.is_empty() {
         let Some(stored) = stored else {
@@ -50,17 +46,17 @@ pub fn apply(
         add_kubelet_defaults(&mut node, &json);
     }
     match stored {
-        None => daemon_sets::copy_pods_to_new_node(cluster, current.snapshot(), &node, manifest),
+        None => daemon_sets::copy_pods_to_new_node(draft, current.snapshot(), &node, manifest),
         Some(stored) => {
             for pod in stored.pods.iter() {
                 let rules = &pod.info.placement.nodes;
                 if pods::is_evicted(rules, &node) && !pods::is_evicted(rules, &stored.node) {
-                    evict(cluster, current, pod);
+                    evict(draft, current, pod);
                 }
             }
         }
     }
-    cluster.apply(Object::Node(Arc::new(node)));
+    draft.apply(Object::Node(Arc::new(node)));
     Ok(())
 }
 
@@ -89,10 +85,10 @@ fn add_kubelet_defaults(node: &mut Node, json: &Value) {
     }
 }
 
-fn evict(cluster: &mut Cluster, current: &Evaluator, pod: &Pod) {
+fn evict(draft: &mut Draft, current: &Decisions, pod: &Pod) {
     if pod.movable && !pod.terminating {
-        cluster.create(pods::waiting(pod, current));
+        draft.create(pods::waiting(pod, current));
     } else {
-        cluster.delete(&pod.key);
+        draft.delete(&pod.key);
     }
 }

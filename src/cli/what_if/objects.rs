@@ -5,20 +5,20 @@ use std::{ops::RangeInclusive, sync::Arc};
 use serde_json::{Value, json};
 
 use super::{
-    cluster::Cluster,
+    draft::Draft,
     notice::{partial_patch, warn},
     workload::{MAX_REPLICAS, Workload},
 };
 use crate::manifests::{Manifest, Problem};
 use autofission_core::{
-    capacity::Evaluator,
+    decide::Decisions,
     fission::Function,
     ledger::{Kind, Object, Snapshot},
 };
 
 pub fn apply(
-    cluster: &mut Cluster,
-    current: &Evaluator,
+    draft: &mut Draft,
+    current: &Decisions,
     manifest: &Manifest,
     namespace: &str,
 ) -> Result<(), Problem> {
@@ -44,7 +44,7 @@ pub fn apply(
         let uid = stored.uid.clone();
         *function = Arc::new(Function { uid, ..Function::clone(function) });
     }
-    cluster.apply(object);
+    draft.apply(object);
     Ok(())
 }
 

@@ -1,13 +1,12 @@
 //! What the scheduler would do with the Pods of a what-if.
 
 use autofission_core::{
-    capacity::Evaluator,
-    ledger::NodeEntry,
+    decide::Decisions,
     model::{Name, Node, NodeRules, Placement, Pod, PodInfo, SchedulingState, Shared, Volumes},
 };
 
 /// The Pod as it waits for a node. The room that it would preempt shows as a cut.
-pub fn waiting(pod: &Pod, current: &Evaluator) -> Pod {
+pub fn waiting(pod: &Pod, current: &Decisions) -> Pod {
     let mut waiting = pod.unplaced();
     // A rule that is not modelled keeps a Pod from being a claim, but not from preempting.
     if pod.preempts && !current.is_modelled(&pod.info) && outranks_a_replica(pod, current) {
@@ -22,7 +21,7 @@ pub fn waiting(pod: &Pod, current: &Evaluator) -> Pod {
     waiting
 }
 
-fn outranks_a_replica(pod: &Pod, current: &Evaluator) -> bool {
+fn outranks_a_replica(pod: &Pod, current: &Decisions) -> bool {
     let mut replicas = current.plans.all.iter().flat_map(|plan| current.pods(plan));
     replicas.any(|replica| replica.is_running() && replica.info.priority < pod.info.priority)
 }
@@ -37,28 +36,8 @@ pub fn with_rules(pod: &Pod, rules: NodeRules) -> Pod {
     Pod { info: Shared::new(info), ..pod.clone() }
 }
 
-/// Whether a new Pod with these rules may go on the node, if it has room.
-pub fn may_use(rules: &NodeRules, node: &Node) -> bool {
-    let minds_cordon = !rules.tolerates("node.kubernetes.io/unschedulable", "", "NoSchedule");
-    let is_open = node.ready && !(node.cordoned && minds_cordon);
-    is_open && rules.selects(node) && rules.tolerates_taints_of(node)
-}
-
 /// Whether a taint of the node evicts a running Pod with these rules.
 pub fn is_evicted(rules: &NodeRules, node: &Node) -> bool {
     let mut taints = node.taints.iter().filter(|taint| taint.effect == "NoExecute");
     taints.any(|taint| !rules.tolerates(&taint.key, &taint.value, &taint.effect))
-}
-
-/// How many such Pods the node's resources hold.
-pub fn room_on(entry: &NodeEntry, pod: &Pod, gives_way: impl Fn(&Pod) -> bool) -> usize {
-    let mut taken = entry.pods.requested.clone();
-    for other in entry.pods.iter().filter(|other| gives_way(other)) {
-        taken.subtract(other.amounts());
-    }
-    let mut room = i128::from(u32::MAX);
-    for (resource, amount) in pod.amounts().iter().filter(|(_, amount)| *amount > 0) {
-        room = room.min((entry.node.allocatable.of(resource) - taken.of(resource)) / amount);
-    }
-    usize::try_from(room).unwrap_or(0)
 }

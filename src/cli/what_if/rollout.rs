@@ -3,14 +3,14 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use super::{
-    cluster::Cluster,
-    pods,
+    draft::Draft,
     workload::{Strategy, WorkloadKind},
 };
 use autofission_core::{
-    fission::Owners,
-    ledger::Snapshot,
+    cluster::Cluster,
     model::{HashMap, HashSet, Key, Pod},
+    plan::Plans,
+    scheduling::BoundPod,
 };
 
 pub struct Rollout {
@@ -31,38 +31,38 @@ pub struct Outcome {
 }
 
 impl Rollout {
-    /// `managed` are the Functions whose replicas give way.
-    pub fn run(mut self, cluster: &mut Cluster, kind: WorkloadKind, managed: &Owners) -> Outcome {
+    /// The replicas of the Functions that `plans` manage give way.
+    pub fn run(mut self, draft: &mut Draft, kind: WorkloadKind, plans: &Arc<Plans>) -> Outcome {
         sort_by_deletion_order(&mut self.up_to_date, kind);
         sort_by_deletion_order(&mut self.outdated, kind);
         for pod in self.up_to_date.split_off(self.replicas.min(self.up_to_date.len())) {
-            cluster.delete(&pod.key);
+            draft.delete(&pod.key);
         }
         let (most_pods, least_available) = self.limits();
         let missing = self.replicas - self.up_to_date.len();
         let room =
-            if self.outdated.is_empty() { 0 } else { self.room(&cluster.snapshot(), managed) };
+            if self.outdated.is_empty() { 0 } else { self.room(&draft.cluster(plans), missing) };
         // An up-to-date Pod that waits is counted too: it is no reason to keep an outdated one.
         let mut available = self.up_to_date.len() + self.outdated.len();
         let mut created = 0;
         let mut number = 0;
         loop {
             let total = self.up_to_date.len() + created + self.outdated.len();
-            if created < missing && total < most_pods && cluster.quotas_admit(&self.new_pod) {
-                let key = self.next_key(cluster, &mut number);
-                cluster.create(Pod { key, ..self.new_pod.clone() });
+            if created < missing && total < most_pods && draft.quotas_admit(&self.new_pod) {
+                let key = self.next_key(draft, &mut number);
+                draft.create(Pod { key, ..self.new_pod.clone() });
                 created += 1;
                 available += usize::from(created <= room);
             } else if let Some(pod) =
                 self.outdated.pop_if(|pod| available > least_available || pod.node.is_none())
             {
-                cluster.delete(&pod.key);
+                draft.delete(&pod.key);
                 available -= 1;
             } else {
                 break;
             }
         }
-        let is_refused = !cluster.quotas_admit(&self.new_pod);
+        let is_refused = !draft.quotas_admit(&self.new_pod);
         let refused = if is_refused { missing - created } else { 0 };
         Outcome { refused, left_behind: self.outdated.len() }
     }
@@ -79,23 +79,28 @@ impl Rollout {
     }
 
     /// The most new Pods that nodes hold, once replicas and the outdated Pods have given way.
-    fn room(&self, snapshot: &Snapshot, managed: &Owners) -> usize {
+    fn room(&self, cluster: &Cluster, wanted: usize) -> usize {
         if self.new_pod.is_gated() {
             return 0;
         }
         let outdated: HashSet<_> = self.outdated.iter().map(|pod| &pod.key).collect();
-        let gives_way = |pod: &Pod| managed.owns(pod) || outdated.contains(&pod.key);
-        let rules = &self.new_pod.info.placement.nodes;
-        let nodes = snapshot.nodes.iter().filter(|entry| pods::may_use(rules, &entry.node));
-        nodes.map(|entry| pods::room_on(entry, &self.new_pod, gives_way)).sum()
+        let mut trial = cluster.trial();
+        for (node_index, entry) in cluster.snapshot.nodes.iter().enumerate() {
+            for pod in entry.pods.iter() {
+                if cluster.plans.managed.owns(pod) || outdated.contains(&pod.key) {
+                    trial.remove(&BoundPod { node_index, pod: Arc::clone(pod) });
+                }
+            }
+        }
+        trial.room_for(&self.new_pod.info, None, wanted).len()
     }
 
-    fn next_key(&self, cluster: &Cluster, number: &mut usize) -> Key {
+    fn next_key(&self, draft: &Draft, number: &mut usize) -> Key {
         let Key { namespace, name } = &self.new_pod.key;
         loop {
             let key = Key::new(namespace, &format!("{name}/{number}"));
             *number += 1;
-            if cluster.pod(&key).is_none() {
+            if draft.pod(&key).is_none() {
                 return key;
             }
         }

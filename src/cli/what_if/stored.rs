@@ -48,6 +48,11 @@ impl Stored {
         }
     }
 
+    /// Those in which `observe` looks.
+    pub fn namespaces(&self) -> Vec<Name> {
+        self.wanted.iter().map(|workload| workload.key.namespace.clone()).collect()
+    }
+
     /// What may not be read is named, and then inferred from the Pods in the ledger.
     pub async fn fetch(&mut self, api: &Api) {
         let mut collections = BTreeSet::new();

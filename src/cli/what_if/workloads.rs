@@ -3,8 +3,9 @@
 use std::{ops::RangeInclusive, sync::Arc};
 
 use super::{
-    cluster::Cluster,
-    daemon_sets, injection,
+    daemon_sets,
+    draft::Draft,
+    injection,
     notice::warn,
     ownership, pods,
     rollout::Rollout,
@@ -16,18 +17,19 @@ use crate::{
     manifests::{Manifest, Problem},
 };
 use autofission_core::{
-    capacity::{Evaluator, Plans},
+    decide::Decisions,
     fission::{Origins, Replica},
     ledger::{Kind, Object, Snapshot},
     model::{Deployment, Name, NodeRules, Pod, SchedulingState, Template, owner},
+    plan::Plans,
     scheduling::saturating_count,
 };
 
 pub struct Applier<'a> {
     /// Of the cluster as it is.
-    pub current: &'a Evaluator,
+    pub current: &'a Decisions,
     /// With the classes and LimitRanges of the what-if.
-    pub plans: &'a Plans,
+    pub plans: &'a Arc<Plans>,
     pub stored: &'a Stored,
 }
 
@@ -35,7 +37,7 @@ impl Applier<'_> {
     /// `autoscaled` are the bounds of an HPA that is applied with it.
     pub fn apply(
         &self,
-        cluster: &mut Cluster,
+        draft: &mut Draft,
         manifest: &Manifest,
         workload: &Workload,
         autoscaled: Option<RangeInclusive<u32>>,
@@ -44,12 +46,12 @@ impl Applier<'_> {
         if namesake.is_some_and(|stored| stored.finished) {
             return Ok(());
         }
-        let snapshot = cluster.snapshot();
+        let snapshot = draft.snapshot();
         let own_pods = ownership::pods_of(&snapshot, self.stored, workload);
         let is_new = namesake.is_none() && own_pods.is_empty();
         if is_new
             && workload.kind == WorkloadKind::Deployment
-            && let Err(quota) = cluster.count_deployment(&workload.key.namespace)
+            && let Err(quota) = draft.count_deployment(&workload.key.namespace)
         {
             let message = format!("not counted: ResourceQuota {quota} allows no more Deployments");
             warn(manifest, "kind", &message);
@@ -66,7 +68,7 @@ impl Applier<'_> {
         }
         let new_pod = self.new_pod(workload, &template, &replica);
         if workload.kind == WorkloadKind::Pod {
-            apply_pod(cluster, manifest, new_pod, &replica);
+            apply_pod(draft, manifest, new_pod, &replica);
             return Ok(());
         }
 
@@ -75,7 +77,7 @@ impl Applier<'_> {
         let stays = |pod: &Pod| never_rolls || is_unchanged || is_like(&snapshot, pod, &new_pod);
         let replicas = self.replicas(manifest, workload, own_pods.len(), autoscaled);
         let adds_pods = replicas > own_pods.len() || !own_pods.iter().all(|pod| stays(pod));
-        if adds_pods && let Some(cause) = cluster.unstated_for_quota(&new_pod, &replica.spec) {
+        if adds_pods && let Some(cause) = draft.unstated_for_quota(&new_pod, &replica.spec) {
             warn(manifest, "spec", &format!("not counted: {cause}"));
             return Ok(());
         }
@@ -83,9 +85,10 @@ impl Applier<'_> {
         let record = manifest.kind.map(|kind| manifest.decode(kind, &json)).transpose()?;
         if let Some(Object::DaemonSet(daemon_set)) = record {
             let rules = NodeRules::new(&daemon_set.template.spec);
-            let refused = daemon_sets::roll_out(cluster, &rules, &own_pods, stays, &new_pod);
+            let refused =
+                daemon_sets::roll_out(draft, self.plans, &rules, &own_pods, stays, &new_pod);
             warn_of_refusals(manifest, refused);
-            cluster.apply(Object::DaemonSet(daemon_set));
+            draft.apply(Object::DaemonSet(daemon_set));
             return Ok(());
         }
 
@@ -94,11 +97,11 @@ impl Applier<'_> {
             && self.has_replicas_in(&snapshot, &workload.key.namespace);
         let mut strategy = workload.strategy.clone();
         // Its claim will make room for each step that a quota holds up.
-        if claims_quota && !cluster.quotas_admit(&new_pod) {
+        if claims_quota && !draft.quotas_admit(&new_pod) {
             strategy = Strategy::Recreate;
         }
         let rollout = Rollout { replicas, strategy, up_to_date, outdated, new_pod };
-        let outcome = rollout.run(cluster, workload.kind, &self.plans.managed);
+        let outcome = rollout.run(draft, workload.kind, self.plans);
         if outcome.left_behind > 0 {
             let pods = plural(outcome.left_behind, "old Pod");
             warn(manifest, "spec", &format!("its rollout would stall, and leave {pods} running"));
@@ -112,11 +115,11 @@ impl Applier<'_> {
                 deployment.replicas = saturating_count(replicas);
                 deployment.exceeded_quota = false;
                 if claims_quota && outcome.refused > 0 {
-                    claim_quota(&mut deployment, &cluster.snapshot(), template, outcome.refused);
+                    claim_quota(&mut deployment, &draft.snapshot(), template, outcome.refused);
                 }
-                cluster.apply(Object::Deployment(Arc::new(deployment)));
+                draft.apply(Object::Deployment(Arc::new(deployment)));
             }
-            Some(executor) if manifest.kind == Some(Kind::Executor) => cluster.apply(executor),
+            Some(executor) if manifest.kind == Some(Kind::Executor) => draft.apply(executor),
             _ => {}
         }
         Ok(())
@@ -203,8 +206,8 @@ fn admit(plans: &Plans, namespace: &Name, mut template: Template) -> Replica {
     Replica::new(namespace.clone(), template, Origins::default(), &plans.defaults(namespace))
 }
 
-fn apply_pod(cluster: &mut Cluster, manifest: &Manifest, mut pod: Pod, replica: &Replica) {
-    let stored = cluster.pod(&pod.key).cloned();
+fn apply_pod(draft: &mut Draft, manifest: &Manifest, mut pod: Pod, replica: &Replica) {
+    let stored = draft.pod(&pod.key).cloned();
     // A Pod that exists keeps its node.
     if let Some(stored) = &stored
         && pod.node.is_none()
@@ -212,17 +215,17 @@ fn apply_pod(cluster: &mut Cluster, manifest: &Manifest, mut pod: Pod, replica: 
     {
         pod = pods::bound(&pod, node);
     }
-    if let Some(cause) = cluster.unstated_for_quota(&pod, &replica.spec) {
+    if let Some(cause) = draft.unstated_for_quota(&pod, &replica.spec) {
         warn(manifest, "spec", &format!("not counted: {cause}"));
         return;
     }
-    cluster.delete(&pod.key);
-    if cluster.quotas_admit(&pod) {
-        cluster.create(pod);
+    draft.delete(&pod.key);
+    if draft.quotas_admit(&pod) {
+        draft.create(pod);
     } else {
         warn_of_refusals(manifest, 1);
         if let Some(stored) = stored {
-            cluster.apply(Object::Pod(stored));
+            draft.apply(Object::Pod(stored));
         }
     }
 }

@@ -26,7 +26,8 @@ fn summarize(outcomes: &[Outcome]) {
         (false, _) => "wrong",
         (true, false) => "exact",
         (true, true) if outcome.capacity() == outcome.placed => "order-dependent and equal",
-        (true, true) => "order-dependent and lower",
+        (true, true) if outcome.capacity() < outcome.placed => "order-dependent and lower",
+        (true, true) => "estimated and higher",
     };
     let limit = |outcome: &Outcome| outcome.verdict.text("/limitedBy").to_owned();
     println!("{} clusters: {:?}", outcomes.len(), tally(all().map(kind)));
@@ -43,7 +44,7 @@ fn summarize(outcomes: &[Outcome]) {
 
 #[test]
 fn capacity_is_what_the_scheduler_places() {
-    let seeds = seeds("AUTOFISSION_TEST_SEEDS", 0..20);
+    let seeds = seeds("AUTOFISSION_TEST_SEEDS", 0..40);
     let mut bench = Bench::start();
     let outcomes: Vec<_> = seeds.map(|seed| trial::run(&mut bench, seed)).collect();
     summarize(&outcomes);
@@ -51,6 +52,6 @@ fn capacity_is_what_the_scheduler_places() {
     let wrong = outcomes.iter().filter(|outcome| !outcome.agrees());
     let wrong: Vec<_> = wrong.map(|o| (o.seed, o.capacity(), o.placed)).collect();
     assert!(wrong.is_empty(), "(seed, capacity, placed): {wrong:?}");
-    let telling = outcomes.iter().filter(|o| o.placed > 0 && !o.order_dependent()).count();
-    assert!(outcomes.len() < 20 || 2 * telling >= outcomes.len(), "only {telling} prove much");
+    let telling = outcomes.iter().filter(|o| o.placed > 0 && o.capacity() == o.placed).count();
+    assert!(outcomes.len() < 20 || 2 * telling > outcomes.len(), "only {telling} prove much");
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::bench::{Bench, is_bound};
+use super::busy::Tolerance;
 use super::rules::OTHER;
 use super::world::World;
 use test_support::{Client, Object, container, deployment, eventually, object, replica_labels};
@@ -37,8 +38,12 @@ impl Outcome {
         if !self.order_dependent() {
             return self.capacity() == self.placed;
         }
-        (self.lower_bound..=self.placed).contains(&self.capacity())
-            && self.capacity_when_full.is_none_or(|capacity| capacity == self.placed)
+        let is_near = if self.verdict["accuracy"] == "estimated" {
+            Tolerance::Acceptable.allows(self.capacity(), self.placed)
+        } else {
+            (self.lower_bound..=self.placed).contains(&self.capacity())
+        };
+        is_near && self.capacity_when_full.is_none_or(|capacity| capacity == self.placed)
     }
 }
 

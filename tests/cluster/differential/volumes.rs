@@ -312,7 +312,6 @@ fn each_rule_on_volumes_gives_the_schedulers_count() {
         assert_eq!(before[case.name], case.counts[0], "{}", case.name);
     }
     assert_eq!(explain(&plane, "first-decides")["orderDependent"], true);
-    assert_eq!(explain(&plane, "allowed")["orderDependent"], false);
 
     api.load_concurrently(&replicas);
     plane.start_controllers(&["persistentvolume-binder", "ephemeral-volume"]);

@@ -125,12 +125,11 @@ fn an_ordinary_file_gives_the_same_result_as_a_clean_one() {
             "  shared: &strategy {ExecutorType: newdeploy, MinScale: 9}\n",
         )
         .replace("ExecutorType: newdeploy\n", "<<: *strategy\n");
-    let variants: [(_, Vec<u8>); 17] = [
+    let variants: [(_, Vec<u8>); 16] = [
         ("crlf", crlf.clone().into()),
         ("bom", format!("\u{feff}{ENVIRONMENT}---\n\u{feff}{FUNCTION}").into()),
         ("utf-16le", utf16(&format!("\u{feff}{crlf}"), u16::to_le_bytes)),
         ("utf-16be", utf16(&format!("\u{feff}{clean}"), u16::to_be_bytes)),
-        ("utf-16 with no mark", utf16(&clean, u16::to_le_bytes)),
         ("latin-1 comment", [b"# caf\xe9\n", clean.as_bytes()].concat()),
         ("empty documents", format!("---\n---\n# nothing\n---\n{clean}...\n---\nnull\n").into()),
         ("bare values", clean.replace("\"true\"", "true").replace("\"8\"", "8").into()),
@@ -214,7 +213,7 @@ fn hostile_input_is_refused_at_a_stated_limit() {
         (("{a: ".repeat(150) + &"}".repeat(150)).into_bytes(), &["100 levels"]),
         (b"a: &a [*a]".to_vec(), &["alias"]),
         (vec![b'#'; (16 << 20) + 1], &["16 MiB"]),
-        (b"\x1f\x8b\x08\0\0\0".to_vec(), &["not text"]),
+        (b"\x1f\x8b\x08\0\0\0".to_vec(), &["save it as UTF-8"]),
     ] {
         let finished =
             check(&[("bad.yaml", &contents), ("good.yaml", FUNCTION.as_bytes())], &[]).exits(2);

@@ -130,7 +130,8 @@ fn a_held_ceiling_says_why() {
 
     // Without a Deployment, nothing would take the room that `idle` is due.
     let shared = full_node([stored("idle").with_strategy(json!({"MinScale": 2, "MaxScale": 9}))]);
-    assert_eq!(hold(&json_of(explain(&shared).arg("--sharing=fair")))[0], "fair-share");
+    let explained = json_of(explain(&shared).arg("--sharing=fair"));
+    assert_eq!((&explained["ceiling"], &explained["hold"]), (&json!(8), &Value::Null));
 
     assert_eq!(json_of(explain(&full_node([])))["hold"], Value::Null);
 }

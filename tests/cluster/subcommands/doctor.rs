@@ -57,7 +57,9 @@ fn complaints(autofission: Autofission) -> Vec<String> {
             finding["remedy"]
         )
     };
-    findings.iter().filter(|finding| finding["status"] != "ok").map(describe).collect()
+    // These releases go without a drain.
+    let is_amiss = |finding: &&Value| finding["status"] != "ok" && finding["check"] != "drain";
+    findings.iter().filter(is_amiss).map(describe).collect()
 }
 
 #[track_caller]

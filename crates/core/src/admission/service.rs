@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{
     patch::add,
-    pod::{Decision, LedgerView, Patience},
+    pod::{LedgerView, Patience, PodAnswer},
     wire::{Request, check_size},
 };
 use crate::{
@@ -29,20 +29,20 @@ impl ServiceReview {
         Some(Self { namespace, route: route? })
     }
 
-    pub fn judge(&self, view: &LedgerView, patience: Patience) -> Decision {
-        let unchanged = Decision::Admit(Vec::new());
+    pub fn judge(&self, view: &LedgerView, patience: Patience) -> PodAnswer {
+        let unchanged = PodAnswer::Admit(Vec::new());
         if view.plans.settings.tiers.drain_image.is_none() {
             return unchanged;
         }
         let Ok(plan) = view.managed_plan(&self.route.owner, &self.namespace) else {
             // Fission makes the Service as soon as it sees a new Function.
-            return if patience.has_run_out() { unchanged } else { Decision::WaitForLedger };
+            return if patience.has_run_out() { unchanged } else { PodAnswer::WaitForLedger };
         };
         let wanted = plan.and_then(|plan| {
             drain::wanted_target(plan.drain.as_ref()?, view.ledger.pods_of(&plan.owner))
         });
         match wanted {
-            Some(target) if target != self.route.target => Decision::Admit(vec![self.set(target)]),
+            Some(target) if target != self.route.target => PodAnswer::Admit(vec![self.set(target)]),
             _ => unchanged,
         }
     }

@@ -4,7 +4,7 @@ use super::{
     commands,
     finding::{Finding, Severity},
 };
-use crate::capacity::{Plan, WriteTo};
+use crate::plan::{Plan, WriteTo};
 
 const MAX_SCALE: &str = "spec.InvokeStrategy.ExecutionStrategy.MaxScale";
 

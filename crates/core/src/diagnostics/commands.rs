@@ -3,9 +3,9 @@
 //! Whatever comes from an object goes through [`shell_word`].
 
 use crate::{
-    capacity::{Plan, Plans, TierSettings},
     fission::{EXECUTOR, Function},
     model::{Key, Name, Pod, shell_word},
+    plan::{Plan, Plans, TierSettings},
 };
 
 /// The release of Fission that is installed.

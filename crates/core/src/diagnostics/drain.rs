@@ -5,10 +5,11 @@ use super::{
     finding::{Finding, Severity},
 };
 use crate::{
-    capacity::{Evaluator, Plan, Plans},
+    decide::Decisions,
     drain::NoDrain,
     fission::annotation,
     model::{DRAIN_PORT, PORT_NAME, Pod, RUNTIME_PORT, TargetPort, shell_word},
+    plan::{Plan, Plans},
 };
 
 /// Nothing is amiss where the Function has declined.
@@ -91,9 +92,9 @@ pub fn service_bypasses_drain(plan: &Plan, plans: &Plans) -> Option<Finding> {
 }
 
 /// None is ended just to get one, so they stay until the user rolls them.
-pub fn replicas_without_drain(evaluator: &Evaluator, plan: &Plan) -> Option<Finding> {
+pub fn replicas_without_drain(decisions: &Decisions, plan: &Plan) -> Option<Finding> {
     plan.drain.as_ref()?.as_ref().ok()?;
-    let running = evaluator.pods(plan).map(|pod| &**pod).filter(|pod| pod.is_running());
+    let running = decisions.pods(plan).map(|pod| &**pod).filter(|pod| pod.is_running());
     let mut pods: Vec<&Pod> = running.filter(|pod| !pod.has_drain()).collect();
     pods.sort_by_key(|pod| (pod.created, &pod.key));
     let message = format!(
@@ -110,8 +111,8 @@ pub fn replicas_without_drain(evaluator: &Evaluator, plan: &Plan) -> Option<Find
 }
 
 /// Whatever keeps its replicas from draining, the cause before its effects.
-pub fn first_fault(evaluator: &Evaluator, plan: &Plan) -> Option<Finding> {
-    obstacle(plan, &evaluator.plans)
-        .or_else(|| service_bypasses_drain(plan, &evaluator.plans))
-        .or_else(|| replicas_without_drain(evaluator, plan))
+pub fn first_fault(decisions: &Decisions, plan: &Plan) -> Option<Finding> {
+    obstacle(plan, &decisions.plans)
+        .or_else(|| service_bypasses_drain(plan, &decisions.plans))
+        .or_else(|| replicas_without_drain(decisions, plan))
 }

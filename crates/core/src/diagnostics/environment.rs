@@ -4,7 +4,7 @@ use super::{
     commands,
     finding::{Finding, Severity},
 };
-use crate::capacity::{Plan, Plans};
+use crate::plan::{Plan, Plans};
 
 /// Kubernetes' own default. Whatever preempts a surplus replica waits this long.
 const SUGGESTED_GRACE_SECONDS: u32 = 30;

@@ -8,8 +8,10 @@ use super::{
     tiers,
 };
 use crate::{
-    capacity::{ClaimId, Evaluator, Plan, Report},
+    decide::{Decisions, Report},
     model::{Key, Name, Pod, Tier, shell_word},
+    plan::Plan,
+    reclaim::ClaimId,
 };
 
 struct Cause {
@@ -20,7 +22,7 @@ struct Cause {
 
 /// `managed` has the report of every managed Function. `turn_tiers_on` is the command that does so.
 pub fn pending(
-    evaluator: &Evaluator,
+    decisions: &Decisions,
     report: &Report,
     managed: &[Report],
     turn_tiers_on: &str,
@@ -29,20 +31,20 @@ pub fn pending(
         return None;
     }
     let plan = &report.plan;
-    let waiting = evaluator.pods(plan).filter(|pod| !pod.terminating);
+    let waiting = decisions.pods(plan).filter(|pod| !pod.terminating);
     // The one that the scheduler tries first.
     let pod = waiting.min_by_key(|pod| (Reverse(pod.info.priority), pod.created))?;
 
-    let victims = victims_of_cut(evaluator, pod);
+    let victims = victims_of_cut(decisions, pod);
     let is_stuck = pod.is_unschedulable() && pod.nominated.is_none() && victims == 0;
     let cause = if pod.nominated.is_some() {
         Some(waits_for_victims(pod))
     } else {
-        not_base(evaluator, plan, pod)
-            .or_else(|| never_preempts(evaluator, plan, pod, turn_tiers_on))
-            .or_else(|| behind_untiered_replicas(evaluator, managed, pod))
+        not_base(decisions, plan, pod)
+            .or_else(|| never_preempts(decisions, plan, pod, turn_tiers_on))
+            .or_else(|| behind_untiered_replicas(decisions, managed, pod))
             .or_else(|| waits_for_cut(pod, victims))
-            .or_else(|| no_room(evaluator, report))
+            .or_else(|| no_room(decisions, report))
     };
     let Cause { clause, steps } = cause.unwrap_or_else(|| unknown(pod));
     let severity = if is_stuck { Severity::Failure } else { Severity::Warning };
@@ -56,9 +58,9 @@ pub fn pending(
 }
 
 /// How many replicas the controller is to end for the Pod's claim.
-fn victims_of_cut(evaluator: &Evaluator, pod: &Pod) -> usize {
+fn victims_of_cut(decisions: &Decisions, pod: &Pod) -> usize {
     let id = ClaimId::Pod(pod.key.clone());
-    let claim = evaluator.claims().find(|claim| claim.id == id);
+    let claim = decisions.claims().find(|claim| claim.id == id);
     claim.map_or(0, |claim| claim.victims().count())
 }
 
@@ -85,12 +87,12 @@ fn unknown(pod: &Pod) -> Cause {
 }
 
 /// The webhook would give its successor a class that preempts.
-fn not_base(evaluator: &Evaluator, plan: &Plan, pod: &Pod) -> Option<Cause> {
-    let burst_class = evaluator.plans.settings.tiers.burst_class.as_ref();
+fn not_base(decisions: &Decisions, plan: &Plan, pod: &Pod) -> Option<Cause> {
+    let burst_class = decisions.plans.settings.tiers.burst_class.as_ref();
     let in_burst_class = burst_class == Some(&pod.info.usage.priority_class);
     let fault = match plan.tier_of(pod) {
         Some(Tier::Surplus) => "is a surplus replica",
-        None if in_burst_class && base_class(evaluator).is_some() => "has no tier",
+        None if in_burst_class && base_class(decisions).is_some() => "has no tier",
         _ => return None,
     };
     Some(Cause {
@@ -100,7 +102,7 @@ fn not_base(evaluator: &Evaluator, plan: &Plan, pod: &Pod) -> Option<Cause> {
 }
 
 fn never_preempts(
-    evaluator: &Evaluator,
+    decisions: &Decisions,
     plan: &Plan,
     pod: &Pod,
     turn_tiers_on: &str,
@@ -110,7 +112,7 @@ fn never_preempts(
     }
     let class = &pod.info.usage.priority_class;
     let fault = format!(": its PriorityClass {class} does not preempt");
-    if !evaluator.plans.settings.tiers.are_enabled() {
+    if !decisions.plans.settings.tiers.are_enabled() {
         return Some(Cause {
             clause: format!("{fault}. Turn tiers on, and replace it"),
             steps: vec![format!("{turn_tiers_on} --wait"), delete_pending(plan)],
@@ -118,7 +120,7 @@ fn never_preempts(
     }
     let deployment = plan.deployment.as_ref()?;
     let is_default_class = deployment.template.spec.priority_class_name.is_empty();
-    let replacement = if is_default_class { Some(base_class(evaluator)?) } else { None };
+    let replacement = if is_default_class { Some(base_class(decisions)?) } else { None };
     let patch = commands::class_patch(replacement);
     let namespace = shell_word(&deployment.key.namespace);
     let name = shell_word(&deployment.key.name);
@@ -134,40 +136,40 @@ fn never_preempts(
 }
 
 /// The remedy is for the Function that has most of them.
-fn behind_untiered_replicas(evaluator: &Evaluator, managed: &[Report], pod: &Pod) -> Option<Cause> {
+fn behind_untiered_replicas(decisions: &Decisions, managed: &[Report], pod: &Pod) -> Option<Cause> {
     let mut holders = Vec::new();
     for report in managed.iter().filter(|report| report.replicas > report.plan.function.floor()) {
-        let untiered = tiers::untiered_pods(evaluator, &report.plan);
-        if untiered.iter().any(|replica| is_in_the_way(evaluator, replica, pod)) {
+        let untiered = tiers::untiered_pods(decisions, &report.plan);
+        if untiered.iter().any(|replica| is_in_the_way(decisions, replica, pod)) {
             holders.push((report, untiered));
         }
     }
-    let (report, untiered) = holders.into_iter().max_by_key(|(_, untiered)| untiered.len())?;
+    let (report, _) = holders.into_iter().max_by_key(|(_, untiered)| untiered.len())?;
     Some(Cause {
         clause: ": it cannot preempt another Function's replicas that have no tier. Give them one"
             .to_owned(),
-        steps: tiers::steps_to_give_tiers(report, &untiered),
+        steps: tiers::steps_to_give_tiers(decisions, report),
     })
 }
 
 /// Whether `pod` does not outrank `replica`, whose node is large enough for it.
-fn is_in_the_way(evaluator: &Evaluator, replica: &Pod, pod: &Pod) -> bool {
+fn is_in_the_way(decisions: &Decisions, replica: &Pod, pod: &Pod) -> bool {
     if replica.info.priority < pod.info.priority {
         return false;
     }
-    let nodes = &evaluator.snapshot().nodes;
+    let nodes = &decisions.snapshot().nodes;
     let Some(name) = &replica.node else { return false };
     let Ok(index) = nodes.binary_search_by(|entry| entry.node.name.cmp(name)) else { return false };
     let allocatable = &nodes[index].node.allocatable;
     pod.amounts().iter().all(|(resource, request)| request <= allocatable.of(resource))
 }
 
-fn no_room(evaluator: &Evaluator, report: &Report) -> Option<Cause> {
+fn no_room(decisions: &Decisions, report: &Report) -> Option<Cause> {
     let sizing = report.verdict.sizing()?;
     if sizing.capacity > 0 || sizing.base_replicas_fit {
         return None;
     }
-    let clause = if evaluator.plans.settings.tiers.are_enabled() {
+    let clause = if decisions.plans.settings.tiers.are_enabled() {
         ": no node has room for it, even if surplus replicas give way"
     } else {
         ": no node has room for it"
@@ -176,8 +178,8 @@ fn no_room(evaluator: &Evaluator, report: &Report) -> Option<Cause> {
 }
 
 /// If it exists.
-fn base_class(evaluator: &Evaluator) -> Option<&Name> {
-    let plans = &evaluator.plans;
+fn base_class(decisions: &Decisions) -> Option<&Name> {
+    let plans = &decisions.plans;
     let name = plans.settings.tiers.base_class.as_ref()?;
     plans.catalog.priority_classes.get(&Key::new("", name))?;
     Some(name)

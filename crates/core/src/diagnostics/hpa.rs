@@ -5,9 +5,10 @@ use super::{
     finding::{Finding, Severity},
 };
 use crate::{
-    capacity::{Plan, Plans, Report, WriteTo},
+    decide::Report,
     ledger::Kind,
     model::{CPU, shell_word},
+    plan::{Plan, Plans, WriteTo},
 };
 
 const MAX_SCALE: &str = "spec.InvokeStrategy.ExecutionStrategy.MaxScale";

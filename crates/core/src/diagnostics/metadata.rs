@@ -2,7 +2,8 @@
 
 use super::finding::{Finding, Severity};
 use crate::{
-    capacity::{Evaluator, MalformedWeight},
+    cluster::MalformedWeight,
+    decide::Decisions,
     fission::{Function, OptIn, annotation, excerpt},
     model::Name,
 };
@@ -35,8 +36,8 @@ pub fn ignored_keys(function: &Function, opt_in: &OptIn) -> Vec<Finding> {
 }
 
 /// Only where namespaces share.
-pub fn malformed_namespace_weight(evaluator: &Evaluator, namespace: &Name) -> Option<Finding> {
-    let MalformedWeight { value, wanted } = evaluator.namespace_weight(namespace)?.err()?;
+pub fn malformed_namespace_weight(decisions: &Decisions, namespace: &Name) -> Option<Finding> {
+    let MalformedWeight { value, wanted } = decisions.namespace_weight(namespace)?.err()?;
     let key = annotation::WEIGHT;
     let message = format!(
         "{key} of Namespace {namespace} is '{value}', which counts as 1: it must be {wanted}"

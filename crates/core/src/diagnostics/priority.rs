@@ -6,7 +6,7 @@ use super::{
     commands,
     finding::{Finding, Severity},
 };
-use crate::capacity::{Evaluator, Report};
+use crate::decide::{Decisions, Report};
 
 /// The priority comes from the Environment's podspec, or from Fission's.
 const FIELD: &str = "spec.environment";
@@ -21,12 +21,12 @@ pub fn not_preemptible(report: &Report) -> Option<Finding> {
 /// One finding for all of these Functions, since one setting mends them all. `turn_tiers_on` is the
 /// command that does so.
 pub fn not_preemptible_among(
-    evaluator: &Evaluator,
+    decisions: &Decisions,
     reports: &[Report],
     turn_tiers_on: &str,
     has_webhook: bool,
 ) -> Option<Finding> {
-    let plans = &evaluator.plans;
+    let plans = &decisions.plans;
     let mut without_tiers = vec![
         commands::upgrade_fission(plans, "-f deploy/fission-values.yaml"),
         commands::restart_executor(plans),
@@ -34,7 +34,7 @@ pub fn not_preemptible_among(
     let mut names = Vec::new();
     let mut priorities = BTreeSet::new();
     for report in reports {
-        let Some(priority) = unyielding_priority(evaluator, report) else { continue };
+        let Some(priority) = unyielding_priority(decisions, report) else { continue };
         priorities.insert(priority);
         names.push(report.plan.function.key.to_string());
         if report.plan.deployment.is_some() {
@@ -60,8 +60,8 @@ pub fn not_preemptible_among(
 }
 
 /// Real Pods count too, since Fission does not roll a Deployment for a new class.
-fn unyielding_priority(evaluator: &Evaluator, report: &Report) -> Option<i32> {
-    let mut of_pods = evaluator.pods(&report.plan).map(|pod| pod.info.priority);
+fn unyielding_priority(decisions: &Decisions, report: &Report) -> Option<i32> {
+    let mut of_pods = decisions.pods(&report.plan).map(|pod| pod.info.priority);
     report.unyielding_priority().or_else(|| of_pods.find(|priority| *priority >= 0))
 }
 

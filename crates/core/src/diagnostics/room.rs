@@ -6,8 +6,9 @@ use super::{
     spec,
 };
 use crate::{
-    capacity::{Limit, Plan, Sizing, Unknown, Verdict},
+    decide::{Sizing, Verdict},
     fission::Function,
+    plan::{Limit, Plan, Unknown},
 };
 
 /// Why the verdict has no ceiling.
@@ -38,8 +39,11 @@ pub fn shortages(plan: &Plan, sizing: &Sizing) -> Vec<Finding> {
 /// The API server would accept no new replica, so the ceiling holds at those that run.
 pub fn rejected(plan: &Plan, sizing: &Sizing) -> Option<Finding> {
     let mut finding = spec::rejected_replica(&plan.function, sizing.rejection.as_ref()?);
-    let staying =
-        if plan.is_enforced() { sizing.running.min(sizing.ceiling) } else { sizing.running };
+    let staying = if plan.is_enforced() {
+        sizing.running.min(sizing.ceiling.replicas)
+    } else {
+        sizing.running
+    };
     let consequence = match staying {
         0 => return Some(finding),
         1 => "1 running replica stays, but it cannot be replaced".to_owned(),
@@ -75,11 +79,11 @@ fn min_scale_above_capacity(plan: &Plan, sizing: &Sizing) -> Option<Finding> {
 
 /// Only a soft gate lets `max_scale` stay above the ceiling.
 pub fn above_soft_ceiling(plan: &Plan, sizing: &Sizing, max_scale: u32) -> Option<Finding> {
-    let ceiling = sizing.ceiling;
+    let ceiling = sizing.ceiling.replicas;
     if !plan.policy.soft || max_scale <= ceiling {
         return None;
     }
-    let limit = limit_name(plan, &sizing.limited_by);
+    let limit = limit_name(plan, &sizing.ceiling.limited_by);
     let message = format!(
         "MaxScale {max_scale} is above the ceiling of {ceiling}, limited by {limit}, and stays \
          because capacity-gate is soft"

@@ -5,9 +5,9 @@ use super::{
     finding::{Audience, Finding, Severity},
 };
 use crate::{
-    capacity::{Plan, Plans},
     fission::{Function, Refusal},
     model::shell_word,
+    plan::{Plan, Plans},
 };
 
 /// One finding for each field at fault.

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::{Audience, Severity, hpa, metadata, priority, room, spec, workload};
 use crate::{
-    capacity::Report,
+    decide::Report,
     fission::{Function, OptIn, annotation},
     model::decode,
     testing::{Edit, Scene, deployment, function, global, node, replica, replicas},
@@ -24,7 +24,7 @@ fn scene(objects: impl IntoIterator<Item = Value>) -> Scene {
 }
 
 fn report(objects: impl IntoIterator<Item = Value>) -> Report {
-    scene(objects).evaluator().reports().remove(0)
+    scene(objects).decisions().reports[0].clone()
 }
 
 /// With the selector that Fission gives a Function without labels.
@@ -200,8 +200,8 @@ fn only_under_static_tenancy_do_the_executors_variables_name_every_namespace() {
         ]);
         let pod = json!({"spec": {"containers": [{"name": "executor", "env": env}]}});
         let executor = crate::testing::object("Deployment", "executor").in_namespace("fission");
-        let evaluator = scene([executor.spec(json!({"template": pod}))]).evaluator();
-        let finding = spec::unwatched_namespace(&decoded(&hello()), &evaluator.plans);
+        let decisions = scene([executor.spec(json!({"template": pod}))]).decisions();
+        let finding = spec::unwatched_namespace(&decoded(&hello()), &decisions.plans);
         assert_eq!(finding.is_some(), is_unwatched, "{mode}");
     }
 }
@@ -209,8 +209,8 @@ fn only_under_static_tenancy_do_the_executors_variables_name_every_namespace() {
 #[test]
 fn a_missing_hpa_is_a_failure_once_a_replica_runs() {
     let severity = |scene: &Scene| {
-        let evaluator = scene.evaluator();
-        let finding = hpa::missing(&evaluator.reports()[0], &evaluator.plans);
+        let decisions = scene.decisions();
+        let finding = hpa::missing(&decisions.reports[0], &decisions.plans);
         finding.map(|finding| finding.severity)
     };
     let deployed = scene([live_deployment()]);
@@ -222,8 +222,8 @@ fn a_missing_hpa_is_a_failure_once_a_replica_runs() {
 #[test]
 fn a_pod_from_before_the_negative_class_still_cannot_be_preempted() {
     let finding = |scene: &Scene| {
-        let evaluator = scene.evaluator();
-        priority::not_preemptible_among(&evaluator, &evaluator.reports(), "helm upgrade", true)
+        let decisions = scene.decisions();
+        priority::not_preemptible_among(&decisions, &decisions.reports, "helm upgrade", true)
     };
     let low = global("PriorityClass", "low").with(json!({"value": -10, "globalDefault": true}));
     let preemptible = scene([low]);

@@ -38,14 +38,14 @@ fn other(count: usize, replica: fn(&str, &str) -> Value) -> Vec<Value> {
 }
 
 fn untiered_finding(scene: &Scene) -> Option<Finding> {
-    let evaluator = scene.evaluator();
-    tiers::untiered_replicas(&evaluator, &evaluator.reports()[0])
+    let decisions = scene.decisions();
+    tiers::untiered_replicas(&decisions, &decisions.reports[0])
 }
 
 fn pending_finding(scene: &Scene) -> Option<Finding> {
-    let evaluator = scene.evaluator();
-    let reports = evaluator.reports();
-    first_replica::pending(&evaluator, &reports[0], &reports, "helm upgrade")
+    let decisions = scene.decisions();
+    let reports = decisions.reports.to_vec();
+    first_replica::pending(&decisions, &reports[0], &reports, "helm upgrade")
 }
 
 #[track_caller]
@@ -58,8 +58,8 @@ fn assert_says(finding: Option<Finding>, message: &str, command: &str) {
 #[test]
 fn base_replicas_that_fit_by_preemption_are_no_shortage() {
     let shortages = |scene: Scene| {
-        let evaluator = scene.evaluator();
-        let plan = evaluator.plans.get(&Key::new("default", "hello")).unwrap();
+        let decisions = scene.decisions();
+        let plan = decisions.plans.get(&Key::new("default", "hello")).unwrap();
         room::shortages(plan, &scene.sizing()).len()
     };
     let hello = |min_scale: u32| [function("hello").strategy(json!({"MinScale": min_scale}))];
@@ -121,9 +121,9 @@ fn a_pending_first_replica_is_given_its_cause() {
 #[test]
 fn each_tier_problem_has_a_remedy() {
     let finding = |scene: &Scene| {
-        let evaluator = scene.evaluator();
-        let plan = &evaluator.plans.all[0];
-        tiers::problems(plan).first().map(|problem| tiers::problem(plan, &evaluator.plans, problem))
+        let decisions = scene.decisions();
+        let plan = &decisions.plans.all[0];
+        tiers::problems(plan).first().map(|problem| tiers::problem(plan, &decisions.plans, problem))
     };
     assert_eq!(finding(&scene([])), None);
 
@@ -144,8 +144,8 @@ fn each_tier_problem_has_a_remedy() {
 #[test]
 fn the_patch_for_a_grace_of_zero_mends_it_wherever_it_was_set() {
     let finding = |environment: &Value| {
-        let evaluator = scene([environment.clone()]).evaluator();
-        zero_grace(&evaluator.plans.all[0], &evaluator.plans)
+        let decisions = scene([environment.clone()]).decisions();
+        zero_grace(&decisions.plans.all[0], &decisions.plans)
     };
     let graceful = environment().spec(json!({"terminationGracePeriod": 360}));
     assert_eq!(finding(&graceful), None);

@@ -5,8 +5,9 @@ use super::{
     finding::{Finding, Severity},
 };
 use crate::{
-    capacity::{Evaluator, Plan, Plans, Report, TierProblem},
+    decide::{Decisions, Report},
     model::{Pod, TIER_LABEL, Tier, shell_word},
+    plan::{Plan, Plans, TierProblem},
 };
 
 /// A Function can have thousands of replicas.
@@ -75,12 +76,12 @@ fn steps_to_drop_label(plan: &Plan) -> Vec<String> {
 }
 
 /// Those that run, the oldest first. There are none where a successor would get no tier either.
-pub(super) fn untiered_pods<'a>(evaluator: &'a Evaluator, plan: &Plan) -> Vec<&'a Pod> {
+pub(super) fn untiered_pods<'a>(decisions: &'a Decisions, plan: &Plan) -> Vec<&'a Pod> {
     if plan.tiers.is_none() || problems(plan).contains(&TierProblem::LabelInSelector) {
         return Vec::new();
     }
     let mut pods = Vec::new();
-    for pod in evaluator.pods(plan) {
+    for pod in decisions.pods(plan) {
         if pod.is_running() && plan.tier_of(pod).is_none() {
             pods.push(&**pod);
         }
@@ -102,24 +103,26 @@ pub(super) fn replicas_have(pods: &[&Pod]) -> Option<String> {
 }
 
 /// Replicas from before tiers were on, or from while the webhook was down.
-pub fn untiered_replicas(evaluator: &Evaluator, report: &Report) -> Option<Finding> {
-    let pods = untiered_pods(evaluator, &report.plan);
+pub fn untiered_replicas(decisions: &Decisions, report: &Report) -> Option<Finding> {
+    let pods = untiered_pods(decisions, &report.plan);
     let subject = replicas_have(&pods)?;
     let message = format!(
         "{subject} no tier. Make the oldest base, up to max(1, MinScale), and replace any others \
          a fifth at a time"
     );
     let finding = Finding::new(Severity::Warning, "spec", message);
-    Some(finding.with_steps(steps_to_give_tiers(report, &pods)))
+    Some(finding.with_steps(steps_to_give_tiers(decisions, report)))
 }
 
 /// A rollout would hang on a full cluster: up to 4 replicas, Fission lets none be unavailable.
 /// Deleting needs no room, and the replicas that become base keep serving throughout.
-pub(super) fn steps_to_give_tiers(report: &Report, untiered: &[&Pod]) -> Vec<String> {
+pub(super) fn steps_to_give_tiers(decisions: &Decisions, report: &Report) -> Vec<String> {
     let plan = &report.plan;
     let namespace = shell_word(&plan.owner.namespace);
-    let missing_base = plan.function.floor().saturating_sub(report.base_replicas) as usize;
-    let (kept, replaced) = untiered.split_at(missing_base.min(untiered.len()));
+    let base = plan.base_replicas(decisions.pods(plan));
+    let is_base = |pod: &&Pod| base.iter().any(|base| base.key == pod.key);
+    let (kept, replaced): (Vec<_>, Vec<_>) =
+        untiered_pods(decisions, plan).into_iter().partition(is_base);
     let mut steps = Vec::new();
     if !kept.is_empty() {
         let names: Vec<_> = kept.iter().map(|pod| shell_word(&pod.key.name)).collect();

@@ -5,8 +5,8 @@ use super::{
     finding::{Finding, Severity},
 };
 use crate::{
-    capacity::Plan,
     fission::{Function, OptIn, annotation},
+    plan::Plan,
 };
 
 pub fn dropped_opt_in(old: &Function, new: &Function, opt_in: &OptIn) -> Option<Finding> {

@@ -5,9 +5,9 @@ use super::{
     finding::{Finding, Severity},
 };
 use crate::{
-    capacity::Plan,
     fission::annotation,
     model::{Name, shell_word},
+    plan::Plan,
 };
 
 pub fn frozen_label(plan: &Plan) -> Option<Finding> {

@@ -28,7 +28,7 @@ fn sorted(mut spec: PodSpec) -> PodSpec {
 }
 
 fn derived(scene: &Scene) -> super::DerivedTemplate {
-    scene.evaluator().plans.all[0].derived.clone().unwrap()
+    scene.decisions().plans.all[0].derived.clone().unwrap()
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn each_recorded_template_is_derived() {
         let spec = serde_json::from_value(spec).unwrap();
         assert_eq!(ours.build_error, None, "{name}");
         assert_eq!(sorted(ours.template.spec), sorted(spec), "{name}");
-        assert_eq!(scene.evaluator().plans.all[0].owner.namespace, *namespace, "{name}");
+        assert_eq!(scene.decisions().plans.all[0].owner.namespace, *namespace, "{name}");
     }
 }
 

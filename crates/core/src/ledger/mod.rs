@@ -14,7 +14,7 @@ mod watch_event;
 
 pub use catalog::Catalog;
 pub use node_pods::NodePods;
-pub use object::{Kind, Object, Streamed};
+pub use object::{Kind, Object};
 pub use protobuf_list::ProtobufList;
 pub use records::Ledger;
 pub use snapshot::{NodeEntry, Snapshot, Staleness};

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
-
 use crate::{
     fission::{Environment, Executor, Function},
     model::{
@@ -13,33 +11,6 @@ use crate::{
     },
     protobuf::{self, Malformed, schema},
 };
-
-/// The outcome of decoding the object at the start of a stream.
-pub enum Streamed<T> {
-    /// The value, and the bytes it took.
-    Whole(T, usize),
-    Incomplete,
-    Malformed,
-}
-
-impl<T: DeserializeOwned> Streamed<T> {
-    pub fn read(json: &[u8]) -> Self {
-        let mut stream = serde_json::Deserializer::from_slice(json).into_iter();
-        match stream.next() {
-            Some(Ok(value)) => Self::Whole(value, stream.byte_offset()),
-            Some(Err(error)) if !error.is_eof() => Self::Malformed,
-            _ => Self::Incomplete,
-        }
-    }
-
-    fn map<U>(self, convert: fn(T) -> U) -> Streamed<U> {
-        match self {
-            Self::Whole(value, length) => Streamed::Whole(convert(value), length),
-            Self::Incomplete => Streamed::Incomplete,
-            Self::Malformed => Streamed::Malformed,
-        }
-    }
-}
 
 macro_rules! kinds {
     ($($kind:ident: $api_version:literal $name:literal $plural:literal,)*) => {
@@ -79,13 +50,6 @@ macro_rules! kinds {
             pub fn decode(self, json: &[u8]) -> Result<Object, DecodeError> {
                 match self {
                     $(Self::$kind => decode(json).map(|record| Object::$kind(Arc::new(record))),)*
-                }
-            }
-
-            /// One pass with no lenience. What it calls malformed, `decode` may still read.
-            pub fn decode_first(self, json: &[u8]) -> Streamed<Object> {
-                match self {
-                    $(Self::$kind => Streamed::read(json).map(|record| Object::$kind(Arc::new(record))),)*
                 }
             }
         }

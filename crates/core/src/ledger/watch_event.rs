@@ -69,7 +69,17 @@ struct Envelope<'a> {
 impl WatchEvent {
     /// `None` if the line is no event.
     pub fn read(kind: Kind, line: &[u8]) -> Option<Self> {
-        Self::read_canonical(kind, line).or_else(|| Self::read_any(kind, line))
+        let Envelope { r#type, object } = serde_json::from_slice(line).ok()?;
+        let json = object.get().as_bytes();
+        Some(match r#type {
+            "ERROR" => Self::Error(json.to_vec()),
+            "BOOKMARK" => Self::Bookmark,
+            "DELETED" => Self::Deleted(kind, Metadata::of(json).key()),
+            _ => match kind.decode(json) {
+                Ok(object) => Self::Changed(object),
+                Err(error) => Self::Undecodable(kind, Metadata::of(json).key(), error),
+            },
+        })
     }
 
     /// `None` if the frame is no event.
@@ -95,37 +105,6 @@ impl WatchEvent {
             Self::Bookmark | Self::Error(_) => false,
         }
     }
-
-    /// In the API server's own spelling the object needs no scan to be found.
-    fn read_canonical(kind: Kind, line: &[u8]) -> Option<Self> {
-        if let Some(json) = object_of(line, "MODIFIED").or_else(|| object_of(line, "ADDED")) {
-            return kind.decode(json).ok().map(Self::Changed);
-        }
-        let object = decode::<MetadataOnly>(object_of(line, "DELETED")?).ok()?;
-        Some(Self::Deleted(kind, object.metadata.key()))
-    }
-
-    fn read_any(kind: Kind, line: &[u8]) -> Option<Self> {
-        let Envelope { r#type, object } = serde_json::from_slice(line).ok()?;
-        let json = object.get().as_bytes();
-        Some(match r#type {
-            "ERROR" => Self::Error(json.to_vec()),
-            "BOOKMARK" => Self::Bookmark,
-            "DELETED" => Self::Deleted(kind, Metadata::of(json).key()),
-            _ => match kind.decode(json) {
-                Ok(object) => Self::Changed(object),
-                Err(error) => Self::Undecodable(kind, Metadata::of(json).key(), error),
-            },
-        })
-    }
-}
-
-/// The object, if the line is exactly `{"type":"TYPE","object":OBJECT}`.
-fn object_of<'a>(line: &'a [u8], event_type: &str) -> Option<&'a [u8]> {
-    line.strip_prefix(br#"{"type":""#)?
-        .strip_prefix(event_type.as_bytes())?
-        .strip_prefix(br#"","object":"#)?
-        .strip_suffix(b"}")
 }
 
 #[cfg(test)]

@@ -65,7 +65,7 @@ pub use resources::{Amounts, Requirements, Resources, Side, is_extended, is_huge
 pub use selector::{LabelSelector, NodeSelector, Operator, Requirement};
 pub use service::{Route, Service, TargetPort};
 pub use spread::{NodeInclusionPolicies, Spread, TopologySpreadConstraint};
-pub use storage::{Availability, ClaimSpec, PersistentVolume, PersistentVolumeClaim, StorageClass};
+pub use storage::{Availability, PersistentVolume, PersistentVolumeClaim, PvcSpec, StorageClass};
 pub use text::{is_unprintable, printable, shell_word};
 pub use tier::{TIER_LABEL, Tier};
 pub use toleration::Toleration;

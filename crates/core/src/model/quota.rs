@@ -10,7 +10,7 @@ use super::{
     quantity::Quantity,
     resources::{Resources, Side, is_extended, is_huge_pages},
     selector::{Operator, Requirement},
-    storage::ClaimSpec,
+    storage::PvcSpec,
 };
 
 const MAX_ITEMS: usize = 256;
@@ -49,7 +49,7 @@ pub struct StorageItem {
 
 impl StorageItem {
     /// In thousandths.
-    pub fn cost(&self, claim: &ClaimSpec, class: &Name) -> i128 {
+    pub fn cost(&self, claim: &PvcSpec, class: &Name) -> i128 {
         if self.class.as_ref().is_some_and(|only| only != class) {
             return 0;
         }
@@ -81,7 +81,7 @@ pub struct QuotaItem {
 }
 
 impl Quota {
-    pub fn covers_claim(&self, claim: &ClaimSpec) -> bool {
+    pub fn covers_claim(&self, claim: &PvcSpec) -> bool {
         self.scopes.iter().all(|scope| {
             scope.key == "VolumeAttributesClass"
                 && scope.accepts(claim.attributes_class.non_empty())

@@ -15,7 +15,7 @@ use super::{
 #[serde(from = "ClaimWire")]
 pub struct PersistentVolumeClaim {
     pub key: Key,
-    pub spec: Shared<ClaimSpec>,
+    pub spec: Shared<PvcSpec>,
     /// It can be set before the two are bound.
     pub volume: Option<Key>,
     pub bind_completed: bool,
@@ -27,7 +27,7 @@ pub struct PersistentVolumeClaim {
 
 /// What a claim asks of a volume.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct ClaimSpec {
+pub struct PvcSpec {
     /// `None` asks for the default class, and an empty name for no class.
     pub class: Option<Name>,
     pub attributes_class: Name,
@@ -37,7 +37,7 @@ pub struct ClaimSpec {
     selector: LabelSelector,
 }
 
-impl ClaimSpec {
+impl PvcSpec {
     pub fn is_for_one_pod(&self) -> bool {
         self.access_modes.iter().any(|mode| mode == "ReadWriteOncePod")
     }
@@ -229,7 +229,7 @@ impl From<ClaimWire> for PersistentVolumeClaim {
             bind_completed: metadata.annotations.bind_completed.is_some(),
             unusable: metadata.deletion_timestamp.is_some() || status.phase == "Lost",
             selected_node: metadata.annotations.selected_node,
-            spec: Shared::new(ClaimSpec {
+            spec: Shared::new(PvcSpec {
                 class: metadata.annotations.class.or(spec.storage_class_name),
                 attributes_class: spec.volume_attributes_class_name,
                 size: spec.resources.requests.storage,

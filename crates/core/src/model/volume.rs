@@ -9,7 +9,7 @@ use super::{
     disk::{Disk, DiskField, DiskSources},
     limits::count_values,
     name::Name,
-    storage::{ClaimSpec, PersistentVolumeClaim},
+    storage::{PersistentVolumeClaim, PvcSpec},
 };
 
 /// Most Pods have none, and then it is one null pointer.
@@ -28,7 +28,7 @@ pub enum Volume {
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Ephemeral {
     name: Name,
-    pub template: Shared<ClaimSpec>,
+    pub template: Shared<PvcSpec>,
     /// Known for waiting Pods only, so that bound siblings share their record.
     pub claim: Option<Arc<str>>,
 }

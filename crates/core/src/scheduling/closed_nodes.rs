@@ -1,6 +1,6 @@
 //! The replicas that still run on a node which takes no new one.
 
-use super::{filter::Context, node_fit::Reason};
+use super::{filter::Context, node_fit::NodeReason};
 use crate::model::{Node, NodeRules, Pod, PodInfo};
 
 const CORDON: &str = "node.kubernetes.io/unschedulable";
@@ -19,7 +19,7 @@ pub enum Outlook {
 pub fn outlook(
     context: &Context,
     node: &Node,
-    reason: &Reason,
+    reason: &NodeReason,
     replica: &PodInfo,
     running: &Pod,
 ) -> Outlook {

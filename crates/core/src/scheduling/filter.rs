@@ -10,12 +10,12 @@ use super::{
     free_resources::FreeResources,
     index::{BoundPod, ClusterIndex},
     node_fit::{FitLimit, NodeFit},
+    room::Room,
     signature::Signature,
-    simulation::Simulation,
 };
 use crate::{
     fission::MinFree,
-    model::{LabelSelector, Name, Node, Pod, PodInfo, PodTerm, Shared},
+    model::{Deployment, LabelSelector, Name, Node, Pod, PodInfo, PodTerm, Shared},
 };
 
 /// One rule, prepared for one Pod.
@@ -45,7 +45,7 @@ pub trait Filter: DynClone + Send + Sync {
     }
 
     /// Allows caching. Two filters with one signature give the same `max_replicas` for the same
-    /// Node and free resources, in any pass. Unless they read Pods, `filter` agrees too.
+    /// Node and free resources. Unless they read Pods, `filter` agrees too.
     fn signature(&self) -> Option<Signature> {
         None
     }
@@ -137,11 +137,13 @@ pub struct Dependency {
 pub struct Context<'a> {
     pub cluster: &'a ClusterIndex,
     /// Read its assumed Pods in `pre_filter` only. Later ones come by `add_pod`.
-    pub simulation: &'a Simulation,
+    pub room: &'a Room,
     /// Whether a Pod is to be treated as gone.
     pub is_excluded: &'a dyn Fn(&Pod) -> bool,
     /// When replicas are counted, those that have a node already. They are excluded too.
     pub replicas: &'a [&'a BoundPod],
+    /// Theirs, which tells whether a rollout is about to replace them.
+    pub deployment: Option<&'a Deployment>,
     pub min_free: MinFree,
     pub ignore_taints: bool,
     pub surplus_node_selector: Option<&'a Shared<LabelSelector>>,
@@ -149,12 +151,13 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     /// The cluster as the scheduler sees it.
-    pub fn new(cluster: &'a ClusterIndex, simulation: &'a Simulation) -> Self {
+    pub fn new(cluster: &'a ClusterIndex, room: &'a Room) -> Self {
         Self {
             cluster,
-            simulation,
+            room,
             is_excluded: &|_| false,
             replicas: &[],
+            deployment: None,
             min_free: MinFree::default(),
             ignore_taints: false,
             surplus_node_selector: None,
@@ -162,7 +165,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn node(&self, index: usize) -> NodeInfo<'a> {
-        NodeInfo::new(self.cluster, &self.simulation.free, index)
+        NodeInfo::new(self.cluster, &self.room.free, index)
     }
 
     /// Bound and assumed ones, whether excluded or not.
@@ -171,14 +174,14 @@ impl<'a> Context<'a> {
         term: &Shared<PodTerm>,
     ) -> impl Iterator<Item = &'a BoundPod> + use<'a> {
         let bound = self.cluster.bound_pods.matching(term, self.cluster);
-        bound.chain(self.simulation.assumed_pods.matching(term, self.cluster))
+        bound.chain(self.room.assumed_pods.matching(term, self.cluster))
     }
 
     /// The node of each Pod that matches any of the terms and is not excluded. Some are repeated.
     pub fn nodes_matching_any(&self, terms: &[&Shared<PodTerm>]) -> Vec<usize> {
-        let Self { cluster, simulation, is_excluded, .. } = *self;
+        let Self { cluster, room, is_excluded, .. } = *self;
         let mut nodes = cluster.bound_pods.nodes_matching_any(terms, cluster, is_excluded);
-        nodes.extend(simulation.assumed_pods.nodes_matching_any(terms, cluster, is_excluded));
+        nodes.extend(room.assumed_pods.nodes_matching_any(terms, cluster, is_excluded));
         nodes
     }
 }

@@ -14,7 +14,7 @@ use super::{
     node_fit::{FitLimit, NodeFit, saturating_count},
     node_fits::{FitTotals, NodeFits},
     one_by_one,
-    simulation::Simulation,
+    room::Room,
 };
 use crate::{
     fission::{MinFree, Owner},
@@ -25,8 +25,6 @@ pub struct FitRequest<'a> {
     pub replica: &'a PodInfo,
     pub owner: &'a Owner,
     pub deployment: Option<&'a Deployment>,
-    /// Whether a Pod is to be treated as gone. The simulation has released its requests already.
-    pub is_released: &'a dyn Fn(&Pod) -> bool,
     pub min_free: MinFree,
     pub ignore_taints: bool,
     pub surplus_node_selector: Option<&'a Shared<LabelSelector>>,
@@ -58,17 +56,17 @@ pub struct Fit {
 impl Fit {
     pub fn new(
         cluster: &ClusterIndex,
-        simulation: &Simulation,
+        room: &Room,
         cache: &FitCache,
         request: &FitRequest,
     ) -> Self {
-        let replicas = replicas_on_nodes(cluster, simulation, request.owner);
-        let is_released = |pod: &Pod| simulation.is_released(pod) || (request.is_released)(pod);
+        let replicas = replicas_on_nodes(cluster, room, request.owner);
         let context = Context {
             cluster,
-            simulation,
-            is_excluded: &|pod: &Pod| request.owner.owns(pod) || is_released(pod),
+            room,
+            is_excluded: &|pod: &Pod| request.owner.owns(pod) || room.is_removed(pod),
             replicas: &replicas,
+            deployment: request.deployment,
             min_free: request.min_free,
             ignore_taints: request.ignore_taints,
             surplus_node_selector: request.surplus_node_selector,
@@ -81,7 +79,7 @@ impl Fit {
         let cacheable = CacheableFilters { node_filters: &node_filters, local_filters };
 
         let OwnNodes { fits: own_nodes, leaving, staying } =
-            OwnNodes::new(&context, request, &cacheable, &is_released);
+            OwnNodes::new(&context, request, &cacheable);
         let kept = own_nodes.iter().filter(|(_, fit)| !fit.is_feasible() && fit.count > 0);
         let kept = kept.map(|(node_index, fit)| (*node_index, fit.count)).collect();
         let mut fits = Overlay::new(cache.get(&context, &cacheable), own_nodes);
@@ -155,12 +153,12 @@ impl Fit {
 /// may be assumed.
 pub fn replicas_on_nodes<'a>(
     cluster: &'a ClusterIndex,
-    simulation: &'a Simulation,
+    room: &'a Room,
     owner: &Owner,
 ) -> Vec<&'a BoundPod> {
     let mut replicas: Vec<_> = cluster.pods_of(owner).bound.iter().collect();
-    if simulation.has_assumed_pod_of(owner) {
-        let assumed = simulation.assumed_pods.all().iter();
+    if room.has_assumed_pod_of(owner) {
+        let assumed = room.assumed_pods.all().iter();
         replicas.extend(assumed.filter(|assumed| owner.owns(&assumed.pod)));
         replicas.sort_by_key(|replica| replica.node_index);
     }
@@ -189,19 +187,14 @@ struct OwnNodes {
 }
 
 impl OwnNodes {
-    fn new(
-        context: &Context,
-        request: &FitRequest,
-        filters: &CacheableFilters,
-        is_released: &dyn Fn(&Pod) -> bool,
-    ) -> Self {
+    fn new(context: &Context, request: &FitRequest, filters: &CacheableFilters) -> Self {
         let mut own = Self::default();
         for replicas in context.replicas.chunk_by(|a, b| a.node_index == b.node_index) {
             let node_index = replicas[0].node_index;
             let pods = replicas.iter().map(|replica| &replica.pod);
-            let to_release = pods.clone().filter(|pod| !is_released(pod));
+            let to_release = pods.clone().filter(|pod| !context.room.is_removed(pod));
             let fit_without = |amounts: &mut dyn Iterator<Item = &Amounts>| {
-                let free = context.simulation.free.row_without(node_index, amounts);
+                let free = context.room.free.row_without(node_index, amounts);
                 filters.fit(context, &NodeInfo { free: &free, ..context.node(node_index) })
             };
             let mut fit = fit_without(&mut to_release.clone().map(|pod| pod.amounts()));

@@ -12,7 +12,6 @@ use crate::{
 
 const MAX_COMMON_COLUMNS: usize = 16;
 
-#[derive(PartialEq)]
 pub struct FreeLayout {
     /// By column.
     resources: Vec<Name>,

@@ -53,18 +53,9 @@ impl FreeResources {
         self.layout.column_count()
     }
 
-    /// In all rows together.
-    pub fn amount_count(&self) -> usize {
-        self.amounts.len()
-    }
-
     /// Whether the node is overcommitted in any of these resources.
     pub fn is_short(&self, node_index: usize, requests: &Amounts) -> bool {
         requests.iter().any(|(resource, _)| self.get(node_index, resource) < 0)
-    }
-
-    pub fn has_same_columns(&self, other: &Self) -> bool {
-        self.layout == other.layout
     }
 
     pub fn reserve(&mut self, node_index: usize, requests: &Amounts) {

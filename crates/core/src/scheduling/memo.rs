@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use crate::model::HashMap;
 
 /// Entries are as large as the cluster, and reviews can ask for any number of them.
-pub const MAX_ENTRIES: usize = 256;
+const MAX_ENTRIES: usize = 256;
 
 pub struct Memo<K, V> {
     entries: Mutex<HashMap<K, Arc<V>>>,
@@ -52,10 +52,6 @@ impl<K: Clone + Eq + Hash, V> Memo<K, V> {
             entries.insert(key.clone(), value.clone());
         }
         value
-    }
-
-    pub fn remove(&self, key: &K) -> Option<Arc<V>> {
-        self.entries.lock().remove(key)
     }
 
     pub fn entries_mut(&mut self) -> &mut HashMap<K, Arc<V>> {

@@ -17,11 +17,11 @@ pub enum FitLimit {
     /// Replicas exclude each other, as by a host port or by anti-affinity.
     OtherReplicas,
     /// A filter rejects the node.
-    Rejected(&'static Reason),
+    Rejected(&'static NodeReason),
 }
 
 /// Why a filter rejects a node. Each is a `static` beside its filter.
-pub struct Reason {
+pub struct NodeReason {
     /// For the node's row in `explain`.
     pub describe: fn(&Node) -> String,
     /// What `explain` advises. `{nodes}` stands for the nodes that are rejected.
@@ -55,17 +55,17 @@ impl NodeFit {
     }
 }
 
-impl PartialEq for Reason {
+impl PartialEq for NodeReason {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
     }
 }
 
-impl Eq for Reason {}
+impl Eq for NodeReason {}
 
-impl fmt::Debug for Reason {
+impl fmt::Debug for NodeReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Reason").field("remedy", &self.remedy).finish_non_exhaustive()
+        f.debug_struct("NodeReason").field("remedy", &self.remedy).finish_non_exhaustive()
     }
 }
 

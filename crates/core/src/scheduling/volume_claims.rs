@@ -5,12 +5,12 @@ use std::sync::Arc;
 use crate::{
     ledger::{Catalog, Kind},
     model::{
-        ClaimSpec, Key, Name, PersistentVolume, PersistentVolumeClaim, PodInfo, Shared,
-        StorageClass, Volume,
+        Key, Name, PersistentVolume, PersistentVolumeClaim, PodInfo, PvcSpec, Shared, StorageClass,
+        Volume,
     },
 };
 
-pub enum ClaimState<'a> {
+pub enum PvcState<'a> {
     Bound(&'a Arc<PersistentVolume>),
     /// It gets its volume when the Pod gets its node.
     Unbound(UnboundClaim),
@@ -24,7 +24,7 @@ pub enum ClaimState<'a> {
 pub struct UnboundClaim {
     /// `None` if each Pod has its own, which is still to be created.
     pub key: Option<Key>,
-    pub spec: Shared<ClaimSpec>,
+    pub spec: Shared<PvcSpec>,
     pub class_name: Name,
     pub class: Option<Arc<StorageClass>>,
     pub selected_node: Option<Name>,
@@ -48,7 +48,7 @@ impl UnboundClaim {
     }
 }
 
-pub fn of_pod<'a>(catalog: &'a Catalog, pod: &'a PodInfo) -> impl Iterator<Item = ClaimState<'a>> {
+pub fn of_pod<'a>(catalog: &'a Catalog, pod: &'a PodInfo) -> impl Iterator<Item = PvcState<'a>> {
     let volumes = pod.placement.volumes.iter();
     volumes.filter_map(|volume| of_volume(catalog, &pod.namespace, volume))
 }
@@ -58,7 +58,7 @@ pub fn of_volume<'a>(
     catalog: &'a Catalog,
     namespace: &Name,
     volume: &Volume,
-) -> Option<ClaimState<'a>> {
+) -> Option<PvcState<'a>> {
     match volume {
         Volume::Disk(_) => None,
         Volume::Claim(name) => Some(of_name(catalog, namespace, name)),
@@ -69,7 +69,7 @@ pub fn of_volume<'a>(
     }
 }
 
-fn of_name<'a>(catalog: &'a Catalog, namespace: &Name, name: &Arc<str>) -> ClaimState<'a> {
+fn of_name<'a>(catalog: &'a Catalog, namespace: &Name, name: &Arc<str>) -> PvcState<'a> {
     match find(catalog, namespace, name) {
         Some(claim) => of_claim(catalog, claim),
         None => absent(catalog, Kind::PersistentVolumeClaim, Blocker::Missing),
@@ -85,7 +85,7 @@ pub fn find<'a>(
 }
 
 /// The class that a new claim gets. Of several default classes, that is the newest.
-pub fn class_name(catalog: &Catalog, spec: &ClaimSpec) -> Name {
+pub fn class_name(catalog: &Catalog, spec: &PvcSpec) -> Name {
     if let Some(name) = &spec.class {
         return name.clone();
     }
@@ -94,51 +94,51 @@ pub fn class_name(catalog: &Catalog, spec: &ClaimSpec) -> Name {
     newest.map(|class| Name::from(&*class.key.name)).unwrap_or_default()
 }
 
-pub fn of_claim<'a>(catalog: &'a Catalog, claim: &PersistentVolumeClaim) -> ClaimState<'a> {
+pub fn of_claim<'a>(catalog: &'a Catalog, claim: &PersistentVolumeClaim) -> PvcState<'a> {
     if claim.unusable {
-        return ClaimState::Blocked(Blocker::Unusable);
+        return PvcState::Blocked(Blocker::Unusable);
     }
     if let Some(volume) = &claim.volume {
         if !claim.bind_completed {
-            return ClaimState::Blocked(Blocker::NotBoundYet);
+            return PvcState::Blocked(Blocker::NotBoundYet);
         }
         return match catalog.volumes.get(volume) {
-            Some(volume) => ClaimState::Bound(volume),
+            Some(volume) => PvcState::Bound(volume),
             None => absent(catalog, Kind::PersistentVolume, Blocker::Unusable),
         };
     }
     match of_template(catalog, &claim.spec) {
-        ClaimState::Unbound(unbound) if unbound.waits_for_consumer() => {
-            ClaimState::Unbound(UnboundClaim {
+        PvcState::Unbound(unbound) if unbound.waits_for_consumer() => {
+            PvcState::Unbound(UnboundClaim {
                 key: Some(claim.key.clone()),
                 selected_node: claim.selected_node.clone(),
                 ..unbound
             })
         }
-        ClaimState::Unbound(_) => ClaimState::Blocked(Blocker::NotBoundYet),
+        PvcState::Unbound(_) => PvcState::Blocked(Blocker::NotBoundYet),
         other => other,
     }
 }
 
-fn of_template<'a>(catalog: &Catalog, spec: &Shared<ClaimSpec>) -> ClaimState<'a> {
+fn of_template<'a>(catalog: &Catalog, spec: &Shared<PvcSpec>) -> PvcState<'a> {
     let class_name = class_name(catalog, spec);
     let class = catalog.storage_classes.get(&Key::new("", &class_name)).cloned();
     let wants_class = spec.class.as_ref().is_none_or(|name| !name.is_empty());
     if class.is_none() && wants_class && catalog.unreadable.contains(&Kind::StorageClass) {
-        return ClaimState::Unknown(Kind::StorageClass);
+        return PvcState::Unknown(Kind::StorageClass);
     }
     let provisions = class.as_ref().is_some_and(|class| class.driver.is_some());
     if !provisions && catalog.unreadable.contains(&Kind::PersistentVolume) {
-        return ClaimState::Unknown(Kind::PersistentVolume);
+        return PvcState::Unknown(Kind::PersistentVolume);
     }
     let spec = spec.clone();
-    ClaimState::Unbound(UnboundClaim { key: None, spec, class_name, class, selected_node: None })
+    PvcState::Unbound(UnboundClaim { key: None, spec, class_name, class, selected_node: None })
 }
 
-fn absent<'a>(catalog: &Catalog, kind: Kind, blocker: Blocker) -> ClaimState<'a> {
+fn absent<'a>(catalog: &Catalog, kind: Kind, blocker: Blocker) -> PvcState<'a> {
     if catalog.unreadable.contains(&kind) {
-        ClaimState::Unknown(kind)
+        PvcState::Unknown(kind)
     } else {
-        ClaimState::Blocked(blocker)
+        PvcState::Blocked(blocker)
     }
 }

@@ -41,7 +41,7 @@ controller
 
 {{/* Stops on classes under which nothing would give way. */}}
 {{- define "autofission.validateClasses" -}}
-{{- $classes := (include "autofission.values" . | fromJson).priorityClasses }}
+{{- $classes := .Values.priorityClasses }}
 {{- if and $classes.create (ge (int64 $classes.surplus.value) (int64 $classes.base.value)) }}
 {{- fail "Base replicas could not preempt surplus ones. Set priorityClasses.surplus.value below priorityClasses.base.value." }}
 {{- end }}

@@ -4,16 +4,15 @@ Not empty when a ValidatingAdmissionPolicy confines the ServiceAccount. Without 
 can create none.
 */}}
 {{- define "autofission.isConfined" -}}
-{{- $values := include "autofission.values" . | fromJson }}
 {{- $kind := "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy" }}
 {{- $lacksApi := or (semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version) (include "autofission.clusterLacks" (list . $kind)) }}
-{{- $isClusterWide := or $values.rbac.create $values.webhook.enabled $values.priorityClasses.create }}
-{{- if and $values.rbac.confine $isClusterWide (not $lacksApi) }}true{{ end }}
+{{- $isClusterWide := or $.Values.rbac.create $.Values.webhook.enabled $.Values.priorityClasses.create }}
+{{- if and $.Values.rbac.confine $isClusterWide (not $lacksApi) }}true{{ end }}
 {{- end }}
 
 {{/* Not empty when the ClusterRole has patch on Pods. */}}
 {{- define "autofission.patchesPods" -}}
-{{- $asked := (.Values.rbac).patchPods }}
+{{- $asked := .Values.rbac.patchPods }}
 {{- if not (kindIs "bool" $asked) }}
 {{- include "autofission.isConfined" . }}
 {{- else if $asked }}true{{ end }}
@@ -28,12 +27,12 @@ can create none.
 
 {{/* Not empty when no Function is written. */}}
 {{- define "autofission.writesToHpas" -}}
-{{- if eq (toString (.Values.controller).writeTo) "hpa" }}true{{ end }}
+{{- if eq (toString .Values.controller.writeTo) "hpa" }}true{{ end }}
 {{- end }}
 
 {{/* Not empty when the ClusterRole has patch on HPAs. */}}
 {{- define "autofission.patchesHpas" -}}
-{{- $asked := (.Values.rbac).patchHpas }}
+{{- $asked := .Values.rbac.patchHpas }}
 {{- if include "autofission.writesToHpas" . }}true
 {{- else if not (kindIs "bool" $asked) }}
 {{- include "autofission.isConfined" . }}

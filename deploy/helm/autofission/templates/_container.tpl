@@ -5,13 +5,12 @@
 {{- end }}
 
 {{- define "autofission.args" -}}
-{{- $values := include "autofission.values" . | fromJson }}
-{{- $controller := $values.controller }}
+{{- $controller := .Values.controller }}
 {{- $switches := list "--in-cluster" }}
 {{- $flags := dict
   "state-directory" "/var/run/autofission"
-  "metrics-address" (include "autofission.address" $values.metrics)
-  "max-age-seconds" ($values.readinessProbe).maxAgeSeconds
+  "metrics-address" (include "autofission.address" .Values.metrics)
+  "max-age-seconds" .Values.readinessProbe.maxAgeSeconds
 }}
 {{- range list
   "intervalSeconds" "requestTimeoutSeconds" "retryAttempts" "managedLabel" "managedValue"
@@ -28,26 +27,26 @@
 {{- if $controller.requireRuntimePriorityClass }}
 {{- $_ := set $flags "runtime-priority-class" (include "autofission.priorityClassName" (list . "runtime")) }}
 {{- end }}
-{{- if $values.leaderElection.enabled }}
+{{- if .Values.leaderElection.enabled }}
 {{- $switches = append $switches "--leader-elect" }}
 {{- $_ := set $flags "lease-name" (include "autofission.fullname" .) }}
 {{- $_ := set $flags "lease-namespace" .Release.Namespace }}
 {{- end }}
-{{- if $values.webhook.enabled }}
-{{- $_ := set $flags "webhook-address" (include "autofission.address" $values.webhook) }}
+{{- if .Values.webhook.enabled }}
+{{- $_ := set $flags "webhook-address" (include "autofission.address" .Values.webhook) }}
 {{- $_ := set $flags "tls-cert-file" "/etc/autofission/tls/tls.crt" }}
 {{- $_ := set $flags "tls-private-key-file" "/etc/autofission/tls/tls.key" }}
-{{- $_ := set $flags "shutdown-delay-seconds" $values.webhook.shutdownDelaySeconds }}
+{{- $_ := set $flags "shutdown-delay-seconds" .Values.webhook.shutdownDelaySeconds }}
 {{- end }}
 {{- if include "autofission.usesTiers" . }}
 {{- $_ := set $flags "base-priority-class" (include "autofission.priorityClassName" (list . "base")) }}
 {{- $_ := set $flags "surplus-priority-class" (include "autofission.priorityClassName" (list . "surplus")) }}
 {{- $_ := set $flags "burst-priority-class" (include "autofission.priorityClassName" (list . "runtime")) }}
-{{- $_ := set $flags "max-surplus-grace-seconds" $values.tiers.maxSurplusGraceSeconds }}
-{{- $_ := set $flags "surplus-node-selector" $values.tiers.surplusNodeSelector }}
+{{- $_ := set $flags "max-surplus-grace-seconds" .Values.tiers.maxSurplusGraceSeconds }}
+{{- $_ := set $flags "surplus-node-selector" .Values.tiers.surplusNodeSelector }}
 {{- end }}
 {{- if include "autofission.usesDrain" . }}
-{{- $_ := set $flags "drain-image" ($values.drain.image | default (include "autofission.image" .)) }}
+{{- $_ := set $flags "drain-image" (.Values.drain.image | default (include "autofission.image" .)) }}
 {{- end }}
 {{- $args := $switches }}
 {{- range $flag, $value := $flags }}
@@ -56,10 +55,10 @@
 {{- $args = append $args (printf "--%s=%s" $flag (kindIs "string" $value | ternary $value (toJson $value))) }}
 {{- end }}
 {{- end }}
-{{- concat $args ($values.extraArgs | default list) | toYaml }}
+{{- concat $args (.Values.extraArgs | default list) | toYaml }}
 {{- end }}
 
-{{/* Takes (list $values "readinessProbe" "/readyz"). */}}
+{{/* Takes (list .Values "readinessProbe" "/readyz"). */}}
 {{- define "autofission.probe" -}}
 {{- $values := first . }}
 {{- $request := dict "path" (last .) "port" "metrics" }}

@@ -28,8 +28,7 @@
 {{- end }}
 
 {{- define "autofission.secretName" -}}
-{{- $values := include "autofission.values" . | fromJson }}
-{{- $values.webhook.certificate.secretName | default (print (include "autofission.fullname" .) "-tls") }}
+{{- $.Values.webhook.certificate.secretName | default (print (include "autofission.fullname" .) "-tls") }}
 {{- end }}
 
 {{- define "autofission.selectorLabels" -}}

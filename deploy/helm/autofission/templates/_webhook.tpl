@@ -13,7 +13,7 @@ annotations:
 {{/* Takes (list . $route). */}}
 {{- define "autofission.clientConfig" -}}
 {{- $root := first . }}
-{{- $webhook := (include "autofission.values" $root | fromJson).webhook -}}
+{{- $webhook := $root.Values.webhook -}}
 service:
   name: {{ include "autofission.serviceName" $root | quote }}
   namespace: {{ $root.Release.Namespace | quote }}
@@ -28,9 +28,8 @@ caBundle: {{ $webhook.certificate.caBundle | default "" | b64enc | quote }}
 {{- define "autofission.webhookConfiguration" -}}
 {{- $root := first . }}
 {{- $route := last . }}
-{{- $values := include "autofission.values" $root | fromJson }}
-{{- $webhook := $values.webhook }}
-{{- $key := $values.controller.managedLabel | default "autoscaling.fission.io/cluster-capacity" | quote }}
+{{- $webhook := $root.Values.webhook }}
+{{- $key := $root.Values.controller.managedLabel | default "autoscaling.fission.io/cluster-capacity" | quote }}
 {{- $self := printf "system:serviceaccount:%s:%s" $root.Release.Namespace (include "autofission.serviceAccountName" $root) -}}
 metadata:
   {{- include "autofission.webhookMetadata" (list $root (include "autofission.fullname" $root)) | nindent 2 }}
@@ -68,22 +67,21 @@ webhooks:
 
 {{/* Not empty when Pods are given tiers. */}}
 {{- define "autofission.usesTiers" -}}
-{{- $values := include "autofission.values" . | fromJson }}
-{{- if and $values.webhook.enabled $values.tiers.enabled }}true{{ end }}
+{{- if and .Values.webhook.enabled .Values.tiers.enabled }}true{{ end }}
 {{- end }}
 
 {{/* Not empty when replicas get a drain. */}}
 {{- define "autofission.usesDrain" -}}
-{{- if (include "autofission.values" . | fromJson).drain.enabled }}{{ include "autofission.usesTiers" . }}{{ end }}
+{{- if .Values.drain.enabled }}{{ include "autofission.usesTiers" . }}{{ end }}
 {{- end }}
 
 {{/* Not empty when cert-manager issues the certificate. */}}
 {{- define "autofission.usesCertManager" -}}
-{{- $webhook := (include "autofission.values" . | fromJson).webhook }}
+{{- $webhook := .Values.webhook }}
 {{- if and $webhook.enabled (eq $webhook.certificate.mode "certManager") }}true{{ end }}
 {{- end }}
 
 {{/* Not empty when the release has a CA of its own. */}}
 {{- define "autofission.usesOwnCa" -}}
-{{- if not ((.Values.webhook).certificate).issuerRef }}{{ include "autofission.usesCertManager" . }}{{ end }}
+{{- if not .Values.webhook.certificate.issuerRef }}{{ include "autofission.usesCertManager" . }}{{ end }}
 {{- end }}

@@ -1,4 +1,3 @@
-{{- $values := include "autofission.values" . | fromJson }}
 {{- if include "autofission.usesOwnCa" . }}
 apiVersion: cert-manager.io/v1
 kind: Certificate
@@ -11,7 +10,7 @@ spec:
   isCA: true
   commonName: Autofission webhook CA
   secretName: {{ include "autofission.fullname" . }}-ca
-  duration: {{ $values.webhook.certificate.caDuration }}
+  duration: {{ $.Values.webhook.certificate.caDuration }}
   privateKey:
     algorithm: ECDSA
     size: 256

@@ -1,4 +1,3 @@
-{{- $values := include "autofission.values" . | fromJson }}
 {{- if include "autofission.usesCertManager" . }}
 apiVersion: cert-manager.io/v1
 kind: Certificate
@@ -9,13 +8,13 @@ spec:
   dnsNames:
     - {{ include "autofission.serviceName" . }}.{{ .Release.Namespace }}.svc
   usages: [digital signature, server auth]
-  duration: {{ $values.webhook.certificate.duration }}
+  duration: {{ $.Values.webhook.certificate.duration }}
   privateKey:
     algorithm: ECDSA
     size: 256
     rotationPolicy: Always
   issuerRef:
-    {{- with $values.webhook.certificate.issuerRef }}
+    {{- with $.Values.webhook.certificate.issuerRef }}
     {{- toYaml . | nindent 4 }}
     {{- else }}
     group: cert-manager.io

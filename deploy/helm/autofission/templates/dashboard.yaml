@@ -1,4 +1,4 @@
-{{- $dashboard := (.Values.metrics).dashboard | default dict }}
+{{- $dashboard := .Values.metrics.dashboard | default dict }}
 {{- if $dashboard.create }}
 apiVersion: v1
 kind: ConfigMap

@@ -1,23 +1,21 @@
-{{- $values := include "autofission.values" . | fromJson }}
-{{- include "autofission.validate" . }}
 {{- $selector := include "autofission.selectorLabels" . | fromYaml }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "autofission.metadata" . | nindent 2 }}
 spec:
-  {{- if hasKey $values "replicaCount" }}
-  replicas: {{ int $values.replicaCount }}
+  {{- if hasKey $.Values "replicaCount" }}
+  replicas: {{ int $.Values.replicaCount }}
   {{- end }}
   strategy:
-    {{- if $values.strategy }}
-    {{- toYaml $values.strategy | nindent 4 }}
+    {{- if $.Values.strategy }}
+    {{- toYaml $.Values.strategy | nindent 4 }}
     {{- else }}
     {{- /* Spelled out so that Helm owns both fields, and removes them on a rollback to Recreate. */}}
     type: RollingUpdate
     rollingUpdate:
-      maxSurge: {{ if $values.hostNetwork }}0{{ else }}1{{ end }}
-      maxUnavailable: {{ if $values.hostNetwork }}1{{ else }}0{{ end }}
+      maxSurge: {{ if $.Values.hostNetwork }}0{{ else }}1{{ end }}
+      maxUnavailable: {{ if $.Values.hostNetwork }}1{{ else }}0{{ end }}
     {{- end }}
   selector:
     matchLabels:
@@ -25,8 +23,8 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "autofission.labelsWith" (list . $values.podLabels) | nindent 8 }}
-      {{- with $values.podAnnotations }}
+        {{- include "autofission.labelsWith" (list . $.Values.podLabels) | nindent 8 }}
+      {{- with $.Values.podAnnotations }}
       annotations:
         {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -34,24 +32,24 @@ spec:
       serviceAccountName: {{ include "autofission.serviceAccountName" . | quote }}
       automountServiceAccountToken: true
       priorityClassName: {{ include "autofission.priorityClassName" (list . (include "autofission.ownClass" .)) | quote }}
-      terminationGracePeriodSeconds: {{ add 25 $values.webhook.shutdownDelaySeconds }}
+      terminationGracePeriodSeconds: {{ add 25 $.Values.webhook.shutdownDelaySeconds }}
       {{- /* A Service called autofission would add AUTOFISSION_* variables, the prefix of the settings. */}}
       enableServiceLinks: false
-      {{- if $values.hostNetwork }}
+      {{- if $.Values.hostNetwork }}
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
       {{- end }}
       {{- range list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
-      {{- if get $values . }}
-      {{- pick $values . | toYaml | nindent 6 }}
+      {{- if get $.Values . }}
+      {{- pick $.Values . | toYaml | nindent 6 }}
       {{- end }}
       {{- end }}
-      {{- with $values.podSecurityContext }}
+      {{- with $.Values.podSecurityContext }}
       securityContext:
         {{- toYaml . | nindent 8 }}
       {{- end }}
       topologySpreadConstraints:
-        {{- range $values.topologySpreadConstraints }}
+        {{- range $.Values.topologySpreadConstraints }}
         - {{ hasKey . "labelSelector" | ternary . (merge (dict "labelSelector" (dict "matchLabels" $selector)) .) | toYaml | indent 10 | trim }}
         {{- else }}
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
@@ -67,38 +65,38 @@ spec:
       containers:
         - name: autofission
           image: {{ include "autofission.image" . | quote }}
-          {{- with $values.image.pullPolicy }}
+          {{- with $.Values.image.pullPolicy }}
           imagePullPolicy: {{ . }}
           {{- end }}
           args:
             {{- include "autofission.args" . | nindent 12 }}
-          {{- with $values.extraEnv }}
+          {{- with $.Values.extraEnv }}
           env:
             {{- toYaml . | nindent 12 }}
           {{- end }}
           ports:
-            {{- if $values.webhook.enabled }}
+            {{- if $.Values.webhook.enabled }}
             - name: webhook
-              containerPort: {{ int $values.webhook.port }}
+              containerPort: {{ int $.Values.webhook.port }}
               protocol: TCP
             {{- end }}
             - name: metrics
-              containerPort: {{ int $values.metrics.port }}
+              containerPort: {{ int $.Values.metrics.port }}
               protocol: TCP
           readinessProbe:
-            {{- include "autofission.probe" (list $values "readinessProbe" "/readyz") | nindent 12 }}
+            {{- include "autofission.probe" (list $.Values "readinessProbe" "/readyz") | nindent 12 }}
           livenessProbe:
-            {{- include "autofission.probe" (list $values "livenessProbe" "/healthz") | nindent 12 }}
+            {{- include "autofission.probe" (list $.Values "livenessProbe" "/healthz") | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
           {{- range list "resources" "securityContext" }}
-          {{- if get $values . }}
-          {{- pick $values . | toYaml | nindent 10 }}
+          {{- if get $.Values . }}
+          {{- pick $.Values . | toYaml | nindent 10 }}
           {{- end }}
           {{- end }}
           volumeMounts:
             - name: state
               mountPath: /var/run/autofission
-            {{- if $values.webhook.enabled }}
+            {{- if $.Values.webhook.enabled }}
             - name: tls
               mountPath: /etc/autofission/tls
               readOnly: true
@@ -108,7 +106,7 @@ spec:
           emptyDir:
             medium: Memory
             sizeLimit: 1Mi
-        {{- if $values.webhook.enabled }}
+        {{- if $.Values.webhook.enabled }}
         - name: tls
           secret:
             secretName: {{ include "autofission.secretName" . | quote }}

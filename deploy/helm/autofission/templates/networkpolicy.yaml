@@ -1,5 +1,4 @@
-{{- $values := include "autofission.values" . | fromJson }}
-{{- if ($values.networkPolicy).create }}
+{{- if $.Values.networkPolicy.create }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -10,15 +9,15 @@ spec:
       {{- include "autofission.selectorLabels" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    {{- if $values.webhook.enabled }}
+    {{- if $.Values.webhook.enabled }}
     - ports:
-        - port: {{ int $values.webhook.port }}
+        - port: {{ int $.Values.webhook.port }}
           protocol: TCP
     {{- end }}
     - ports:
-        - port: {{ int $values.metrics.port }}
+        - port: {{ int $.Values.metrics.port }}
           protocol: TCP
-      {{- with $values.networkPolicy.metricsFrom }}
+      {{- with $.Values.networkPolicy.metricsFrom }}
       from:
         {{- toYaml . | nindent 8 }}
       {{- end }}

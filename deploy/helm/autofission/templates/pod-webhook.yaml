@@ -3,7 +3,6 @@ A configuration of its own, so that a rollback deletes it whole. Server-side app
 webhook from a list while an injector has applied its caBundle.
 */}}
 {{- if include "autofission.usesTiers" . }}
-{{- $values := include "autofission.values" . | fromJson }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -15,7 +14,7 @@ webhooks:
     sideEffects: NoneOnDryRun
     {{- /* Whatever webhook.failurePolicy says: no cold start may depend on Autofission. */}}
     failurePolicy: Ignore
-    timeoutSeconds: {{ int $values.tiers.timeoutSeconds }}
+    timeoutSeconds: {{ int $.Values.tiers.timeoutSeconds }}
     reinvocationPolicy: Never
     clientConfig:
       {{- include "autofission.clientConfig" (list . "mutate-pods") | nindent 6 }}

@@ -1,11 +1,10 @@
-{{- $values := include "autofission.values" . | fromJson }}
-{{- if and $values.podDisruptionBudget.create (gt (int $values.replicaCount) 1) }}
+{{- if and $.Values.podDisruptionBudget.create (gt (int $.Values.replicaCount) 1) }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
   {{- include "autofission.metadata" . | nindent 2 }}
 spec:
-  maxUnavailable: {{ toJson $values.podDisruptionBudget.maxUnavailable }}
+  maxUnavailable: {{ toJson $.Values.podDisruptionBudget.maxUnavailable }}
   {{- /* A broken installation must not block a drain. */}}
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:

@@ -1,4 +1,4 @@
-{{- if (.Values.priorityClasses).create }}
+{{- if .Values.priorityClasses.create }}
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:

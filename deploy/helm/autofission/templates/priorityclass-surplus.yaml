@@ -1,5 +1,5 @@
-{{- if and (.Values.priorityClasses).create (include "autofission.usesTiers" .) }}
-{{- $classes := (include "autofission.values" . | fromJson).priorityClasses }}
+{{- if and .Values.priorityClasses.create (include "autofission.usesTiers" .) }}
+{{- $classes := .Values.priorityClasses }}
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:

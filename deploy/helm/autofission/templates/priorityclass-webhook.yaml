@@ -1,4 +1,4 @@
-{{- if and (.Values.priorityClasses).create (eq (include "autofission.ownClass" .) "webhook") }}
+{{- if and .Values.priorityClasses.create (eq (include "autofission.ownClass" .) "webhook") }}
 {{- $default := include "autofission.priority" (list . "controller" 1000000) }}
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass

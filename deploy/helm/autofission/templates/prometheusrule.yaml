@@ -1,9 +1,8 @@
-{{- $rule := (.Values.metrics).prometheusRule | default dict }}
+{{- $rule := .Values.metrics.prometheusRule | default dict }}
 {{- if $rule.create }}
 {{- $selector := $rule.selector | default (printf "job=%q, namespace=%q" (include "autofission.metricsName" .) .Release.Namespace) }}
 {{- $rules := .Files.Get "files/alerts.yaml" | fromYaml }}
-{{- $values := include "autofission.values" . | fromJson }}
-{{- $longestWait := add (ceil $values.controller.yieldSeconds) (max 360 $values.tiers.maxSurplusGraceSeconds) 45 }}
+{{- $longestWait := add (ceil $.Values.controller.yieldSeconds) (max 360 $.Values.tiers.maxSurplusGraceSeconds) 45 }}
 {{- range $rules.groups }}
 {{- range .rules }}
 {{- $_ := set . "expr" (replace `job="autofission"` $selector .expr) }}

@@ -1,5 +1,4 @@
-{{- $values := include "autofission.values" . | fromJson }}
-{{- if and ($values.rbac).create $values.leaderElection.enabled }}
+{{- if and $.Values.rbac.create $.Values.leaderElection.enabled }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

@@ -1,5 +1,4 @@
-{{- $values := include "autofission.values" . | fromJson }}
-{{- if ($values.metrics.serviceMonitor).create }}
+{{- if $.Values.metrics.serviceMonitor.create }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -16,7 +15,7 @@ spec:
     {{- include "autofission.selectorLabels" . | nindent 4 }}
   ports:
     - name: metrics
-      port: {{ int $values.metrics.port }}
+      port: {{ int $.Values.metrics.port }}
       protocol: TCP
       targetPort: metrics
 {{- end }}

@@ -1,5 +1,4 @@
-{{- $values := include "autofission.values" . | fromJson }}
-{{- if $values.webhook.enabled }}
+{{- if $.Values.webhook.enabled }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -8,14 +7,14 @@ metadata:
   labels:
     {{- include "autofission.labels" . | nindent 4 }}
 spec:
-  {{- with $values.webhook.service.clusterIP }}
+  {{- with $.Values.webhook.service.clusterIP }}
   clusterIP: {{ quote . }}
   {{- end }}
   selector:
     {{- include "autofission.selectorLabels" . | nindent 4 }}
   ports:
     - name: webhook
-      port: {{ int $values.webhook.service.port }}
+      port: {{ int $.Values.webhook.service.port }}
       protocol: TCP
       {{- /* By name, so that during an upgrade a Pod without the port is no endpoint. */}}
       targetPort: webhook

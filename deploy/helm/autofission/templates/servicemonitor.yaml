@@ -1,4 +1,4 @@
-{{- $monitor := (.Values.metrics).serviceMonitor | default dict }}
+{{- $monitor := .Values.metrics.serviceMonitor | default dict }}
 {{- if $monitor.create }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor

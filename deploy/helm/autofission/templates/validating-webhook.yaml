@@ -1,5 +1,4 @@
-{{- $values := include "autofission.values" . | fromJson }}
-{{- if $values.webhook.enabled }}
+{{- if $.Values.webhook.enabled }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 {{ include "autofission.webhookConfiguration" (list . "validate") }}

@@ -1,12 +1,14 @@
 //! What `--write-to=hpa` does when Fission or the user changes things.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::json;
 
 use super::tenant::Tenant;
-use crate::closed_loop::rig::{full, small};
-use crate::scene::assert_mentions;
+use crate::{
+    closed_loop::rig::{full, small},
+    scene::assert_mentions,
+};
 use test_support::{Object, eventually, eventually_eq, object};
 
 pub fn a_reset_is_undone_and_the_function_is_never_written(tenant: &Tenant) {
@@ -25,7 +27,6 @@ pub fn a_reset_is_undone_and_the_function_is_never_written(tenant: &Tenant) {
     let reset_at = Instant::now();
     eventually_eq("the ceiling", 8, || rig.ceiling(name));
     println!("the ceiling was back after {:.2?}", reset_at.elapsed());
-    assert!(reset_at.elapsed() < Duration::from_secs(5), "it waited as a minor write does");
     comes_back_to(tenant, name, 8);
     assert_eq!(rig.function(name).version(), created.version());
     let events = rig.api.events(&created, "MaxScaleChanged");

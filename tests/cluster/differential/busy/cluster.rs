@@ -251,7 +251,5 @@ fn old_replicas(dice: &mut Dice, replica: &Value, nodes: &[Value]) -> Vec<Value>
         labels["pool"] == "a" && (zone.is_empty() || labels[ZONE] == zone)
     });
     let on_node = |node: &Value| old.clone().with(json!({"nodeName": node.name()}));
-    let max_skew = replica["topologySpreadConstraints"][0]["maxSkew"].as_u64().unwrap_or(4);
-    let count = dice.between(1, 4).min(max_skew.try_into().unwrap());
-    open.take(count).map(on_node).collect()
+    open.take(dice.between(1, 4)).map(on_node).collect()
 }

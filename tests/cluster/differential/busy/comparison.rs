@@ -1,4 +1,4 @@
-//! A verdict beside the scheduler's counts, and how far apart they may be.
+//! A verdict beside the scheduler's count, and how far apart they may be.
 
 use std::collections::BTreeSet;
 
@@ -8,8 +8,7 @@ pub struct Comparison {
     pub seed: u64,
     pub capacity: u64,
     pub accuracy: String,
-    /// For each run of the scheduler.
-    pub placed: Vec<u64>,
+    pub placed: u64,
     pub features: BTreeSet<&'static str>,
 }
 
@@ -22,7 +21,7 @@ pub enum Tolerance {
 }
 
 impl Tolerance {
-    fn allows(self, count: u64, placed: u64) -> bool {
+    pub fn allows(self, count: u64, placed: u64) -> bool {
         let difference = count.abs_diff(placed);
         match self {
             Self::Close => difference <= 1 || difference * 20 <= placed,
@@ -37,7 +36,7 @@ impl Comparison {
     }
 
     pub fn error(&self) -> i64 {
-        self.capacity.cast_signed() - self.placed[0].cast_signed()
+        self.capacity.cast_signed() - self.placed.cast_signed()
     }
 
     /// For a verdict that is no estimate.
@@ -45,17 +44,7 @@ impl Comparison {
         self.error() == 0 || (self.accuracy == "lowest-possible" && self.error() < 0)
     }
 
-    pub fn first_run_is(&self, tolerance: Tolerance) -> bool {
-        tolerance.allows(self.capacity, self.placed[0])
-    }
-
-    /// Where the scheduler's own runs differ by more than the tolerance, their range is the standard.
     pub fn is(&self, tolerance: Tolerance) -> bool {
-        let lowest = *self.placed.iter().min().unwrap();
-        let highest = *self.placed.iter().max().unwrap();
-        if tolerance.allows(highest, lowest) {
-            return self.first_run_is(tolerance);
-        }
-        tolerance.allows(self.capacity, self.capacity.clamp(lowest, highest))
+        tolerance.allows(self.capacity, self.placed)
     }
 }

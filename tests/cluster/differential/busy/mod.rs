@@ -8,21 +8,7 @@ use std::time::Instant;
 
 use super::bench::Bench;
 use super::seeds::{seeds, tally};
-use comparison::{Comparison, Tolerance};
-
-/// How often a cluster is filled in all, once the first count is not close to the estimate.
-const RUNS: usize = 6;
-
-fn compare(bench: &Bench, seed: u64) -> Comparison {
-    let mut comparison = trial::run(bench, seed);
-    if comparison.is_estimate() && !comparison.first_run_is(Tolerance::Close) {
-        for _ in 1..RUNS {
-            comparison.placed.extend(trial::run(bench, seed).placed);
-        }
-        println!("not close to the first run: {comparison:?}");
-    }
-    comparison
-}
+pub use comparison::Tolerance;
 
 #[test]
 fn capacity_is_near_what_the_scheduler_places() {
@@ -30,18 +16,17 @@ fn capacity_is_near_what_the_scheduler_places() {
     bench.plane.api.load(&cluster::fixtures());
     let started = Instant::now();
     let seeds = seeds("AUTOFISSION_TEST_BUSY_SEEDS", 0..5);
-    let all: Vec<_> = seeds.map(|seed| compare(&bench, seed)).collect();
+    let all: Vec<_> = seeds.map(|seed| trial::run(&bench, seed)).collect();
     let (estimates, others): (Vec<_>, Vec<_>) = all.iter().partition(|each| each.is_estimate());
 
     println!("{} clusters in {:.0?}", all.len(), started.elapsed());
     println!("by accuracy: {:?}", tally(all.iter().map(|each| &each.accuracy)));
-    println!("estimate less first run: {:?}", tally(estimates.iter().map(|each| each.error())));
+    println!("estimate less placed: {:?}", tally(estimates.iter().map(|each| each.error())));
     for tolerance in [Tolerance::Close, Tolerance::Acceptable] {
-        let to_first = estimates.iter().filter(|each| each.first_run_is(tolerance)).count();
-        let in_all = estimates.iter().filter(|each| each.is(tolerance)).count();
-        println!("{tolerance:?}: {to_first} to the first run, {in_all} with the scheduler's range");
+        let within = estimates.iter().filter(|each| each.is(tolerance)).count();
+        println!("{tolerance:?}: {within}");
     }
-    println!("by tens placed: {:?}", tally(all.iter().map(|each| each.placed[0] / 10 * 10)));
+    println!("by tens placed: {:?}", tally(all.iter().map(|each| each.placed / 10 * 10)));
     println!("by feature: {:?}", tally(all.iter().flat_map(|each| &each.features)));
 
     let wrong: Vec<_> = others.iter().filter(|each| !each.keeps_its_promise()).collect();

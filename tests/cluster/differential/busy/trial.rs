@@ -44,7 +44,7 @@ pub fn run(bench: &Bench, seed: u64) -> Comparison {
         seed,
         capacity,
         accuracy: verdict.text("/accuracy").to_owned(),
-        placed: vec![placed],
+        placed,
         features: cluster.dice.features,
     }
 }

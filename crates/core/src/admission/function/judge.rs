@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::{answer::Answer, max_scale, review::FunctionReview, warnings};
 use crate::{
-    capacity::{Evaluator, Plan, Plans, Verdict, WriteTo},
+    decide::{Decisions, Verdict},
     diagnostics::{Audience, spec},
     fission::{Environment, OptIn, Refusal},
     ledger::Staleness,
+    plan::{Plan, Plans, WriteTo},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,11 +22,11 @@ impl FunctionReview {
     pub fn judge(
         &self,
         route: Route,
-        evaluator: &Evaluator,
+        decisions: &Decisions,
         environment: Option<Arc<Environment>>,
         watch_down: bool,
     ) -> Answer {
-        let plans = &evaluator.plans;
+        let plans = &decisions.plans;
         let opt_in = &plans.settings.opt_in;
         let mut answer = Answer::default();
         if self.is_terminating() || !self.has_opt_in_key(opt_in) {
@@ -42,7 +43,7 @@ impl FunctionReview {
 
         let old_plan = self.old_plan(plans, &plan);
         let old_plan = old_plan.as_ref();
-        drop_doubtful_refusals(&mut plan, evaluator);
+        drop_doubtful_refusals(&mut plan, decisions);
         let patchable = self.new.executor == "newdeploy";
         if let Some(refused) = spec::refused(&plan, Audience::Author) {
             let causes = refused.message;
@@ -64,7 +65,7 @@ impl FunctionReview {
 
         let may_mutate = plan.write_to == WriteTo::Function;
         let needs_verdict = by_user || (may_mutate && self.new.max_scale.is_none());
-        let verdict = needs_verdict.then(|| evaluator.verdict_for_review(&plan));
+        let verdict = needs_verdict.then(|| decisions.verdict_for_review(&plan));
         let sizing = verdict.as_ref().and_then(Verdict::sizing);
         let mut stored = self.new.max_scale.unwrap_or(0);
         if may_mutate {
@@ -80,7 +81,7 @@ impl FunctionReview {
             answer.warnings.extend(warnings::about_scaling(&plan, old_plan));
             answer.warnings.extend(warnings::about_verdict(&plan, verdict, stored));
             // Until the ledger has been read, every class seems to be missing.
-            if !is_unsynced(evaluator) {
+            if !is_unsynced(decisions) {
                 answer.warnings.extend(warnings::about_tiers(&plan, plans, old_plan.is_none()));
             }
         }
@@ -108,16 +109,16 @@ impl FunctionReview {
 
 /// A request may come from a LimitRange or from Fission's patch, so nothing is known to lack one
 /// until those have been read.
-fn drop_doubtful_refusals(plan: &mut Plan, evaluator: &Evaluator) {
-    if is_unsynced(evaluator) {
+fn drop_doubtful_refusals(plan: &mut Plan, decisions: &Decisions) {
+    if is_unsynced(decisions) {
         plan.refusals.retain(|refusal| {
             !matches!(refusal, Refusal::NoRequest { .. } | Refusal::ZeroRequest { .. })
         });
     }
 }
 
-fn is_unsynced(evaluator: &Evaluator) -> bool {
-    matches!(evaluator.snapshot().staleness, Some(Staleness::Unsynced(_)))
+fn is_unsynced(decisions: &Decisions) -> bool {
+    matches!(decisions.snapshot().staleness, Some(Staleness::Unsynced(_)))
 }
 
 /// Whether a field is at fault that was not before.

@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 
 use super::review::FunctionReview;
 use crate::{
-    capacity::{Limit, Plan, Sizing},
+    decide::{Ceiling, Reason, Sizing},
     fission::annotation,
+    plan::Plan,
 };
 
 /// Whether the stored `MaxScale` is Autofission's.
@@ -48,7 +49,7 @@ pub(super) fn to_store(
 ) -> u32 {
     let function = &plan.function;
     let submitted = function.max_scale;
-    let ceiling = sizing.map(|sizing| sizing.ceiling);
+    let ceiling = sizing.map(|sizing| sizing.ceiling.replicas);
     let old_value = old_plan.and_then(|old| old.function.max_scale);
     if plan.policy.soft {
         let filled_in = old_value.or(ceiling).unwrap_or(0).max(function.floor());
@@ -67,19 +68,14 @@ pub(super) fn to_store(
     plan.policy.bound(function, value.unwrap_or(0).max(lowest))
 }
 
-/// What limits `stored`, if that is the ceiling or a value that the review has put above it.
-pub(super) fn limit_of(plan: &Plan, sizing: &Sizing, stored: u32) -> Option<Limit> {
-    if stored == sizing.ceiling {
-        Some(sizing.limited_by.clone())
-    } else if stored < sizing.ceiling {
-        None
-    } else if plan.policy.max_scale == Some(stored) {
-        Some(Limit::MaxScale)
-    } else if stored == sizing.running {
-        Some(sizing.capacity_limit.clone())
-    } else {
-        None
-    }
+/// The ceiling that `stored` is: as calculated, held at the running replicas, or not lowered at all.
+pub(super) fn ceiling_at(plan: &Plan, sizing: &Sizing, stored: u32) -> Option<Ceiling> {
+    let held_at =
+        |least| sizing.ceiling.clone().at_least(least, Reason::Running).within_policy(plan);
+    [0, sizing.running, u32::MAX]
+        .map(held_at)
+        .into_iter()
+        .find(|ceiling| ceiling.replicas == stored)
 }
 
 /// The changes that leave Autofission's annotations as they were, or as this review calculated them.
@@ -112,11 +108,9 @@ pub(super) fn annotation_changes(
         && recalculated
     {
         if plan.policy.soft {
-            wanted.extend(sizing.annotations());
-        } else if let Some(limit) = limit_of(plan, sizing, stored) {
-            wanted.extend(sizing.annotations());
-            wanted.insert(annotation::CALCULATED, stored.to_string());
-            wanted.insert(annotation::LIMITED_BY, limit.to_string());
+            wanted.extend(sizing.annotations(&sizing.ceiling));
+        } else if let Some(held) = ceiling_at(plan, sizing, stored) {
+            wanted.extend(sizing.annotations(&held));
         }
     }
 

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use super::{FunctionReview, Route};
 use crate::{
     admission::wire::Request,
-    capacity::WriteTo,
     fission::annotation,
+    plan::WriteTo,
     testing::{Edit, Scene, deployment, function, node, object, pod, replicas},
 };
 
@@ -54,16 +54,16 @@ fn admit_with_watches(
     mut request: Value,
     watch_down: bool,
 ) -> Result<Admitted, String> {
-    let evaluator = scene.evaluator();
+    let decisions = scene.decisions();
     let mut warnings = Vec::new();
     request["uid"] = "uid".into();
     for route in [Route::Mutate, Route::Validate] {
         let body = json!({"request": request}).to_string();
         let parsed = Request::parse(body.as_bytes())?;
         let Some(review) = FunctionReview::of(&parsed, Some("itself"))? else { break };
-        let environment = evaluator.plans.environment_of(&review.new);
+        let environment = decisions.plans.environment_of(&review.new);
         let response =
-            review.judge(route, &evaluator, environment, watch_down).into_response(&review.new);
+            review.judge(route, &decisions, environment, watch_down).into_response(&review.new);
         if let Some(denial) = response.denial {
             return Err(denial);
         }
@@ -172,7 +172,7 @@ fn managed_at(max_scale: u32) -> Value {
 
 #[test]
 fn an_edit_ends_running_replicas_only_by_the_policys_own_bounds() {
-    assert_eq!(with_a_passing_pod().sizing().ceiling, 2);
+    assert_eq!(with_a_passing_pod().sizing().ceiling.replicas, 2);
     for (old, key, value, stored, limit) in [
         (20, "weight", "2", 20, "cpu"),
         (30, "weight", "2", 20, "cpu"),

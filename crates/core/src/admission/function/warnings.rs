@@ -1,15 +1,16 @@
 //! Which findings the webhook warns of, and how it tells of its own changes.
 
 use super::{
-    max_scale::{is_managed, limit_of},
+    max_scale::{ceiling_at, is_managed},
     review::FunctionReview,
 };
 use crate::{
-    capacity::{Limit, Plan, Plans, Sizing, Verdict},
+    decide::{Sizing, Verdict},
     diagnostics::{
         Finding, bound, drain, environment, hpa, metadata, room, spec, tiers, update, workload,
     },
     fission::{Function, OptIn, annotation},
+    plan::{Limit, Plan, Plans},
 };
 
 /// What needs no capacity.
@@ -106,7 +107,9 @@ pub(super) fn about_replaced_value(
 
     let raised = stored > submitted;
     let bound = if raised { Limit::MinScale } else { Limit::MaxScale };
-    let limit = sizing.and_then(|sizing| limit_of(plan, sizing, stored)).unwrap_or(bound);
+    let limit = sizing
+        .and_then(|sizing| ceiling_at(plan, sizing, stored))
+        .map_or(bound, |held| held.limited_by);
     let limit = room::limit_name(plan, &limit);
     let moved = if raised { "raised" } else { "lowered" };
     let warning = format!("MaxScale {submitted} is {moved} to {stored}, limited by {limit}");

@@ -14,12 +14,12 @@ use super::{
     review::PodReview,
 };
 use crate::{
-    capacity::{Plan, Plans},
     drain::{self, DrainFailures},
     ledger::{Kind, Ledger},
     model::{
         DRAIN_CONTAINER, Deployment, Name, OwnerReference, TIER_LABEL, TargetPort, Tier, owner,
     },
+    plan::{Plan, Plans},
 };
 
 /// Far longer than a watch takes, and well within the webhook's timeout.
@@ -42,7 +42,7 @@ pub struct Patience {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Decision {
+pub enum PodAnswer {
     Admit(Vec<PatchOperation>),
     /// Ask again in a moment.
     WaitForLedger,
@@ -85,11 +85,11 @@ impl LedgerView<'_> {
 }
 
 impl PodReview {
-    pub fn judge(&self, view: &mut LedgerView, patience: Patience) -> Decision {
+    pub fn judge(&self, view: &mut LedgerView, patience: Patience) -> PodAnswer {
         let settings = &view.plans.settings.tiers;
         let catalog = view.ledger.catalog();
         if !settings.are_enabled() {
-            return Decision::Admit(Vec::new());
+            return PodAnswer::Admit(Vec::new());
         }
         let mut patch = PodPatch::new(self, settings, catalog);
         if self.is_probe() {
@@ -97,7 +97,7 @@ impl PodReview {
             patch.make_surplus(false);
             let grace = self.spec.grace().min(settings.max_surplus_grace.into());
             patch.set_ending(grace, Ending::Unchanged);
-            return Decision::Admit(patch.into_operations());
+            return PodAnswer::Admit(patch.into_operations());
         }
         view.admissions.expire(patience.now);
 
@@ -107,7 +107,7 @@ impl PodReview {
                 Ok(found) => replica = found,
                 Err(Unexplained) => {
                     if self.keeps_waiting(&replica_set.uid, view.admissions, patience) {
-                        return Decision::WaitForLedger;
+                        return PodAnswer::WaitForLedger;
                     }
                 }
             }
@@ -118,14 +118,14 @@ impl PodReview {
             if !self.has_controller() {
                 patch.remove_tier_label();
             }
-            return Decision::Admit(patch.into_operations());
+            return PodAnswer::Admit(patch.into_operations());
         };
 
         let Ok(ending) = self.choose_ending(&replica, view, patience) else {
-            return Decision::WaitForLedger;
+            return PodAnswer::WaitForLedger;
         };
         let Ok(tier) = self.choose_tier(&replica, view, patience) else {
-            return Decision::WaitForLedger;
+            return PodAnswer::WaitForLedger;
         };
         if replica.deployment.selector.find(TIER_LABEL).is_none() {
             patch.set_tier_label(tier);
@@ -138,7 +138,7 @@ impl PodReview {
             Tier::Surplus => patch.make_surplus(policy.burst > 0),
         }
         patch.set_ending(settings.grace(self.spec.grace(), tier, function, policy), ending);
-        Decision::Admit(patch.into_operations())
+        PodAnswer::Admit(patch.into_operations())
     }
 
     fn find_replica<'a>(
@@ -201,22 +201,20 @@ impl PodReview {
         patience: Patience,
     ) -> Result<Tier, Unexplained> {
         let Replica { plan, deployment, set_uid: replica_set } = replica;
-        let mut live = 0;
-        // A Pod without a tier is as safe as a base replica, and was there first.
-        let mut not_surplus = 0;
+        let mut live = Vec::new();
         for pod in view.ledger.pods_of_replica_set(replica_set) {
             // A list brings Pods that no watch has announced.
             view.admissions.confirm(pod);
             if !pod.terminating && plan.owner.owns(pod) {
-                live += 1;
-                not_surplus += usize::from(plan.tier_of(pod) != Some(Tier::Surplus));
+                live.push(pod);
             }
         }
         if self.earlier_admission(replica_set, view.admissions).is_some() {
             return Ok(Tier::Base);
         }
 
-        let missing_base = (plan.function.floor() as usize).saturating_sub(not_surplus);
+        let base = plan.base_replicas(live.iter().copied()).len();
+        let missing_base = (plan.function.floor() as usize).saturating_sub(base);
         if missing_base > 0 && deployment.refusal.is_some() && !self.dry_run {
             // Its Pods are being refused, so one that does not appear at once never will.
             if let Some(until) = patience.now.checked_sub(MAX_WAIT) {
@@ -231,7 +229,7 @@ impl PodReview {
             return Ok(Tier::Base);
         }
         // Then a Pod has gone, perhaps a base replica, or the Deployment has been scaled up.
-        let seems_full = live + unconfirmed >= deployment.replicas as usize;
+        let seems_full = live.len() + unconfirmed >= deployment.replicas as usize;
         if (missing_base > 0 || seems_full)
             && self.keeps_waiting(replica_set, view.admissions, patience)
         {

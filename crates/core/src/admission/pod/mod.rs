@@ -9,5 +9,5 @@ mod review;
 mod tests;
 
 pub use base_admissions::BaseAdmissions;
-pub use judge::{Decision, LedgerView, Patience};
+pub use judge::{LedgerView, Patience, PodAnswer};
 pub use review::PodReview;

@@ -10,9 +10,9 @@ use super::{
 };
 use crate::{
     admission::patch::{add, remove},
-    capacity::{ClassChange, TierSettings},
     ledger::Catalog,
     model::{DELETION_COST, Requirement, TIER_LABEL, Tier},
+    plan::{ClassChange, TierSettings},
 };
 
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";

@@ -6,13 +6,13 @@ use crate::{
     scheduling::{
         filter::{Context, Effect, Filter, Input, NodeInfo},
         index::ClusterIndex,
-        node_fit::{FitLimit, Reason},
+        node_fit::{FitLimit, NodeReason},
     },
 };
 
 pub const LABEL: &str = "max-per-zone";
 
-pub static ZONE_IS_FULL: Reason = Reason {
+pub static ZONE_IS_FULL: NodeReason = NodeReason {
     describe: |_| "its zone is full".to_owned(),
     remedy: "Raise max-per-zone, to reach {nodes}.",
     effort: 90,
@@ -38,7 +38,7 @@ impl Filter for MaxPerZone {
                 filter.add_pod(context.cluster, &other.info, node_index);
             }
         }
-        for other in context.simulation.assumed_pods.all() {
+        for other in context.room.assumed_pods.all() {
             if !(context.is_excluded)(&other.pod) {
                 filter.add_pod(context.cluster, &other.pod.info, other.node_index);
             }

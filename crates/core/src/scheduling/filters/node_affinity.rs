@@ -4,20 +4,20 @@ use crate::{
     model::{Name, NodeRules, PodInfo, Shared},
     scheduling::{
         filter::{Context, Filter, Input, NodeInfo},
-        node_fit::{FitLimit, Reason},
+        node_fit::{FitLimit, NodeReason},
         signature::Signature,
     },
 };
 
-pub static FAILS_SELECTOR: Reason = Reason {
+pub static FAILS_SELECTOR: NodeReason = NodeReason {
     describe: |_| "fails the nodeSelector".to_owned(),
     remedy: "Widen its nodeSelector or node affinity to {nodes}.",
     effort: 40,
     keeps_running_replicas: false,
 };
 
-pub static FAILS_AFFINITY: Reason =
-    Reason { describe: |_| "fails node affinity".to_owned(), ..FAILS_SELECTOR };
+pub static FAILS_AFFINITY: NodeReason =
+    NodeReason { describe: |_| "fails node affinity".to_owned(), ..FAILS_SELECTOR };
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct NodeAffinity(Shared<NodeRules>);

@@ -4,12 +4,12 @@ use crate::{
     model::{Name, PodInfo},
     scheduling::{
         filter::{Context, Filter, Input, NodeInfo},
-        node_fit::{FitLimit, Reason},
+        node_fit::{FitLimit, NodeReason},
         signature::Signature,
     },
 };
 
-pub static OTHER_NODE: Reason = Reason {
+pub static OTHER_NODE: NodeReason = NodeReason {
     describe: |_| "not the replica's nodeName".to_owned(),
     remedy: "Drop its nodeName, to reach {nodes}.",
     effort: 50,

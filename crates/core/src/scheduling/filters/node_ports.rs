@@ -5,12 +5,12 @@ use crate::{
     scheduling::{
         filter::{Context, Effect, Filter, Input, Locality, NodeInfo},
         index::ClusterIndex,
-        node_fit::{FitLimit, NodeFit, Reason},
+        node_fit::{FitLimit, NodeFit, NodeReason},
         signature::Signature,
     },
 };
 
-pub static PORT_TAKEN: Reason = Reason {
+pub static PORT_TAKEN: NodeReason = NodeReason {
     describe: |_| "a host port is taken".to_owned(),
     remedy: "Free its host port on {nodes}.",
     effort: 60,
@@ -42,7 +42,7 @@ impl Filter for NodePorts {
         }
         let mut filter =
             Self { placement: pod.placement.clone(), taken_by_assumed: HashSet::default() };
-        for assumed in context.simulation.assumed_pods.all() {
+        for assumed in context.room.assumed_pods.all() {
             if !(context.is_excluded)(&assumed.pod) {
                 filter.add_pod(context.cluster, &assumed.pod.info, assumed.node_index);
             }

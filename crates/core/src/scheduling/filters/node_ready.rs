@@ -5,19 +5,19 @@ use crate::{
     model::PodInfo,
     scheduling::{
         filter::{Context, Filter, Input, NodeInfo},
-        node_fit::{FitLimit, Reason},
+        node_fit::{FitLimit, NodeReason},
         signature::Signature,
     },
 };
 
-pub static NOT_READY: Reason = Reason {
+pub static NOT_READY: NodeReason = NodeReason {
     describe: |_| "not Ready".to_owned(),
     remedy: "Bring back {nodes}, not Ready now.",
     effort: 20,
     keeps_running_replicas: false,
 };
 
-pub static BEING_DELETED: Reason = Reason {
+pub static BEING_DELETED: NodeReason = NodeReason {
     describe: |_| "being deleted".to_owned(),
     remedy: "Replace {nodes}, being deleted now.",
     effort: 25,

@@ -55,7 +55,7 @@ impl Filter for NodeResourcesFit {
             let min_free = context.min_free.get(resource);
             Request {
                 resource: resource.clone(),
-                column: context.simulation.free.column(resource),
+                column: context.room.free.column(resource),
                 amount,
                 min_free: (min_free != Headroom::default()).then_some(min_free),
             }

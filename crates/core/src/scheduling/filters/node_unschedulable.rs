@@ -4,12 +4,12 @@ use crate::{
     model::PodInfo,
     scheduling::{
         filter::{Context, Filter, Input, NodeInfo},
-        node_fit::{FitLimit, Reason},
+        node_fit::{FitLimit, NodeReason},
         signature::Signature,
     },
 };
 
-pub static CORDONED: Reason = Reason {
+pub static CORDONED: NodeReason = NodeReason {
     describe: |_| "cordoned".to_owned(),
     remedy: "Uncordon {nodes}.",
     effort: 10,

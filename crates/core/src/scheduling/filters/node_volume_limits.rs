@@ -8,13 +8,13 @@ use crate::{
     scheduling::{
         filter::{Context, Effect, Filter, Input, Locality, NodeInfo},
         index::ClusterIndex,
-        node_fit::{FitLimit, NodeFit, Reason, saturating_count},
+        node_fit::{FitLimit, NodeFit, NodeReason, saturating_count},
         signature::Signature,
-        volume_claims::{self, ClaimState},
+        volume_claims::{self, PvcState},
     },
 };
 
-pub static TOO_MANY_VOLUMES: Reason = Reason {
+pub static TOO_MANY_VOLUMES: NodeReason = NodeReason {
     describe: |_| "can attach no more volumes".to_owned(),
     remedy: "Move Pods with volumes off {nodes}.",
     effort: 70,
@@ -80,12 +80,12 @@ fn attachment(
         return volume.csi.clone().map(Attachment::from);
     }
     match volume_claims::of_volume(catalog, namespace, volume)? {
-        ClaimState::Bound(volume) => volume.csi.clone().map(Attachment::from),
-        ClaimState::Unbound(claim) => Some(Attachment {
+        PvcState::Bound(volume) => volume.csi.clone().map(Attachment::from),
+        PvcState::Unbound(claim) => Some(Attachment {
             driver: claim.driver()?.clone(),
             id: claim.key.map(VolumeId::UnboundClaim),
         }),
-        ClaimState::Blocked(_) | ClaimState::Unknown(_) => None,
+        PvcState::Blocked(_) | PvcState::Unknown(_) => None,
     }
 }
 
@@ -174,7 +174,7 @@ impl Filter for NodeVolumeLimits {
         }
         let mut filter =
             Self { needs: needs.into(), assumed: HashMap::default(), max_replicas: Arc::default() };
-        for assumed in context.simulation.assumed_pods.all() {
+        for assumed in context.room.assumed_pods.all() {
             if !(context.is_excluded)(&assumed.pod) {
                 filter.add_pod(context.cluster, &assumed.pod.info, assumed.node_index);
             }

@@ -4,12 +4,12 @@ use crate::{
     model::{LabelSelector, PodInfo, Shared},
     scheduling::{
         filter::{Context, Filter, Input, NodeInfo},
-        node_fit::{FitLimit, Reason},
+        node_fit::{FitLimit, NodeReason},
         signature::Signature,
     },
 };
 
-pub static NOT_FOR_SURPLUS: Reason = Reason {
+pub static NOT_FOR_SURPLUS: NodeReason = NodeReason {
     describe: |_| "fails --surplus-node-selector".to_owned(),
     remedy: "Widen --surplus-node-selector to {nodes}.",
     effort: 45,

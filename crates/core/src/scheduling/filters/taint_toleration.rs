@@ -4,12 +4,12 @@ use crate::{
     model::{Node, NodeRules, PodInfo, Shared},
     scheduling::{
         filter::{Context, Filter, Input, NodeInfo},
-        node_fit::{FitLimit, Reason},
+        node_fit::{FitLimit, NodeReason},
         signature::Signature,
     },
 };
 
-pub static TAINTED: Reason = Reason {
+pub static TAINTED: NodeReason = NodeReason {
     describe: list_taints,
     remedy: "Tolerate the taints of {nodes}, in the Environment's podspec.",
     effort: 30,

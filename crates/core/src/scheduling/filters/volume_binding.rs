@@ -6,32 +6,32 @@ use crate::{
     model::{NodeSelector, PodInfo, Shared},
     scheduling::{
         filter::{Context, Filter, Input, NodeInfo},
-        node_fit::{FitLimit, Reason},
+        node_fit::{FitLimit, NodeReason},
         signature::Signature,
-        volume_claims::{self, Blocker, ClaimState},
+        volume_claims::{self, Blocker, PvcState},
     },
 };
 
-pub static CLAIM_MISSING: Reason = Reason {
+pub static CLAIM_MISSING: NodeReason = NodeReason {
     describe: |_| "a PersistentVolumeClaim does not exist".to_owned(),
     remedy: "Create the PersistentVolumeClaim that it names, to reach {nodes}.",
     effort: 30,
     keeps_running_replicas: true,
 };
 
-pub static CLAIM_UNUSABLE: Reason = Reason {
+pub static CLAIM_UNUSABLE: NodeReason = NodeReason {
     describe: |_| "a PersistentVolumeClaim is being deleted, or has lost its volume".to_owned(),
     remedy: "Replace its PersistentVolumeClaim, to reach {nodes}.",
     ..CLAIM_MISSING
 };
 
-pub static CLAIM_UNBOUND: Reason = Reason {
+pub static CLAIM_UNBOUND: NodeReason = NodeReason {
     describe: |_| "a PersistentVolumeClaim is not bound".to_owned(),
     remedy: "Provide a volume for its PersistentVolumeClaim, to reach {nodes}.",
     ..CLAIM_MISSING
 };
 
-pub static OUT_OF_REACH: Reason = Reason {
+pub static OUT_OF_REACH: NodeReason = NodeReason {
     describe: |_| "fails a volume's node affinity".to_owned(),
     remedy: "Give it a volume that reaches {nodes}.",
     effort: 80,
@@ -53,9 +53,9 @@ impl Filter for VolumeBinding {
         let mut affinities = Vec::new();
         for claim in volume_claims::of_pod(&context.cluster.snapshot.catalog, pod) {
             match claim {
-                ClaimState::Blocked(blocker) => return Some(Self::Blocked(blocker)),
-                ClaimState::Bound(volume) => affinities.extend(volume.affinity.clone()),
-                ClaimState::Unbound(_) | ClaimState::Unknown(_) => {}
+                PvcState::Blocked(blocker) => return Some(Self::Blocked(blocker)),
+                PvcState::Bound(volume) => affinities.extend(volume.affinity.clone()),
+                PvcState::Unbound(_) | PvcState::Unknown(_) => {}
             }
         }
         if affinities.is_empty() { None } else { Some(Self::Affinities(affinities)) }

@@ -5,20 +5,20 @@ use crate::{
     scheduling::{
         filter::{Context, Count, Effect, Filter, Input, Locality, NodeInfo},
         index::ClusterIndex,
-        node_fit::{FitLimit, NodeFit, Reason},
+        node_fit::{FitLimit, NodeFit, NodeReason},
         signature::Signature,
         volume_claims,
     },
 };
 
-pub static CLAIM_IN_USE: Reason = Reason {
+pub static CLAIM_IN_USE: NodeReason = NodeReason {
     describe: |_| "another Pod has its ReadWriteOncePod claim".to_owned(),
     remedy: "Give it a claim that several Pods may use, to reach {nodes}.",
     effort: 70,
     keeps_running_replicas: false,
 };
 
-pub static DISK_IN_USE: Reason = Reason {
+pub static DISK_IN_USE: NodeReason = NodeReason {
     describe: |_| "another Pod has its disk".to_owned(),
     remedy: "Free its disk on {nodes}.",
     effort: 70,
@@ -73,7 +73,7 @@ impl Filter for VolumeRestrictions {
             claims_for_one_pod,
             taken_by_assumed: HashSet::default(),
         };
-        for assumed in context.simulation.assumed_pods.all() {
+        for assumed in context.room.assumed_pods.all() {
             if !(context.is_excluded)(&assumed.pod) {
                 filter.add_pod(context.cluster, &assumed.pod.info, assumed.node_index);
             }

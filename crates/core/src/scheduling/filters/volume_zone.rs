@@ -5,14 +5,14 @@ use crate::{
     model::{Labels, Name, PodInfo, Volume},
     scheduling::{
         filter::{Context, Filter, Input, NodeInfo},
-        node_fit::{FitLimit, Reason},
+        node_fit::{FitLimit, NodeReason},
         signature::Signature,
-        volume_claims::{self, ClaimState},
+        volume_claims::{self, PvcState},
     },
 };
 
-pub static OTHER_ZONE: Reason =
-    Reason { describe: |_| "is outside a volume's zone".to_owned(), ..OUT_OF_REACH };
+pub static OTHER_ZONE: NodeReason =
+    NodeReason { describe: |_| "is outside a volume's zone".to_owned(), ..OUT_OF_REACH };
 
 const ZONE: &str = "topology.kubernetes.io/zone";
 const REGION: &str = "topology.kubernetes.io/region";
@@ -64,7 +64,7 @@ impl Filter for VolumeZone {
         let mut zones = Vec::new();
         // The plugin passes over ephemeral volumes.
         for volume in pod.placement.volumes.iter().filter(|each| matches!(each, Volume::Claim(_))) {
-            if let Some(ClaimState::Bound(volume)) =
+            if let Some(PvcState::Bound(volume)) =
                 volume_claims::of_volume(catalog, &pod.namespace, volume)
             {
                 zones.extend(Zones::of(&volume.labels));

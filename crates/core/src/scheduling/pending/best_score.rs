@@ -7,7 +7,7 @@ use foldhash::quality::FixedState;
 use super::feasible::FeasibleNodes;
 use crate::{
     model::Pod,
-    scheduling::{filter::Context, index::ClusterIndex, scores::Scores, simulation::Simulation},
+    scheduling::{filter::Context, index::ClusterIndex, room::Room, scores::Scores},
 };
 
 /// The scheduler scores at least this many nodes for a Pod, if as many accept it.
@@ -20,7 +20,7 @@ const MAX_TRIES: usize = 8;
 /// `pods` are in the order of the scheduler's queue.
 pub fn assume_all(
     cluster: &ClusterIndex,
-    simulation: &mut Simulation,
+    room: &mut Room,
     feasible: FeasibleNodes,
     pods: &[&Arc<Pod>],
 ) {
@@ -28,11 +28,9 @@ pub fn assume_all(
     let mut scheduler = Scheduler { cluster, feasible, scores: None, sample };
     let mut queue = pods.to_vec();
     for _ in 0..MAX_TRIES {
-        let assumed_before = simulation.assumed_count();
-        queue.retain(|pod| {
-            !scheduler.try_pod(simulation, pod) && scheduler.feasible.others_may_help()
-        });
-        if simulation.assumed_count() == assumed_before {
+        let assumed_before = room.assumed_count();
+        queue.retain(|pod| !scheduler.try_pod(room, pod) && scheduler.feasible.others_may_help());
+        if room.assumed_count() == assumed_before {
             break;
         }
     }
@@ -54,11 +52,11 @@ struct Scheduler<'a> {
 
 impl Scheduler<'_> {
     /// Returns whether the Pod has got a node.
-    fn try_pod(&mut self, simulation: &mut Simulation, pod: &Arc<Pod>) -> bool {
-        let Some(node_index) = self.choose(&Context::new(self.cluster, simulation), pod) else {
+    fn try_pod(&mut self, room: &mut Room, pod: &Arc<Pod>) -> bool {
+        let Some(node_index) = self.choose(&Context::new(self.cluster, room), pod) else {
             return false;
         };
-        simulation.assume(pod, node_index);
+        room.place(pod, node_index);
         self.feasible.add_pod(self.cluster, &pod.info, node_index);
         if let Some(scores) = &mut self.scores {
             scores.add_pod(self.cluster, pod, node_index);
@@ -76,7 +74,7 @@ impl Scheduler<'_> {
         let highest = totals.iter().max()?;
         let best = nodes.into_iter().zip(&totals).filter(|(_, total)| *total == highest);
         // The scheduler picks at random. A hash does so too, and gives one cluster one answer.
-        let turn = context.simulation.assumed_count();
+        let turn = context.room.assumed_count();
         let ties = FixedState::with_seed(0);
         best.map(|(node_index, _)| node_index)
             .max_by_key(|node_index| ties.hash_one((turn, *node_index)))

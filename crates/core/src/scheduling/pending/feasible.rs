@@ -20,7 +20,7 @@ const STRIDE: u64 = 2_654_435_761;
 /// The steps between the first nodes of two searches, so that unlike Pods sample unlike nodes.
 const SEARCH_DISTANCE: usize = 101;
 
-/// The simulation may only lose room while this lives, and each Pod that is assumed must be the
+/// The room may only shrink while this lives, and each Pod that is assumed must be the
 /// last that was asked about, and be announced by [`FeasibleNodes::add_pod`].
 #[derive(Clone, Default)]
 pub struct FeasibleNodes {

@@ -2,22 +2,23 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
-use super::{all_choices, best_score, feasible::FeasibleNodes, other_schedulers::OtherSchedulers};
+use super::{best_score, feasible::FeasibleNodes, other_schedulers::OtherSchedulers};
 use crate::{
     fission::Owners,
     model::{HashSet, Pod, Tier},
     scheduling::{
         filter::Context,
         index::{BoundPod, ClusterIndex},
-        simulation::Simulation,
+        room::Room,
     },
 };
 
-pub struct Simulations {
-    /// Never empty.
-    pub all: Vec<Simulation>,
-    /// Whether the scheduler had too many choices to follow each, so that its scores were followed.
-    pub estimated: bool,
+#[derive(Default)]
+pub struct Queue {
+    /// Whether a Pod was given the node that scores best, where the scheduler may choose another.
+    pub is_estimated: bool,
+    /// Whether a nominated Pod takes room that replicas hold.
+    pub displaces_replicas: bool,
     /// The addresses of the waiting Pods that take no room although there may be some.
     pub stuck: HashSet<usize>,
     /// The addresses of the Unschedulable Pods that a node accepts as it stands, stuck or not.
@@ -35,20 +36,21 @@ pub fn waiting_pods<'a>(
 }
 
 /// An Unschedulable Pod that has room is stuck, unless it `awaits_retry` because that room is new.
-pub fn simulate<'a>(
+pub fn place_waiting<'a>(
     cluster: &ClusterIndex,
     managed: &Owners,
-    mut start: Simulation,
+    room: &mut Room,
     waiting: impl Iterator<Item = &'a Arc<Pod>>,
     awaits_retry: impl Fn(&Pod) -> bool,
-) -> Simulations {
+) -> Queue {
     let mut stuck = HashSet::default();
     let mut nominated = Vec::new();
+    let mut displaces_replicas = false;
     let mut queue = Vec::new();
     let other_schedulers = OtherSchedulers::new(&cluster.snapshot);
     for pod in waiting {
         if let Some(node_index) = nominated_node(cluster, pod) {
-            assume_nominated(cluster, managed, &mut start, pod, node_index);
+            displaces_replicas |= assume_nominated(cluster, managed, room, pod, node_index);
             nominated.push(BoundPod { node_index, pod: pod.clone() });
         } else if other_schedulers.neglect(pod) {
             stuck.insert(pod.address());
@@ -59,7 +61,7 @@ pub fn simulate<'a>(
     queue.sort_by_key(|pod| (Reverse(pod.info.priority), pod.created, pod.arrival));
 
     let mut feasible = FeasibleNodes::default();
-    let context = Context::new(cluster, &start);
+    let context = Context::new(cluster, room);
     queue.retain(|pod| feasible.has_candidates(&context, &pod.info));
 
     let mut turned_down_with_room = HashSet::default();
@@ -71,13 +73,10 @@ pub fn simulate<'a>(
     }
     queue.retain(|pod| !stuck.contains(&pod.address()));
 
-    if let Some(all) = all_choices::follow(cluster, &start, &queue) {
-        return Simulations { all, estimated: false, stuck, turned_down_with_room };
-    }
-    let assumed_before = start.assumed_count();
-    best_score::assume_all(cluster, &mut start, feasible, &queue);
-    let estimated = start.assumed_count() > assumed_before;
-    Simulations { all: vec![start], estimated, stuck, turned_down_with_room }
+    let assumed_before = room.assumed_count();
+    best_score::assume_all(cluster, room, feasible, &queue);
+    let is_estimated = room.assumed_count() > assumed_before;
+    Queue { is_estimated, displaces_replicas, stuck, turned_down_with_room }
 }
 
 fn nominated_node(cluster: &ClusterIndex, pod: &Pod) -> Option<usize> {
@@ -94,35 +93,35 @@ fn find_turned_down_with_room<'p>(
     if pods.is_empty() {
         return pods;
     }
-    let mut simulation = Simulation::new(cluster);
+    let mut room = Room::new(cluster);
     for nominee in nominated {
-        simulation.assume(&nominee.pod, nominee.node_index);
+        room.place(&nominee.pod, nominee.node_index);
     }
-    let context = Context::new(cluster, &simulation);
+    let context = Context::new(cluster, &room);
     let mut feasible = FeasibleNodes::default();
     pods.retain(|pod| !feasible.find(&context, &pod.info, 1).is_empty());
     pods
 }
 
-/// The Pod takes the room of its terminating victims, and is not charged beside them.
+/// The Pod takes the room of its terminating victims, and is not charged beside them. Returns whether
+/// those may be replicas.
 fn assume_nominated(
     cluster: &ClusterIndex,
     managed: &Owners,
-    simulation: &mut Simulation,
+    room: &mut Room,
     pod: &Arc<Pod>,
     node_index: usize,
-) {
-    simulation.assume(pod, node_index);
+) -> bool {
+    room.place(pod, node_index);
     let neighbours = &cluster.snapshot.nodes[node_index].pods;
     let mut terminating: Vec<_> = neighbours.iter().filter(|each| each.terminating).collect();
     terminating.sort_by_key(|each| each.is_preempted());
-    if simulation.free.is_short(node_index, pod.amounts()) {
-        simulation.displaces_replicas |=
-            neighbours.of_functions.iter().any(|each| managed.owns(each));
-    }
-    while simulation.free.is_short(node_index, pod.amounts())
+    let displaces_replicas = room.free.is_short(node_index, pod.amounts())
+        && neighbours.of_functions.iter().any(|each| managed.owns(each));
+    while room.free.is_short(node_index, pod.amounts())
         && let Some(victim) = terminating.pop()
     {
-        simulation.release(&BoundPod { node_index, pod: victim.clone() });
+        room.remove(&BoundPod { node_index, pod: victim.clone() });
     }
+    displaces_replicas
 }

@@ -34,7 +34,7 @@ impl NodeResources {
             let amounts = &entry.node.allocatable;
             allocatable.push([narrow(amounts.of(&CPU)), narrow(amounts.of(&MEMORY))]);
         }
-        let free = &context.simulation.free;
+        let free = &context.room.free;
         Self { columns: [free.column(&CPU), free.column(&MEMORY)], allocatable }
     }
 

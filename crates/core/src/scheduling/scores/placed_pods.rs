@@ -19,7 +19,7 @@ impl PlacedPods {
         let nodes = context.cluster.snapshot.nodes.iter();
         let unstated = nodes.map(|entry| entry.pods.unstated).collect();
         let mut placed = Self { unstated, assumed: ScoreIndex::default() };
-        for assumed in context.simulation.assumed_pods.all() {
+        for assumed in context.room.assumed_pods.all() {
             placed.add(&assumed.pod, assumed.node_index);
         }
         placed

@@ -48,7 +48,7 @@ impl Scores {
             spread: PodTopologySpread::new(context, &self.placed, pod),
             affinity: InterPodAffinity::new(context, &self.placed, pod),
         });
-        let free = &context.simulation.free;
+        let free = &context.room.free;
         let mut totals = Vec::with_capacity(nodes.len());
         for &node_index in nodes {
             let unstated = self.placed.unstated[node_index];

@@ -16,6 +16,7 @@ pub const SURPLUS: Class = Class { name: "surplus", priority: -11, preempts: fal
 pub struct Cluster {
     pub now: u64,
     pub tiers: bool,
+    pub fair_sharing: bool,
     /// A node and a workload are known by their position, so neither list ever shrinks.
     pub nodes: Vec<Node>,
     pub workloads: Vec<Workload>,
@@ -145,6 +146,7 @@ impl Cluster {
         Self {
             now: 0,
             tiers: scenario.tiers,
+            fair_sharing: scenario.fair_sharing,
             nodes: scenario.nodes.iter().map(node).collect(),
             workloads,
             pods: Vec::new(),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Decision, Server, submitted, tier};
+use super::{PodAnswer, Server, submitted, tier};
 use crate::{
     drain::NoDrain,
     model::{Key, Pod},
@@ -63,7 +63,7 @@ fn the_port_name_moves_to_the_drain_and_the_runtime_waits_for_it() {
     );
     assert_eq!(drain["ports"][0]["name"], "http-env");
     assert_eq!(drain["resources"], fetcher["resources"]);
-    assert_eq!(server.decide(&pod, false, server.now), Decision::Admit(Vec::new()));
+    assert_eq!(server.decide(&pod, false, server.now), PodAnswer::Admit(Vec::new()));
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{BaseAdmissions, Decision, LedgerView, Patience, PodReview};
+use super::{BaseAdmissions, LedgerView, Patience, PodAnswer, PodReview};
 use crate::{
     admission::wire::Request,
     drain::DrainFailures,
@@ -37,13 +37,13 @@ impl Server {
         }
     }
 
-    fn decide(&mut self, pod: &Value, dry_run: bool, received: Duration) -> Decision {
+    fn decide(&mut self, pod: &Value, dry_run: bool, received: Duration) -> PodAnswer {
         let request = json!({"uid": "u", "operation": "CREATE", "dryRun": dry_run, "object": pod});
         let body = json!({"request": request}).to_string();
         let Some(review) = PodReview::of(&Request::parse(body.as_bytes()).unwrap()) else {
-            return Decision::Admit(Vec::new());
+            return PodAnswer::Admit(Vec::new());
         };
-        let plans = &self.scene.evaluator().plans;
+        let plans = &self.scene.decisions().plans;
         let mut view = LedgerView {
             plans,
             ledger: &self.scene.ledger,
@@ -58,7 +58,7 @@ impl Server {
         let received = self.now;
         loop {
             self.waited = self.now.saturating_sub(received);
-            if let Decision::Admit(patch) = self.decide(pod, dry_run, received) {
+            if let PodAnswer::Admit(patch) = self.decide(pod, dry_run, received) {
                 let mut admitted = pod.clone();
                 json_patch::patch(&mut admitted, &patch).unwrap();
                 return admitted;
@@ -139,7 +139,7 @@ fn a_lost_base_replicas_successor_waits_for_the_ledger_and_is_base() {
     let first = server.create(&submitted("first"));
     server.create(&submitted("second"));
     let successor = submitted("third");
-    assert_eq!(server.decide(&successor, false, server.now), Decision::WaitForLedger);
+    assert_eq!(server.decide(&successor, false, server.now), PodAnswer::WaitForLedger);
     server.scene = server.scene.and([first.terminating()]);
     assert_eq!(tier(&server.admit(&successor)), "base");
 }
@@ -148,7 +148,7 @@ fn a_lost_base_replicas_successor_waits_for_the_ledger_and_is_base() {
 fn a_first_pod_waits_for_its_deployment_to_reach_the_ledger() {
     let mut server = Server::new([]);
     server.scene.ledger.remove(Kind::Deployment, Key::new("default", "newdeploy-hello"));
-    assert_eq!(server.decide(&submitted("a"), false, server.now), Decision::WaitForLedger);
+    assert_eq!(server.decide(&submitted("a"), false, server.now), PodAnswer::WaitForLedger);
     assert_eq!(server.admit(&submitted("a")), submitted("a"), "it never came");
 }
 
@@ -195,7 +195,7 @@ fn a_second_review_changes_nothing() {
     }
     let mut server = Server::new([]);
     let surplus = server.surplus(&sleeping("preStop", &json!({"sleep": {"seconds": 360}})));
-    assert_eq!(server.decide(&surplus, false, server.now), Decision::Admit(Vec::new()));
+    assert_eq!(server.decide(&surplus, false, server.now), PodAnswer::Admit(Vec::new()));
 }
 
 #[test]
@@ -330,6 +330,6 @@ fn a_pod_that_cannot_be_read_or_a_server_without_classes_changes_nothing() {
     let unreadable = submitted("a").spec(json!({"containers": [null, {"name": "python"}]}));
     assert_eq!(Server::new([]).admit(&unreadable), unreadable);
     let mut server = Server::new([]);
-    server.scene.settings.tiers = crate::capacity::TierSettings::default();
+    server.scene.settings.tiers = crate::plan::TierSettings::default();
     assert_eq!(server.admit(&in_runtime_class(submitted("a"))), in_runtime_class(submitted("a")));
 }

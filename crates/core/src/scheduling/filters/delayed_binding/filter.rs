@@ -9,14 +9,14 @@ use crate::{
     scheduling::{
         filter::{Context, Count, Effect, Filter, Input, Locality, NodeInfo},
         index::ClusterIndex,
-        node_fit::{FitLimit, NodeFit, Reason},
+        node_fit::{FitLimit, NodeFit, NodeReason},
         signature::Signature,
-        volume_claims::{self, ClaimState, UnboundClaim},
+        volume_claims::{self, PvcState, UnboundClaim},
         volume_pool::VolumePool,
     },
 };
 
-pub static NO_VOLUME: Reason = Reason {
+pub static NO_VOLUME: NodeReason = NodeReason {
     describe: |_| "can get no volume for a claim".to_owned(),
     remedy: "Provide a volume on {nodes}, or widen its StorageClass's allowedTopologies.",
     effort: 70,
@@ -38,7 +38,7 @@ pub struct DelayedBinding {
 fn unbound_claims(catalog: &Catalog, pod: &PodInfo) -> Vec<UnboundClaim> {
     let mut claims = Vec::<UnboundClaim>::new();
     for claim in volume_claims::of_pod(catalog, pod) {
-        if let ClaimState::Unbound(claim) = claim
+        if let PvcState::Unbound(claim) = claim
             && (claim.key.is_none() || claims.iter().all(|other| other.key != claim.key))
         {
             claims.push(claim);
@@ -55,7 +55,7 @@ fn ephemeral_volumes_of_replicas(context: &Context) -> VolumePool {
         for ephemeral in pod.info.placement.volumes.ephemeral() {
             let name = ephemeral.claim_of(&pod.key.name);
             if let Some(claim) = volume_claims::find(catalog, &pod.key.namespace, &name)
-                && let ClaimState::Bound(volume) = volume_claims::of_claim(catalog, claim)
+                && let PvcState::Bound(volume) = volume_claims::of_claim(catalog, claim)
             {
                 pool.add(volume);
             }
@@ -150,7 +150,7 @@ impl Filter for DelayedBinding {
         let bindings = Bindings::new(ephemeral_volumes_of_replicas(context));
         let competes = claims.iter().any(|claim| bindings.has_volumes_for(cluster, claim));
         let mut filter = Self { claims: claims.into(), bindings, competes };
-        for assumed in context.simulation.assumed_pods.all() {
+        for assumed in context.room.assumed_pods.all() {
             if !(context.is_excluded)(&assumed.pod) {
                 filter.add_pod(cluster, &assumed.pod.info, assumed.node_index);
             }

@@ -303,6 +303,6 @@ fn terms_that_repel<'a>(
 ) -> impl Iterator<Item = PlacedTerm<'a, BoundPod>> {
     let cluster = context.cluster;
     let of_bound = cluster.bound_pods.anti_affinity(&pod.labels);
-    let of_assumed = context.simulation.anti_affinity.candidates(&pod.labels).map(PlacedTerm::new);
+    let of_assumed = context.room.anti_affinity.candidates(&pod.labels).map(PlacedTerm::new);
     of_bound.chain(of_assumed).filter(move |entry| cluster.term_matches(entry.term, pod))
 }

@@ -2,23 +2,23 @@
 
 use super::{all_orders, in_turns, one_constraint, skew::Skew};
 use crate::{
-    model::{NodeInclusionPolicies, Pod, PodInfo, Spread},
+    model::{NodeInclusionPolicies, Pod, PodInfo, Revision, Spread},
     scheduling::{
         filter::{Context, Count, Effect, Filter, Input, NodeInfo},
         index::ClusterIndex,
-        node_fit::{FitLimit, NodeFit, Reason},
+        node_fit::{FitLimit, NodeFit, NodeReason},
         spread_domains::SpreadScope,
     },
 };
 
-pub static LACKS_TOPOLOGY_KEY: Reason = Reason {
+pub static LACKS_TOPOLOGY_KEY: NodeReason = NodeReason {
     describe: |_| "lacks a label of the topology spread".to_owned(),
     remedy: "Put each topologyKey of its topology spread on {nodes}.",
     effort: 50,
     keeps_running_replicas: true,
 };
 
-pub static EXCEEDS_MAX_SKEW: Reason = Reason {
+pub static EXCEEDS_MAX_SKEW: NodeReason = NodeReason {
     describe: |_| "would exceed the maxSkew of the topology spread".to_owned(),
     remedy: "Raise maxSkew in its Deployment, or use ScheduleAnyway, to reach {nodes}.",
     effort: 50,
@@ -131,7 +131,10 @@ impl PodTopologySpread {
         let mut staying = vec![0; fits.len()];
         for replica in context.replicas {
             let pod = &replica.pod;
-            if pod.is_running() && !context.simulation.is_released(pod) && self.spreads_like(pod) {
+            if Revision::stays(pod, context.deployment)
+                && !context.room.is_removed(pod)
+                && self.spreads_like(pod)
+            {
                 staying[replica.node_index] += 1;
             }
         }
