@@ -20,7 +20,7 @@ const MAX_PROBLEMS_SHOWN: usize = 20;
 /// Every kind that a verdict reads. Before Kubernetes 1.34 the second command fails, and does no harm.
 const DUMP_COMMAND: &str = "{ \
     kubectl get -A -o json nodes,pods,functions.fission.io,environments.fission.io,deployments,\
-    daemonsets,hpa,resourcequotas,limitranges,namespaces,priorityclasses,runtimeclasses,pvc,pv,\
+    daemonsets,statefulsets,jobs,pdb,hpa,resourcequotas,limitranges,namespaces,priorityclasses,runtimeclasses,pvc,pv,\
     storageclasses,csinodes,volumeattachments,networkpolicies,clusterrolebindings; \
     kubectl get -o json deviceclasses; \
     kubectl get -A -o json configmaps --field-selector metadata.name=runtime-podspec-patch; \

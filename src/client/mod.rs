@@ -20,6 +20,6 @@ pub use connection::{Caller, ConnectError, Connection};
 pub use error::{ApiError, Failure};
 pub use function_versions::{FUNCTION_VERSIONS_WARNING, has_function_versions};
 pub use list::{list, list_all};
-pub use query::{Query, collection, merge_patch, patch};
+pub use query::{BuiltRequest, Query, collection, merge_patch, patch};
 pub use store::{Health, Store};
 pub use watcher::Watcher;

@@ -97,7 +97,8 @@ impl Query {
             Kind::Executor => Self::named(kind, &Key::new(fission_namespace, EXECUTOR)),
             Kind::ConfigMap => Self::named(kind, &Key::new(fission_namespace, PATCH_CONFIG_MAP)),
             Kind::Pod => Self::new(kind, "").fields("status.phase!=Succeeded,status.phase!=Failed"),
-            Kind::Hpa | Kind::Service => Self::new(kind, "").labels("functionUid"),
+            Kind::Service => Self::new(kind, "").labels("functionUid"),
+            Kind::ReplicaSet => Self::new(kind, "").labels("!pod-template-hash"),
             _ => Self::new(kind, ""),
         }
     }

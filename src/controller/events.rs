@@ -17,7 +17,7 @@ use super::lease::identity;
 use crate::{client::Api, telemetry::LogOnce};
 use autofission_core::{
     decide::{Report, Verdict},
-    diagnostics::{Audience, hpa, room},
+    diagnostics::{Audience, hpa, room, tiers},
     fission::Function,
     ledger::Kind,
     model::printable,
@@ -70,8 +70,11 @@ impl FunctionEvent {
 
     pub fn of_verdict(report: &Report) -> Option<Self> {
         if let Some(sizing) = report.verdict.sizing() {
-            let note = room::rejected(&report.plan, sizing)?.message;
-            return Some(Self::new(&report.plan.function, "Rejected", note));
+            let (reason, finding) = match room::rejected(&report.plan, sizing) {
+                Some(finding) => ("Rejected", finding),
+                None => ("CannotGiveWay", tiers::cannot_give_way(&report.plan, sizing)?),
+            };
+            return Some(Self::new(&report.plan.function, reason, finding.message));
         }
         let refused = matches!(report.verdict, Verdict::Refused(_));
         let finding = room::no_ceiling(&report.plan, &report.verdict, Audience::Anyone)?;

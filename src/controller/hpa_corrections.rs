@@ -38,7 +38,7 @@ impl Correction {
 
         let opted_out = LazyCell::new(|| opted_out_by_uid(decisions));
         for hpa in decisions.snapshot().hpas.iter() {
-            if hpa.scales_namesake
+            if hpa.scales_namesake()
                 && hpa.annotation(annotation::HELD_FOR) == Some(&held_for)
                 && let Some(function) = hpa.owner.as_ref().and_then(|uid| opted_out.get(uid))
                 && plans.fission.workload_namespace(&function.key.namespace) == hpa.key.namespace

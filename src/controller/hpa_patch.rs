@@ -113,7 +113,7 @@ impl HpaPatch {
             && holder != self.base.annotation(annotation::HELD_FOR)
             && holder != self.annotations.get(annotation::HELD_FOR).map(String::as_str);
         now.owner == self.base.owner
-            && now.scales_namesake
+            && now.scales_namesake()
             && now.min_replicas <= self.max_replicas
             && !is_taken_by_another
     }

@@ -2,7 +2,6 @@
 
 mod confirmation;
 mod cuts;
-mod drains;
 mod events;
 mod function_state;
 mod held_hpa;
@@ -10,6 +9,7 @@ mod hpa_corrections;
 mod hpa_corrector;
 mod hpa_patch;
 mod in_flight;
+mod keeper;
 mod lease;
 mod once;
 mod passes;
@@ -23,8 +23,8 @@ mod weights;
 mod writer;
 
 pub use confirmation::Confirmer;
-pub use drains::DrainKeeper;
 pub use hpa_corrector::HpaCorrector;
+pub use keeper::Keeper;
 pub use lease::{Elector, Leadership};
 pub use once::once;
 pub use passes::{Pass, Passes, Schedule};

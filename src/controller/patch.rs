@@ -110,9 +110,9 @@ impl Patch {
         let mut metadata =
             json!({"resourceVersion": base.resource_version, "annotations": self.annotations});
         let Some(value) = self.max_scale else { return json!({"metadata": metadata}) };
-        if let (None, Some(users)) = (base.annotation(annotation::PREVIOUS), base.users_max_scale())
+        if base.users_max_scale().is_some() && !self.annotations.contains_key(annotation::PREVIOUS)
         {
-            metadata["annotations"][annotation::PREVIOUS] = users.to_string().into();
+            metadata["annotations"][annotation::PREVIOUS] = base.own_max_scale().to_string().into();
         }
         json!({"metadata": metadata, "spec": {"InvokeStrategy": {"ExecutionStrategy": {"MaxScale": value}}}})
     }

@@ -33,8 +33,9 @@ impl Premise {
             ClaimId::Pod(key) => {
                 premises.extend(snapshot.unbound.get(key).cloned().map(Self::Waiting));
             }
-            ClaimId::Quota(key) => {
-                let deployment = snapshot.catalog.deployments.get(key);
+            ClaimId::Quota(kind, key) => {
+                let deployment =
+                    snapshot.catalog.deployments.get(key).filter(|_| *kind == Kind::Deployment);
                 premises.extend(deployment.cloned().map(Self::Deployment));
                 premises.extend(snapshot.quotas.within(&key.namespace).cloned().map(Self::Quota));
             }

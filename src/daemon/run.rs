@@ -10,7 +10,7 @@ use super::{config::Config, error::Error, function_versions, signals::StopSignal
 use crate::{
     client::{Api, Store, Watcher, list_all},
     controller::{
-        self, Confirmer, DrainKeeper, Elector, HpaCorrector, Leadership, Pass, Passes, Reconciler,
+        self, Confirmer, Elector, HpaCorrector, Keeper, Leadership, Pass, Passes, Reconciler,
         Schedule, Writer,
     },
     server::{Certificate, Phase, Phases, PodWebhook, Server, Webhook, listen},
@@ -106,8 +106,8 @@ async fn serve(
         std::pin::pin!(keep_current(config, api, &store, admission.as_ref(), &metrics));
     let election = elector.as_mut().map(|elector| elector.run(passes.clone()));
     let correcting = HpaCorrector::new(leadership.clone()).run(passes.clone(), writer);
-    let keeper = DrainKeeper::new(api.clone(), store.clone(), leadership.clone());
-    let keeping_drains = keeper.run(passes.clone(), writer);
+    let keeper = Keeper::new(api.clone(), store.clone(), leadership.clone());
+    let keeping = keeper.run(passes.clone(), writer);
     let reconciler = Reconciler::new(config.settle, leadership, markers, metrics.clone());
     let confirmer = (!config.dry_run).then(|| Confirmer::new(api.clone(), store.clone()));
     let reconciling = reconciler.run(passes, undone_cuts, writer, confirmer.as_ref());
@@ -117,7 +117,7 @@ async fn serve(
         _ = &mut served => Err(Error::Died("a server")),
         () = reconciling => Err(Error::Died("the passes")),
         () = correcting => Err(Error::Died("the passes")),
-        () = keeping_drains => Err(Error::Died("the passes")),
+        () = keeping => Err(Error::Died("the passes")),
         Some(never) = OptionFuture::from(election) => match never {},
     };
     phase.send_replace(Phase::Terminating);

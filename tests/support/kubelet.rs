@@ -122,6 +122,7 @@ impl Controller for Pods {
         let record = self.by_uid.entry(uid.to_owned()).or_insert_with(|| PodRecord::new(&pod));
         let is_newly_bound = record.node.is_none() && pod["spec"]["nodeName"].is_string();
         record.node = pod["spec"]["nodeName"].as_str().map(str::to_owned);
+        record.tier = PodRecord::new(&pod).tier;
         let mut conditions = pod["status"]["conditions"].as_array().into_iter().flatten();
         record.preempted |= conditions.any(|entry| entry["reason"] == "PreemptionByScheduler");
         if pod["status"]["phase"] == "Running" {
@@ -135,6 +136,12 @@ impl Controller for Pods {
                 Some(worker) => worker.end(grace.unwrap_or_default()),
                 None => record.removal = grace.map(|grace| now + grace),
             }
+        }
+        // A second deletion can shorten the grace.
+        if let (Some(removal), Some(ended), Some(grace)) =
+            (&mut record.removal, record.ended, grace)
+        {
+            *removal = (ended + grace).min(*removal);
         }
         record.gone = deleted.then_some(now);
 

@@ -154,7 +154,7 @@ rbac:
   confine: true
   # Grant patch on Pods, by which Autofission chooses the replicas that a cut ends. Empty grants it
   # only where that policy is installed. Without the policy, true lets the account change any Pod, and
-  # also grants what the drain needs: patch on Services and delete on Pods.
+  # also grants what tiers and the drain need: delete on Pods and patch on Services.
   patchPods: ""
   # Grant patch on HPAs, by which Autofission makes a cut that Fission is slow to pass on. Empty
   # grants it only where that policy is installed. controller.writeTo=hpa always grants it.

@@ -48,10 +48,10 @@ fn needed(installed: Option<&Installed>, decisions: &Decisions) -> Vec<Permissio
     ];
     let drains = decisions.plans.settings.tiers.drain_image.is_some();
     if drains {
-        all.extend([
-            anywhere("patch", "", "services", false),
-            anywhere("delete", "", "pods", false),
-        ]);
+        all.push(anywhere("patch", "", "services", false));
+    }
+    if decisions.plans.settings.tiers.are_enabled() {
+        all.push(anywhere("delete", "", "pods", false));
     }
     for kind in Kind::ALL {
         if *kind == Kind::Executor || (kind.is_for_drains() && !drains) {

@@ -11,7 +11,7 @@ use autofission_core::{
     decide::{Decisions, Report, Verdict},
     diagnostics::{
         Audience, Finding, bound, drain, environment, first_replica, hpa, metadata, room, spec,
-        workload,
+        tiers, workload,
     },
     fission::Function,
 };
@@ -42,7 +42,14 @@ pub fn examine(subject: &Subject, findings: &mut Findings) {
     examine_first_replicas(subject, findings);
     if findings.total() == before {
         let functions = plural(subject.reports.len(), "managed Function");
-        findings.ok("function", format!("nothing is amiss with {functions}"));
+        if findings.count(Status::Skipped) > 0 {
+            findings.ok(
+                "function",
+                format!("the checks that could be made find no fault in {functions}"),
+            );
+        } else {
+            findings.ok("function", format!("nothing is amiss with {functions}"));
+        }
     }
 }
 
@@ -80,9 +87,7 @@ fn examine_first_replicas(subject: &Subject, findings: &mut Findings) {
             continue;
         }
         let report = summary::report(decisions, function);
-        if let Some(finding) =
-            first_replica::pending(decisions, &report, &subject.all_reports, &turn_tiers_on)
-        {
+        if let Some(finding) = first_replica::pending(decisions, &report, &turn_tiers_on) {
             add(findings, function, &finding);
         }
     }
@@ -99,7 +104,9 @@ fn findings_of(decisions: &Decisions, report: &Report) -> impl Iterator<Item = F
         workload::resource_drift(plan),
         report.hpa_drift().map(|maximum| hpa::drift(plan, maximum)),
         hpa::missing(report, &decisions.plans),
-        hpa::inactive(report),
+        hpa::second_autoscaler(decisions, plan).or_else(|| hpa::inactive(report)),
+        report.verdict.sizing().and_then(|sizing| tiers::cannot_give_way(plan, sizing)),
+        workload::missing_replicas(decisions, report),
         hpa::unreachable_target(plan),
         drain::call_outlasts_grace(plan),
     ];

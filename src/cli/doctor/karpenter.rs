@@ -1,4 +1,4 @@
-//! Whether Karpenter would buy nodes for surplus replicas.
+//! Whether Karpenter would buy or keep nodes for surplus replicas.
 
 use serde::de::IgnoredAny;
 
@@ -6,27 +6,40 @@ use super::{
     findings::{Findings, Status},
     subject::Subject,
 };
-use crate::client::Api;
+use crate::{cli::output::plural, client::Api};
 
 const NODE_LABEL: &str = "karpenter.sh/nodepool";
 
 pub async fn examine(api: &Api, subject: &Subject<'_>, findings: &mut Findings) {
     let nodes = &subject.decisions.snapshot().nodes;
-    let its_nodes =
-        nodes.iter().filter(|entry| entry.node.labels.find(NODE_LABEL).is_some()).count();
-    if its_nodes == 0 && api.get::<IgnoredAny>("/apis/karpenter.sh").await.is_err() {
+    let its_nodes: Vec<_> =
+        nodes.iter().filter(|entry| entry.node.labels.find(NODE_LABEL).is_some()).collect();
+    if its_nodes.is_empty() && api.get::<IgnoredAny>("/apis/karpenter.sh").await.is_err() {
         return;
     }
     let tiers = subject.tiers();
-    if tiers.are_enabled() && tiers.surplus_node_selector.is_some() {
-        return findings.ok("karpenter", "it runs, and --surplus-node-selector is set");
+    if !tiers.are_enabled() {
+        let message =
+            "without tiers it buys a node for any Pending replica, which raises the ceiling again";
+        return findings.add(Status::Warning, "karpenter", message, [subject.turn_tiers_on()]);
     }
-    let mut message =
-        "it has no priority cutoff, so it buys a node for any Pending replica, which \
-                       raises the ceiling again. Keep surplus replicas off its nodes with \
-                       --surplus-node-selector"
-            .to_owned();
-    if its_nodes > 0 && its_nodes == nodes.len() {
+    let selector = tiers.surplus_node_selector.as_ref();
+    let usable = its_nodes
+        .iter()
+        .filter(|entry| selector.is_none_or(|selector| selector.matches(&entry.node.labels)));
+    let usable = usable.count();
+    if usable == 0 {
+        return findings.ok(
+            "karpenter",
+            "it buys no node for surplus replicas, and none may use a node that it has",
+        );
+    }
+    let mut message = format!(
+        "it buys no node for surplus replicas, but they may use {} of its, and keep it from removing \
+         those while their Function is busy. Keep them off with --surplus-node-selector",
+        plural(usable, "node")
+    );
+    if its_nodes.len() == nodes.len() {
         message.push_str(
             ". Every node is Karpenter's, so this selector leaves them no room: select a NodePool \
              that has limits instead",

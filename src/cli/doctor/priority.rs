@@ -21,8 +21,13 @@ use autofission_core::{
 const MAX_NAMESPACES: usize = 3;
 
 enum Probe {
-    Surplus { class: String, priority: i64 },
+    Surplus {
+        class: String,
+        priority: i64,
+    },
     Unchanged(String),
+    /// By admission, and not by RBAC.
+    Refused(String),
     Unclear(String),
 }
 
@@ -46,6 +51,12 @@ pub async fn examine(api: &Api, subject: &Subject<'_>, has_webhook: bool, findin
                 remedy.extend([installed.kubectl("logs"), installed.kubectl("rollout restart")]);
             }
             findings.add(Status::Failed, "priority", message, remedy);
+        }
+        Probe::Refused(cause) => {
+            let message =
+                format!("{cause}. If that holds for replicas too, Functions there borrow nothing");
+            let list = "kubectl get validatingadmissionpolicies,validatingwebhookconfigurations";
+            findings.add(Status::Warning, "priority", message, [list.to_owned()]);
         }
         Probe::Unclear(cause) => findings.skip("priority", cause),
     }
@@ -135,6 +146,13 @@ async fn probe_in(api: &Api, subject: &Subject<'_>, namespace: &Name) -> Probe {
                 && message.contains("autoscaling.fission.io") =>
         {
             Probe::Unchanged(message)
+        }
+        Err(ApiError::Status { message, .. })
+            if message.contains("denied") || message.to_lowercase().contains("priority") =>
+        {
+            Probe::Refused(format!(
+                "in a dry run, a surplus replica in {namespace} was refused: {message}"
+            ))
         }
         Err(error) => {
             Probe::Unclear(format!("a dry run of a Pod in {namespace} shows nothing: {error}"))

@@ -15,8 +15,6 @@ pub struct Subject<'a> {
     pub namespace: Option<Name>,
     /// Of the managed Functions in that namespace.
     pub reports: Vec<Report>,
-    /// Of those in every namespace, since any of them can hold room.
-    pub all_reports: Vec<Report>,
 }
 
 impl<'a> Subject<'a> {
@@ -25,10 +23,8 @@ impl<'a> Subject<'a> {
         installed: Option<&'a Installed>,
         namespace: Option<Name>,
     ) -> Self {
-        let all_reports = decisions.reports.to_vec();
-        let mut subject =
-            Self { decisions, installed, namespace, reports: Vec::new(), all_reports };
-        for report in &subject.all_reports {
+        let mut subject = Self { decisions, installed, namespace, reports: Vec::new() };
+        for report in decisions.reports.iter() {
             if subject.includes(&report.plan.function) {
                 subject.reports.push(report.clone());
             }

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{findings::Findings, subject::Subject};
+use super::{
+    findings::{Findings, Status},
+    subject::Subject,
+};
 use crate::cli::output::plural;
 use autofission_core::{
     diagnostics::{Remedy, tiers},
@@ -17,6 +20,7 @@ pub fn examine(subject: &Subject, findings: &mut Findings) {
     let before = findings.total();
     examine_problems(subject, findings);
     examine_replicas(subject, findings);
+    examine_lower_pods(subject, findings);
     if findings.total() == before {
         let base: u32 = subject.reports.iter().map(|report| report.base_replicas).sum();
         let surplus: u32 = subject.reports.iter().map(|report| report.surplus_replicas).sum();
@@ -58,4 +62,30 @@ fn examine_replicas(subject: &Subject, findings: &mut Findings) {
         }
     }
     findings.report_first("tiers", &found, "have no tier");
+}
+
+/// The scheduler preempts the lowest priority first.
+fn examine_lower_pods(subject: &Subject, findings: &mut Findings) {
+    let (plans, snapshot) = (&subject.decisions.plans, subject.decisions.snapshot());
+    let Some(surplus) = plans.surplus_priority else { return };
+    let others = snapshot.pods().filter(|pod| !plans.managed.owns(pod));
+    let Some(lowest) =
+        others.map(|pod| pod.info.priority).min().filter(|lowest| *lowest <= surplus)
+    else {
+        return;
+    };
+    let message = format!(
+        "some Pods have a priority of {lowest}, so the scheduler may preempt them before surplus replicas, \
+         which have {surplus}. Give those a lower class"
+    );
+    let value = i64::from(lowest) - 1;
+    let values = format!(
+        "--set priorityClasses.surplus.name=autofission-surplus{value},priorityClasses.surplus.value={value}"
+    );
+    findings.add(
+        Status::Warning,
+        "tiers",
+        message,
+        subject.installed.map(|installed| installed.upgrade(&values)),
+    );
 }

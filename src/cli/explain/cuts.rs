@@ -5,6 +5,7 @@ use serde::Serialize;
 use crate::cli::{claims::ClaimSummary, output::plural};
 use autofission_core::{
     decide::{Decisions, Sizing},
+    ledger::Kind,
     model::HashSet,
     plan::{Limit, Plan},
     reclaim::{self, ClaimId},
@@ -72,7 +73,9 @@ pub fn own_claims(decisions: &Decisions, plan: &Plan) -> Vec<ClaimSummary> {
     let pods: HashSet<_> = decisions.pods(plan).map(|pod| &pod.key).collect();
     let is_own = |id: &ClaimId| match id {
         ClaimId::Pod(key) => pods.contains(key),
-        ClaimId::Quota(key) => plan.deployment.as_ref().is_some_and(|own| own.key == *key),
+        ClaimId::Quota(kind, key) => {
+            *kind == Kind::Deployment && plan.deployment.as_ref().is_some_and(|own| own.key == *key)
+        }
         ClaimId::FairShare(key) => *key == plan.function.key,
         ClaimId::Rollout(_) | ClaimId::Node(_) | ClaimId::Policy => false,
     };

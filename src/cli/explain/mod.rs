@@ -227,7 +227,17 @@ fn findings(report: &Report, decisions: &Decisions) -> Vec<Finding> {
     let mut findings = Vec::from_iter(workload::resource_drift(plan));
     findings.extend(diagnostics::bound::left_by_autofission(plan));
     findings.extend(report.hpa_drift().map(|maximum| diagnostics::hpa::drift(plan, maximum)));
-    findings.extend(diagnostics::hpa::inactive(report));
+    findings.extend(
+        diagnostics::hpa::second_autoscaler(decisions, plan)
+            .or_else(|| diagnostics::hpa::inactive(report)),
+    );
+    findings.extend(
+        report
+            .verdict
+            .sizing()
+            .and_then(|sizing| diagnostics::tiers::cannot_give_way(plan, sizing)),
+    );
+    findings.extend(workload::missing_replicas(decisions, report));
     findings.extend(diagnostics::hpa::unreachable_target(plan));
     if !plans.settings.tiers.are_enabled() {
         findings.extend(priority::not_preemptible(report));

@@ -49,6 +49,13 @@ pub fn all(
                     .into(),
             ]
         }
+        Limit::CannotGiveWay => {
+            let action = format!(
+                "Let its surplus replicas give way, as the notes say. There is room for {}.",
+                sizing.capacity
+            );
+            vec![action.into()]
+        }
         Limit::MaxScale if plan.is_bounded_by_spec() => {
             let more = sizing.capacity.max(sizing.ceiling.replicas + 1);
             let action = format!(

@@ -108,6 +108,12 @@ impl Change {
         let plans = Plans::of(&draft.snapshot(), settings, None);
         let applier = Applier { current, plans: &plans, stored: &self.stored };
         for (manifest, workload) in &self.workloads {
+            // The stored one would claim room in a quota for the Pods that the change ends.
+            if let Some(Ok(object)) = manifest.object(&self.namespace)
+                && let Some((kind, stored)) = object.workload()
+            {
+                draft.remove(kind, &stored.key);
+            }
             let bounds = objects::autoscaler_bounds(&self.objects, workload, &self.namespace);
             problems.extend(applier.apply(&mut draft, manifest, workload, bounds).err());
         }

@@ -49,8 +49,12 @@ impl Draft {
         }
     }
 
+    pub fn remove(&mut self, kind: Kind, key: &Key) {
+        self.ledger.remove(kind, key.clone());
+    }
+
     pub fn remove_node(&mut self, name: &str) {
-        self.ledger.remove(Kind::Node, Key::new("", name));
+        self.remove(Kind::Node, &Key::new("", name));
     }
 
     /// In place of any Pod of its name, and whether or not the quotas admit it.

@@ -2,6 +2,7 @@
 
 mod claims;
 mod install;
+mod promise;
 mod replay;
 mod replay_cluster;
 mod requests;

@@ -89,6 +89,10 @@ impl Rig {
         plane.start_controllers(&[
             "deployment",
             "replicaset",
+            "statefulset",
+            "daemonset",
+            "job",
+            "disruption",
             "resourcequota",
             "endpointslice",
             "horizontalpodautoscaling",

@@ -33,7 +33,7 @@ impl Cluster {
 }
 
 /// The Ready nodes on which the controller wants a Pod, and has made none.
-fn nodes_without_pod(snapshot: &Snapshot, daemon_set: &DaemonSet) -> Vec<usize> {
+pub fn nodes_without_pod(snapshot: &Snapshot, daemon_set: &DaemonSet) -> Vec<usize> {
     // The controller goes by the template, before admission has added to it.
     let rules = NodeRules::new(&daemon_set.template.spec);
     let identity = identity(daemon_set);
@@ -67,7 +67,7 @@ fn target_node(pod: &Pod) -> Option<&Name> {
 
 /// As large as a running sibling, which shows what admission injects. `None` if it would be
 /// rejected, or would wait at a gate.
-fn next_pod(snapshot: &Snapshot, plans: &Plans, daemon_set: &DaemonSet) -> Option<PodInfo> {
+pub fn next_pod(snapshot: &Snapshot, plans: &Plans, daemon_set: &DaemonSet) -> Option<PodInfo> {
     let namespace = &daemon_set.key.namespace;
     let template = daemon_set.template.clone();
     let Replica { spec, mut info, rejection, .. } =

@@ -29,6 +29,7 @@ pub struct Cluster {
     pub quotas: Quotas,
     /// By namespace, the Pods that a quota has refused and must now keep room for.
     pub reserved: HashMap<Name, Vec<Arc<Pod>>>,
+    pub refusals: Arc<super::Refusals>,
     /// What became of the waiting Pods.
     pub queue: Arc<Queue>,
     /// `None` when no node is Ready and uncordoned.
@@ -54,6 +55,7 @@ impl Cluster {
             without_surplus: Memo::default(),
             quotas: Quotas::new(&index.snapshot),
             reserved: HashMap::default(),
+            refusals: Arc::default(),
             queue: Arc::default(),
             ready_nodes: count_ready_nodes(&index.snapshot, plans.settings.include_tainted),
             displaces_replicas: false,
@@ -72,6 +74,7 @@ impl Cluster {
             without_surplus: Memo::default(),
             quotas: self.quotas.clone(),
             reserved: self.reserved.clone(),
+            refusals: self.refusals.clone(),
             queue: self.queue.clone(),
             ..*self
         }

@@ -109,12 +109,15 @@ impl Cluster {
     }
 
     /// The newest of one Function's Pods, and how many more its Deployment is creating. Admission
-    /// charges a quota before the Pod exists, and that must not pass for another's use.
+    /// charges a quota before a Pod exists, and the status counts one for a moment after it is gone.
+    /// Neither must pass for another's use.
     fn being_created<'a>(&self, pods: &[&'a Arc<Pod>]) -> Option<(&'a Pod, u32)> {
         let newest = pods.iter().max_by_key(|pod| pod.created)?;
         let owner = Owner { namespace: newest.key.namespace.clone(), uid: newest.owner.clone()? };
         let deployment = self.plans.managed_plan(&owner)?.deployment.as_ref()?;
-        if deployment.exceeded_quota {
+        // This item counts finished Pods too, which only the status knows.
+        let mut budgets = self.quotas.budgets(&owner.namespace);
+        if deployment.exceeded_quota && budgets.any(|budget| budget.item().name == "count/pods") {
             return None;
         }
         let existing = saturating_count(pods.iter().filter(|pod| !pod.terminating).count());

@@ -17,6 +17,8 @@ pub enum Reason {
     ScalingDown,
     /// At most: a rollout needs room to surge.
     Rollout,
+    /// At most: the own `MaxScale` of a Function whose surplus replicas could not give way.
+    CannotGiveWay,
     MaxScale,
     MinScale,
     /// At least: Fission takes no `MaxScale` of 0.
@@ -68,6 +70,13 @@ impl Ceiling {
         }
     }
 
+    /// It is named as the limit even where the room is less, since more room would not be borrowed.
+    pub fn without_borrowing(self, own_max_scale: Option<u32>) -> Self {
+        let Some(most) = own_max_scale else { return self };
+        let replicas = self.replicas.min(most);
+        self.set(replicas, Reason::CannotGiveWay)
+    }
+
     /// The user's own bounds, which come last.
     pub fn within_policy(self, plan: &Plan) -> Self {
         self.at_most(plan.policy.bound(&plan.function, u32::MAX), Reason::MaxScale)
@@ -81,6 +90,7 @@ impl Ceiling {
             _ if self.room_limit == Limit::Rejected => Limit::Rejected,
             Reason::Claim | Reason::CutIsComing => Limit::Claim,
             Reason::Rollout => Limit::Rollout,
+            Reason::CannotGiveWay => Limit::CannotGiveWay,
             Reason::MaxScale => Limit::MaxScale,
             Reason::MinScale => Limit::MinScale,
             // These keep it above its room, which is still why it is no higher.
@@ -95,6 +105,9 @@ impl Ceiling {
 
     /// What the user would have to change for more. The other limits pass by themselves.
     pub fn lasting_limit(&self) -> &Limit {
-        if self.limited_by == Limit::MaxScale { &self.limited_by } else { &self.room_limit }
+        match self.limited_by {
+            Limit::MaxScale | Limit::CannotGiveWay => &self.limited_by,
+            _ => &self.room_limit,
+        }
     }
 }

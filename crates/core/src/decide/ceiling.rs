@@ -34,13 +34,18 @@ pub fn ceilings(decisions: &Decisions, plan: &Plan, room: &Ceiling, burst: u32) 
         (nominated > 0 && !cuts.has_lost_room()).then(|| stored.min(running + nominated));
     let rollout = during_rollout(cluster, plan, room.replicas - burst, running, stored);
 
+    let own = cluster.cannot_give_way(plan).map(|_| plan.function.own_max_scale());
+
     let after = |counts: fn(&Cut) -> bool| {
         room.clone()
             .at_least(with_nominated, Reason::Nominated)
             .at_most(cuts.allowed_by_claims(counts), Reason::Claim)
             .at_least(cuts.staying(counts), Reason::Running)
     };
-    let ceiling = after(|_| true).at_most(rollout, Reason::Rollout).within_policy(plan);
+    let ceiling = after(|_| true)
+        .at_most(rollout, Reason::Rollout)
+        .without_borrowing(own)
+        .within_policy(plan);
 
     // What is written now leaves out the cuts whose claims may yet pass.
     let until_due = stored.max(ceiling.replicas).max(cuts.left_by_claims(|cut| cut.due));
@@ -49,6 +54,7 @@ pub fn ceilings(decisions: &Decisions, plan: &Plan, room: &Ceiling, burst: u32) 
         .at_most((!cuts.are_all_due()).then_some(until_due), Reason::CutIsComing)
         .at_most(wanted.map(|wanted| wanted.max(stored).max(room.replicas)), Reason::ScalingDown)
         .at_most(rollout, Reason::Rollout)
+        .without_borrowing(own)
         .within_policy(plan);
 
     let mut cuts = cuts.into_vec();
@@ -63,7 +69,7 @@ pub fn ceilings(decisions: &Decisions, plan: &Plan, room: &Ceiling, burst: u32) 
 fn own_cut(plan: &Plan, bound: &Bound, running: u32) -> Option<Cut> {
     let claim = match bound.reason {
         Reason::Rollout => ClaimId::Rollout(plan.function.key.clone()),
-        Reason::MaxScale => ClaimId::Policy,
+        Reason::MaxScale | Reason::CannotGiveWay => ClaimId::Policy,
         _ => return None,
     };
     let count = running.min(bound.from).saturating_sub(bound.to);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::decisions::Decisions;
 use crate::{
-    cluster::Cluster,
+    cluster::{Cluster, Refusals},
     ledger::Snapshot,
     plan::{Plans, Settings, Sharing},
     reclaim::{ClaimHistory, Overcommit, serve_pods, serve_shares},
@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// `history` says how long each claim has lasted. With the default, every cut is due. `earlier`
-/// spares work for Functions and Pods that are as they were, and for shares that are recent.
+/// remembers refusals, and spares work for what is as it was and for shares that are recent.
 pub fn decide(
     snapshot: Snapshot,
     settings: &Arc<Settings>,
@@ -26,6 +26,8 @@ pub fn decide(
         None => ClusterIndex::new(snapshot),
     };
     let mut cluster = Cluster::new(index, plans.clone());
+    let refusals = earlier.map(|earlier| &*earlier.cluster.refusals);
+    cluster.refusals = Arc::new(Refusals::new(&cluster, refusals, history.now()));
 
     // Other Pods get the free room before any replica does. One whose cut was undone would not use it.
     cluster.place_missing_daemon_pods();

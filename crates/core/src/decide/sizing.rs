@@ -80,6 +80,7 @@ pub fn size(decisions: &Decisions, plan: &Plan, replica: &Replica, purpose: Purp
         share,
         burst,
         rejection,
+        cannot_give_way: cluster.cannot_give_way(plan),
         unmodelled: coverage::unmodelled(cluster, plan, &info, &decisions.gaps_of_waiting),
         ready_nodes: cluster.ready_nodes.unwrap_or(0),
     }

@@ -4,7 +4,7 @@ use super::bounds::Ceiling;
 use crate::{
     cluster::QuotaFit,
     fission::{Refusal, annotation, describe},
-    plan::{Limit, Unknown},
+    plan::{CannotGiveWay, Limit, Unknown},
     reclaim::Cut,
     scheduling::Accuracy,
     share::Share,
@@ -42,6 +42,7 @@ pub struct Sizing {
     pub burst: u32,
     /// Why the API server would not accept the replica.
     pub rejection: Option<String>,
+    pub cannot_give_way: Option<CannotGiveWay>,
     pub unmodelled: Vec<String>,
     pub ready_nodes: u32,
 }

@@ -4,7 +4,7 @@
 
 use crate::{
     fission::{EXECUTOR, Function},
-    model::{Key, Name, Pod, shell_word},
+    model::{CPU, Key, MEMORY, Name, Pod, shell_word},
     plan::{Plan, Plans, TierSettings},
 };
 
@@ -40,6 +40,38 @@ pub fn upgrade_fission(plans: &Plans, arguments: &str) -> String {
         "helm upgrade fission fission-charts/fission-all -n {namespace}{version} --reuse-values \
          {arguments}"
     )
+}
+
+/// What a message says of [`recreate_workload`].
+pub(super) const RECREATE: &str = "recreate the workload, which ends all its replicas at once and fails requests until a cold start";
+
+pub(super) fn roll(plan: &Plan) -> Option<String> {
+    Some(format!("kubectl rollout restart {}", deployment_target(plan)?))
+}
+
+/// Rolls the Deployment, without an outage, to the resources that Fission would give it today.
+pub(super) fn set_resources(plan: &Plan) -> Option<String> {
+    let derived = plan.derived.as_ref()?;
+    let resources = &derived.template.spec.container(&derived.main)?.resources;
+    let mut words = vec![format!(
+        "kubectl set resources {} -c {}",
+        deployment_target(plan)?,
+        shell_word(&derived.main)
+    )];
+    for (flag, side) in [("requests", &resources.requests), ("limits", &resources.limits)] {
+        let stated =
+            [&*CPU, &*MEMORY].map(|resource| Some(format!("{resource}={}", side.get(resource)?)));
+        let stated: Vec<_> = stated.into_iter().flatten().collect();
+        if !stated.is_empty() {
+            words.push(format!("--{flag}={}", stated.join(",")));
+        }
+    }
+    Some(words.join(" "))
+}
+
+pub(super) fn deployment_target(plan: &Plan) -> Option<String> {
+    let Key { namespace, name } = &plan.deployment.as_ref()?.key;
+    Some(format!("-n {} deployment/{}", shell_word(namespace), shell_word(name)))
 }
 
 /// After this, Fission builds the Function's workload afresh.

@@ -102,11 +102,7 @@ pub fn replicas_without_drain(decisions: &Decisions, plan: &Plan) -> Option<Find
          unless an Event DrainFailed says otherwise. Roll them at a quiet time",
         super::tiers::replicas_have(&pods)?
     );
-    let roll = plan.deployment.as_ref().map(|deployment| {
-        let (name, namespace) =
-            (shell_word(&deployment.key.name), shell_word(&plan.owner.namespace));
-        format!("kubectl rollout restart -n {namespace} deployment/{name}")
-    });
+    let roll = commands::roll(plan);
     Some(Finding::new(Severity::Warning, "spec", message).with_steps(Vec::from_iter(roll)))
 }
 

@@ -5,7 +5,6 @@ use std::cmp::Reverse;
 use super::{
     commands,
     finding::{Finding, Severity},
-    tiers,
 };
 use crate::{
     decide::{Decisions, Report},
@@ -20,13 +19,8 @@ struct Cause {
     steps: Vec<String>,
 }
 
-/// `managed` has the report of every managed Function. `turn_tiers_on` is the command that does so.
-pub fn pending(
-    decisions: &Decisions,
-    report: &Report,
-    managed: &[Report],
-    turn_tiers_on: &str,
-) -> Option<Finding> {
+/// `turn_tiers_on` is the command that does so.
+pub fn pending(decisions: &Decisions, report: &Report, turn_tiers_on: &str) -> Option<Finding> {
     if report.replicas > 0 {
         return None;
     }
@@ -42,7 +36,6 @@ pub fn pending(
     } else {
         not_base(decisions, plan, pod)
             .or_else(|| never_preempts(decisions, plan, pod, turn_tiers_on))
-            .or_else(|| behind_untiered_replicas(decisions, managed, pod))
             .or_else(|| waits_for_cut(pod, victims))
             .or_else(|| no_room(decisions, report))
     };
@@ -133,35 +126,6 @@ fn never_preempts(
         ),
         steps: vec![commands::patch_spec(&target, &spec)],
     })
-}
-
-/// The remedy is for the Function that has most of them.
-fn behind_untiered_replicas(decisions: &Decisions, managed: &[Report], pod: &Pod) -> Option<Cause> {
-    let mut holders = Vec::new();
-    for report in managed.iter().filter(|report| report.replicas > report.plan.function.floor()) {
-        let untiered = tiers::untiered_pods(decisions, &report.plan);
-        if untiered.iter().any(|replica| is_in_the_way(decisions, replica, pod)) {
-            holders.push((report, untiered));
-        }
-    }
-    let (report, _) = holders.into_iter().max_by_key(|(_, untiered)| untiered.len())?;
-    Some(Cause {
-        clause: ": it cannot preempt another Function's replicas that have no tier. Give them one"
-            .to_owned(),
-        steps: tiers::steps_to_give_tiers(decisions, report),
-    })
-}
-
-/// Whether `pod` does not outrank `replica`, whose node is large enough for it.
-fn is_in_the_way(decisions: &Decisions, replica: &Pod, pod: &Pod) -> bool {
-    if replica.info.priority < pod.info.priority {
-        return false;
-    }
-    let nodes = &decisions.snapshot().nodes;
-    let Some(name) = &replica.node else { return false };
-    let Ok(index) = nodes.binary_search_by(|entry| entry.node.name.cmp(name)) else { return false };
-    let allocatable = &nodes[index].node.allocatable;
-    pod.amounts().iter().all(|(resource, request)| request <= allocatable.of(resource))
 }
 
 fn no_room(decisions: &Decisions, report: &Report) -> Option<Cause> {

@@ -5,7 +5,7 @@ use super::{
     finding::{Finding, Severity},
 };
 use crate::{
-    decide::Report,
+    decide::{Decisions, Report},
     ledger::Kind,
     model::{CPU, shell_word},
     plan::{Plan, Plans, WriteTo},
@@ -54,9 +54,26 @@ pub fn missing(report: &Report, plans: &Plans) -> Option<Finding> {
     }
     // Fission makes the HPA once the first Pod is available.
     let severity = if report.replicas > 0 { Severity::Failure } else { Severity::Warning };
-    let message = "it has a Deployment but its HPA is missing, so MaxScale has no effect";
+    let message = format!(
+        "it has a Deployment but its HPA is missing, so MaxScale has no effect. If that lasts, {}",
+        commands::RECREATE
+    );
     let finding = Finding::new(severity, MAX_SCALE, message);
     Some(finding.with_steps([commands::recreate_workload(&report.plan)]))
+}
+
+pub fn second_autoscaler(decisions: &Decisions, plan: &Plan) -> Option<Finding> {
+    let deployment = &plan.deployment.as_ref()?.key;
+    let mut hpas = decisions.snapshot().hpas.within(&deployment.namespace);
+    let second = hpas
+        .find(|hpa| hpa.key != *deployment && hpa.target.as_deref() == Some(&*deployment.name))?;
+    let message = format!(
+        "a second autoscaler, HPA {}, scales its Deployment too, between {} and {} replicas and whatever \
+         the ceiling. Remove it, or whatever makes it, such as KEDA's ScaledObject",
+        second.key.name, second.min_replicas, second.max_replicas
+    );
+    let delete = format!("kubectl delete {}", commands::hpa_target(&second.key));
+    Some(Finding::new(Severity::Failure, MAX_SCALE, message).with_steps([delete]))
 }
 
 pub fn inactive(report: &Report) -> Option<Finding> {

@@ -6,7 +6,6 @@
 //! rewords it.
 //!
 //! The Function's author reads these, so none names a node, or an object of another namespace.
-//! Only the remedy for a Pending first replica may, and `doctor` alone shows that.
 //!
 //! | Module | Findings about |
 //! |---|---|
@@ -18,7 +17,7 @@
 //! | [`workload`] | The Deployment that Fission made |
 //! | [`hpa`] | Its HPA |
 //! | [`priority`] | Replicas that cannot be preempted |
-//! | [`tiers`] | Replicas without a tier, and tiers without their class |
+//! | [`tiers`] | Replicas without a tier, or that could not give way |
 //! | [`drain`] | Replicas without a drain, and calls that outlast the grace |
 //! | [`first_replica`] | A first replica that is Pending |
 //! | [`environment`] | The Environment's grace period |

@@ -52,7 +52,7 @@ pub fn not_preemptible_among(
     if !has_webhook {
         message.push_str(
             " with the first command. If no webhook can run, use the others instead, which give \
-             Fission the runtime class and recreate the Deployments that lack it",
+             Fission the runtime class and recreate the Deployments that lack it. That fails requests until a cold start",
         );
         steps.extend(without_tiers);
     }

@@ -131,7 +131,7 @@ fn resources_drift_only_from_a_live_deployment() {
     assert_eq!(workload::resource_drift(&report([resized.clone()]).plan), None);
     assert_eq!(workload::resource_drift(&report([live_deployment()]).plan), None);
     let finding = workload::resource_drift(&report([live_deployment(), resized]).plan).unwrap();
-    assert!(finding.message_with_commands().ends_with(RECREATE));
+    assert!(finding.message_with_commands().contains("-c python --requests=cpu=2,"), "{finding:?}");
 }
 
 #[test]

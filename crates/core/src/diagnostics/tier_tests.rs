@@ -3,12 +3,8 @@ use serde_json::{Value, json};
 use super::{Finding, Severity, environment::zero_grace, first_replica, room, tiers};
 use crate::{
     model::{Key, TIER_LABEL},
-    testing::{Edit, Scene, deployment, environment, function, global, node, pod, replica},
+    testing::{Edit, Scene, deployment, environment, function, node, pod, replica},
 };
-
-fn class(name: &str, value: i32, policy: &str) -> Value {
-    global("PriorityClass", name).with(json!({"value": value, "preemptionPolicy": policy}))
-}
 
 /// On a node with room for 4 replicas, with the chart's classes.
 fn scene(objects: impl IntoIterator<Item = Value>) -> Scene {
@@ -45,7 +41,7 @@ fn untiered_finding(scene: &Scene) -> Option<Finding> {
 fn pending_finding(scene: &Scene) -> Option<Finding> {
     let decisions = scene.decisions();
     let reports = decisions.reports.to_vec();
-    first_replica::pending(&decisions, &reports[0], &reports, "helm upgrade")
+    first_replica::pending(&decisions, &reports[0], "helm upgrade")
 }
 
 #[track_caller]
@@ -69,22 +65,12 @@ fn base_replicas_that_fit_by_preemption_are_no_shortage() {
 }
 
 #[test]
-fn few_untiered_replicas_are_named_and_only_missing_base_replicas_are_kept() {
+fn few_untiered_replicas_are_named() {
     let many = (0..20).map(|index| untiered("hello", &format!("old-{index:02}")).on("a"));
     let many = scene(many);
     let finding = untiered_finding(&many).unwrap();
     assert!(finding.message.starts_with("replicas old-00, old-01, old-02 and 17 more have no"));
-    let [annotate, label, replace] = finding.remedy.commands() else { panic!("{finding:?}") };
-    assert!(
-        annotate.contains("default old-00 controller") && label.contains("default old-00 auto")
-    );
-    assert!(replace.contains("xargs -r -n 4 "), "{replace}");
-
-    let beside_base = untiered_finding(&many.and([base("hello", "new").on("a")])).unwrap();
-    assert_eq!(beside_base.remedy.commands().len(), 1);
-
-    let alone = untiered_finding(&scene([untiered("hello", "only").on("a")])).unwrap();
-    assert!(!alone.message_with_commands().contains("delete"), "{alone:?}");
+    assert_eq!(finding.severity, Severity::Warning);
 
     let soft = many.and([function("hello").annotated("capacity-gate", "soft")]);
     assert_eq!(untiered_finding(&soft), None);
@@ -104,7 +90,6 @@ fn a_pending_first_replica_is_given_its_cause() {
     assert_says(with(polite), "polite does not preempt", r#""priorityClassName":"base""#);
 
     let behind_old = scene(other(4, untiered)).and([first()]);
-    assert_says(pending_finding(&behind_old), "replicas that have no tier", "functionUid=other");
     let served = pending_finding(&behind_old).unwrap();
     assert!(served.message.contains("until a cut has ended 1 replica for it"), "{served:?}");
     assert_eq!(served.severity, Severity::Warning);
@@ -130,10 +115,6 @@ fn each_tier_problem_has_a_remedy() {
     let mut missing = scene([]);
     missing.settings.tiers.surplus_class = Some("gone".into());
     assert_says(finding(&missing), "gone", "create priorityclass gone --value=-11");
-
-    let own = environment().podspec(json!({"priorityClassName": "gold"}));
-    let foreign = scene([class("gold", 100, "Never"), own]);
-    assert_says(finding(&foreign), "gold", r#""priorityClassName":null"#);
 
     let selector = json!({"selector": {"matchLabels": {TIER_LABEL: "base"}}});
     let labelled = function("hello").labelled(TIER_LABEL, "base");

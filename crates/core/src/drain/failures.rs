@@ -30,10 +30,11 @@ impl DrainFailures {
         }
     }
 
-    /// A refusal need not name the container that it is for, so any is put down to the drain.
+    /// A refusal need not name the container that it is for, so any but a class's is put down to the drain.
     pub fn observe_deployment(&mut self, deployment: &Deployment, now: Duration) {
         if let (Some(uid), Some(refusal)) = (&deployment.owner, &deployment.refusal)
             && !deployment.exceeded_quota
+            && deployment.denial_of_class().is_none()
         {
             let cause = || format!("a replica was refused, perhaps for its drain: {refusal}");
             self.record(&deployment.key.namespace, uid, now, cause);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
+use super::policy::LARGEST_SCALE;
 use super::{
     annotation,
     cpu_target::{Metric, cpu_target_percent},
@@ -84,6 +85,19 @@ impl Function {
     pub fn users_max_scale(&self) -> Option<u32> {
         let calculated = self.annotation(annotation::CALCULATED).and_then(|text| text.parse().ok());
         self.max_scale.filter(|value| calculated != Some(*value))
+    }
+
+    /// The last `MaxScale` that its user submitted, or else `max-scale`, or else the floor.
+    pub fn own_max_scale(&self) -> u32 {
+        let number = |key| self.annotation(key).and_then(|text| text.trim().parse().ok());
+        let own = match (number(annotation::PREVIOUS), self.annotation(annotation::CALCULATED)) {
+            // A review has changed the value, and found no ceiling.
+            (Some(previous), None) => Some(previous),
+            (previous, _) => self.users_max_scale().or(previous),
+        };
+        own.or(number(annotation::MAX_SCALE))
+            .unwrap_or(0)
+            .clamp(self.floor().min(LARGEST_SCALE), LARGEST_SCALE)
     }
 
     /// Whether the two agree in all that their ceiling is calculated from.

@@ -10,8 +10,8 @@ use crate::{
     fission::{Environment, Executor, Function, Owner},
     model::{
         ConfigMap, CsiNode, DaemonSet, Deployment, DeviceClass, HashSet, Key, LimitRange,
-        NetworkPolicy, PersistentVolume, PersistentVolumeClaim, PriorityClass, Route, RuntimeClass,
-        Service, StorageClass, VolumeAttachment,
+        NetworkPolicy, PersistentVolume, PersistentVolumeClaim, PodDisruptionBudget, PriorityClass,
+        Route, RuntimeClass, Service, StorageClass, VolumeAttachment, Workload,
     },
 };
 
@@ -35,6 +35,12 @@ pub struct Catalog {
     pub device_classes: Table<DeviceClass>,
     pub services: Table<Service>,
     pub network_policies: Table<NetworkPolicy>,
+    pub stateful_sets: Table<Workload>,
+    pub jobs: Table<Workload>,
+    /// Those of no Deployment.
+    pub replica_sets: Table<Workload>,
+    pub replication_controllers: Table<Workload>,
+    pub disruption_budgets: Table<PodDisruptionBudget>,
     pub unreadable: BTreeSet<Kind>,
 }
 
@@ -62,6 +68,7 @@ impl Catalog {
             && self.priority_classes == other.priority_classes
             && self.runtime_classes == other.runtime_classes
             && self.network_policies == other.network_policies
+            && self.disruption_budgets == other.disruption_budgets
             && self.unreadable == other.unreadable
     }
 }
@@ -110,5 +117,10 @@ tables_by_kind! {
     DeviceClass => device_classes,
     Service => services,
     NetworkPolicy => network_policies,
+    StatefulSet => stateful_sets,
+    Job => jobs,
+    ReplicaSet => replica_sets,
+    ReplicationController => replication_controllers,
+    PodDisruptionBudget => disruption_budgets,
     RuntimeClass => runtime_classes
 }

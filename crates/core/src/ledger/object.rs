@@ -7,7 +7,8 @@ use crate::{
     model::{
         ConfigMap, CsiNode, DaemonSet, DecodeError, Deployment, DeviceClass, Hpa, Key, LimitRange,
         Namespace, NetworkPolicy, Node, PersistentVolume, PersistentVolumeClaim, Pod,
-        PriorityClass, Quota, RuntimeClass, Service, StorageClass, VolumeAttachment, decode,
+        PodDisruptionBudget, PriorityClass, Quota, RuntimeClass, Service, StorageClass,
+        VolumeAttachment, Workload, decode,
     },
     protobuf::{self, Malformed, schema},
 };
@@ -56,6 +57,11 @@ macro_rules! kinds {
     };
 }
 
+type StatefulSet = Workload;
+type Job = Workload;
+type ReplicaSet = Workload;
+type ReplicationController = Workload;
+
 kinds! {
     Function: "fission.io/v1" "Function" "functions",
     Environment: "fission.io/v1" "Environment" "environments",
@@ -79,6 +85,11 @@ kinds! {
     DeviceClass: "resource.k8s.io/v1" "DeviceClass" "deviceclasses",
     Service: "v1" "Service" "services",
     NetworkPolicy: "networking.k8s.io/v1" "NetworkPolicy" "networkpolicies",
+    StatefulSet: "apps/v1" "StatefulSet" "statefulsets",
+    Job: "batch/v1" "Job" "jobs",
+    ReplicaSet: "apps/v1" "ReplicaSet" "replicasets",
+    ReplicationController: "v1" "ReplicationController" "replicationcontrollers",
+    PodDisruptionBudget: "policy/v1" "PodDisruptionBudget" "poddisruptionbudgets",
 }
 
 impl Kind {
@@ -170,6 +181,16 @@ impl Kind {
 }
 
 impl Object {
+    pub fn workload(&self) -> Option<(Kind, &Workload)> {
+        match self {
+            Self::StatefulSet(record) => Some((Kind::StatefulSet, record)),
+            Self::Job(record) => Some((Kind::Job, record)),
+            Self::ReplicaSet(record) => Some((Kind::ReplicaSet, record)),
+            Self::ReplicationController(record) => Some((Kind::ReplicationController, record)),
+            _ => None,
+        }
+    }
+
     pub fn key(&self) -> Key {
         match self {
             Self::Node(node) => Key::new("", &node.name),
@@ -194,6 +215,11 @@ impl Object {
             Self::DeviceClass(record) => record.key.clone(),
             Self::Service(record) => record.key.clone(),
             Self::NetworkPolicy(record) => record.key.clone(),
+            Self::PodDisruptionBudget(record) => record.key.clone(),
+            Self::StatefulSet(record)
+            | Self::Job(record)
+            | Self::ReplicaSet(record)
+            | Self::ReplicationController(record) => record.key.clone(),
         }
     }
 }

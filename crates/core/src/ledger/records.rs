@@ -39,6 +39,11 @@ impl Ledger {
     /// Each change returns whether a record differs afterwards.
     pub fn apply(&mut self, object: Object) -> bool {
         let key = object.key();
+        if let Some((kind, workload)) = object.workload()
+            && (workload.replicas == 0 || workload.template.spec.oversized)
+        {
+            return self.remove(kind, key);
+        }
         match object {
             Object::Node(node) => self.set_node(&key, Some(node)),
             Object::Pod(pod) if pod.is_finished() => self.set_pod(&key, None),

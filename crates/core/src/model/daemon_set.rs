@@ -3,12 +3,11 @@
 use serde::Deserialize;
 
 use super::{
+    Template,
     meta::{Key, Meta, OwnerKind},
     pod::Pod,
-    pod_spec::PodSpec,
     selector::LabelSelector,
     toleration::Toleration,
-    workload::Template,
 };
 
 /// What the DaemonSet controller makes each of its Pods tolerate, as key and effect.
@@ -61,14 +60,7 @@ struct Wire {
 #[serde(default)]
 struct Spec {
     selector: LabelSelector,
-    template: TemplateWire,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct TemplateWire {
-    metadata: Meta,
-    spec: PodSpec,
+    template: Template,
 }
 
 #[derive(Default, Deserialize)]
@@ -81,7 +73,7 @@ struct Status {
 
 impl From<Wire> for DaemonSet {
     fn from(Wire { metadata, spec, status }: Wire) -> Self {
-        let mut pod_spec = spec.template.spec.within_limits();
+        let mut pod_spec = spec.template.spec;
         for (key, effect) in TOLERATED {
             pod_spec.tolerations.push(Toleration::exists(key, effect));
         }
@@ -95,7 +87,7 @@ impl From<Wire> for DaemonSet {
             rolled_out: status.observed_generation >= metadata.generation
                 && status.updated_number_scheduled >= status.current_number_scheduled,
             selector: spec.selector.within_limits(),
-            template: Template { labels: spec.template.metadata.labels, spec: pod_spec },
+            template: Template { labels: spec.template.labels, spec: pod_spec },
         }
     }
 }

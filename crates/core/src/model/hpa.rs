@@ -20,8 +20,8 @@ const MAX_ANNOTATION_BYTES: usize = 512;
 pub struct Hpa {
     pub key: Key,
     pub owner: Option<Name>,
-    /// Whether it scales the Deployment of its own name, as Fission's do.
-    pub scales_namesake: bool,
+    /// The name of the Deployment that it scales.
+    pub target: Option<Name>,
     pub min_replicas: u32,
     pub max_replicas: u32,
     /// Why it cannot calculate a number of replicas, unless that is because there are none.
@@ -32,6 +32,11 @@ pub struct Hpa {
 }
 
 impl Hpa {
+    /// Whether it scales the Deployment of its own name, as Fission's do.
+    pub fn scales_namesake(&self) -> bool {
+        self.target.as_deref() == Some(&*self.key.name)
+    }
+
     pub fn annotation(&self, key: &str) -> Option<&str> {
         self.annotations.get(key).map(String::as_str)
     }
@@ -131,7 +136,7 @@ impl From<Wire> for Hpa {
         let target = spec.scale_target_ref;
         Self {
             owner: owner(&metadata.labels),
-            scales_namesake: target.kind == "Deployment" && target.name == metadata.name,
+            target: (target.kind == "Deployment").then(|| target.name.as_str().into()),
             min_replicas: spec.min_replicas.unwrap_or(1),
             max_replicas: spec.max_replicas,
             inactive: status.inactive_reason(),

@@ -4,7 +4,11 @@ use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Deserializer, de::IgnoredAny};
 
-use super::{limits::MAX_LABELS, name::Name, sorted_map};
+use super::{
+    limits::{MAX_LABELS, shortened},
+    name::Name,
+    sorted_map,
+};
 
 /// A ReplicaSet that scales down ends the Ready Pods with the lowest value first.
 pub const DELETION_COST: &str = "controller.kubernetes.io/pod-deletion-cost";
@@ -54,6 +58,8 @@ struct Annotations {
     /// A manifest may have a number here.
     #[serde(rename = "controller.kubernetes.io/pod-deletion-cost")]
     deletion_cost: Option<serde_json::Value>,
+    #[serde(rename = "autoscaling.fission.io/refused")]
+    refused: Option<serde_json::Value>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -119,6 +125,10 @@ impl Meta {
     pub fn deletion_cost(&self) -> i32 {
         let text = self.annotations.deletion_cost.as_ref().and_then(serde_json::Value::as_str);
         text.and_then(|text| text.parse().ok()).unwrap_or(0)
+    }
+
+    pub fn refusal(&self) -> Option<Name> {
+        Some(Name::from(&*shortened(self.annotations.refused.as_ref()?.as_str()?, 600)))
     }
 
     pub fn key(&self) -> Key {

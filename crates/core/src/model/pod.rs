@@ -46,6 +46,8 @@ pub enum SchedulingState {
     Open,
     Gated,
     Unschedulable,
+    /// It is bound and Ready. Only a Function's Pod is told apart so.
+    Ready,
     /// It is bound, and has been chosen to make room for another.
     Preempted,
     /// It has succeeded or failed, and holds no room.
@@ -69,6 +71,8 @@ pub struct PodInfo {
     pub edited: bool,
     /// Why its drain cannot run, in the kubelet's words.
     pub drain_failure: Option<Name>,
+    /// The refusal for which the Pod webhook left it unchanged.
+    pub refusal: Option<Name>,
 }
 
 /// What a Pod costs a node and a quota.
@@ -113,6 +117,7 @@ impl PodInfo {
             spec: None,
             edited: false,
             drain_failure: None,
+            refusal: None,
             namespace,
             labels,
         }
@@ -164,11 +169,21 @@ struct Status {
 #[serde(default)]
 struct Condition {
     r#type: ConditionType,
+    status: ConditionStatus,
     reason: Reason,
 }
 
 #[derive(Default, PartialEq, Deserialize)]
+enum ConditionStatus {
+    True,
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Default, PartialEq, Deserialize)]
 enum ConditionType {
+    Ready,
     PodScheduled,
     PodResizePending,
     DisruptionTarget,
@@ -202,6 +217,12 @@ impl Status {
         self.conditions
             .iter()
             .any(|condition| condition.r#type == *r#type && condition.reason == *reason)
+    }
+
+    fn is_ready(&self) -> bool {
+        let mut conditions = self.conditions.iter();
+        conditions
+            .any(|each| each.r#type == ConditionType::Ready && each.status == ConditionStatus::True)
     }
 
     fn drain_failure(&self) -> Option<Name> {
@@ -267,6 +288,7 @@ impl From<Wire> for Pod {
     fn from(Wire { metadata, mut spec, status }: Wire) -> Self {
         let key = metadata.key();
         let movable = metadata.is_movable();
+        let owner = owner(&metadata.labels);
         // Taken out of the spec, so that siblings on different nodes share a `PodInfo`.
         let node = std::mem::take(&mut spec.node_name).non_empty().cloned();
         // The Pod of a manifest has no claims yet.
@@ -290,13 +312,15 @@ impl From<Wire> for Pod {
             .has_condition(&ConditionType::DisruptionTarget, &Reason::PreemptionByScheduler)
         {
             SchedulingState::Preempted
+        } else if owner.is_some() && node.is_some() && status.is_ready() {
+            SchedulingState::Ready
         } else {
             SchedulingState::Open
         };
         let is_untried = node.is_none() && queue == SchedulingState::Open;
         let arrival = if is_untried { metadata.revision() } else { 0 };
         let preempts = spec.preemption_policy != "Never";
-        let owner = owner(&metadata.labels);
+        let refusal = metadata.refusal();
         let deletion_cost = metadata.deletion_cost();
         let replica_set = metadata.replica_set().cloned();
         let workload = metadata.workload();
@@ -308,6 +332,7 @@ impl From<Wire> for Pod {
             info.spec = Some(Shared::new(spec));
             info.edited = is_resizing || metadata.generation > 1;
             info.drain_failure = status.drain_failure();
+            info.refusal = refusal;
         }
         let nominated =
             if node.is_none() { status.nominated_node_name.non_empty().cloned() } else { None };
@@ -380,6 +405,10 @@ impl Pod {
     /// The drain of a terminating Pod is meant to stop.
     pub fn drain_failure(&self) -> Option<&Name> {
         self.info.drain_failure.as_ref().filter(|_| !self.terminating)
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.queue == SchedulingState::Ready && !self.terminating
     }
 
     pub fn is_finished(&self) -> bool {

@@ -39,6 +39,9 @@ pub struct PodSpec {
     pub volumes: Volumes,
     pub resource_claims: Vec<ResourceClaim>,
     pub scheduling_gates: Vec<Opaque>,
+    pub scheduling_group: Option<Opaque>,
+    /// The same, in Kubernetes 1.35.
+    pub workload_ref: Option<Opaque>,
     pub topology_spread_constraints: Vec<TopologySpreadConstraint>,
     /// Whether [`PodSpec::within_limits`] has dropped its rules.
     #[serde(skip)]
@@ -256,6 +259,9 @@ impl PodSpec {
         }
         if !self.scheduling_gates.is_empty() {
             constraints.push("scheduling gates");
+        }
+        if self.scheduling_group.is_some() || self.workload_ref.is_some() {
+            constraints.push("a scheduling group");
         }
         if self.oversized {
             constraints.push("the rules of an oversized Pod spec");

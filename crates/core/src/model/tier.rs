@@ -3,6 +3,8 @@
 use super::meta::Labels;
 
 pub const TIER_LABEL: &str = "autoscaling.fission.io/tier";
+/// On a replica that got no tier because one with a tier was refused. Its value is the refusal.
+pub const REFUSED: &str = "autoscaling.fission.io/refused";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Tier {

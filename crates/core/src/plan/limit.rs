@@ -16,6 +16,8 @@ pub enum Limit {
     MaxScale,
     MinScale,
     Rejected,
+    /// It stays within its own `MaxScale`.
+    CannotGiveWay,
 }
 
 /// As in the `limited-by` annotation.
@@ -31,6 +33,7 @@ impl fmt::Display for Limit {
             Self::MaxScale => f.write_str("max-scale"),
             Self::MinScale => f.write_str("min-scale"),
             Self::Rejected => f.write_str("rejected"),
+            Self::CannotGiveWay => f.write_str("cannot-give-way"),
         }
     }
 }

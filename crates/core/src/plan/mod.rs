@@ -13,5 +13,5 @@ pub use function_plan::Plan;
 pub use limit::Limit;
 pub use plans::Plans;
 pub use settings::{Settings, Sharing, WriteTo};
-pub use tiers::{ClassChange, ReplicaTiers, TierClass, TierProblem, TierSettings};
+pub use tiers::{CannotGiveWay, ClassChange, ReplicaTiers, TierClass, TierProblem, TierSettings};
 pub use unknown::Unknown;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{
+    CannotGiveWay,
     function_plan::Plan,
     settings::{Settings, WriteTo},
     tiers::{ReplicaTiers, TierProblem},
@@ -17,7 +18,7 @@ use crate::{
     ledger::{Catalog, Kind, Snapshot},
     model::{
         CPU, Deployment, HashMap, Key, LabelSelector, Labels, MEMORY, Name, Port, PriorityClass,
-        Quantity, Shared, Template,
+        Quantity, Shared, TIER_LABEL, Template, Tier,
     },
     scheduling::FunctionPods,
 };
@@ -30,9 +31,7 @@ pub struct Plans {
     /// Sorted by key.
     pub all: Vec<Arc<Plan>>,
     pub managed: Owners,
-    /// The class that a Pod gets if it names none.
-    pub(crate) default_class: Option<Name>,
-    pub(crate) surplus_priority: Option<i32>,
+    pub surplus_priority: Option<i32>,
     /// The positions in `all` of the managed Functions, by uid.
     managed_positions: HashMap<Name, usize>,
     deployments: HashMap<Owner, Arc<Deployment>>,
@@ -61,12 +60,9 @@ impl Plans {
         let executor = catalog.executors.get(&key_of(EXECUTOR)).map(Arc::as_ref);
         let patch = catalog.config_maps.get(&key_of(PATCH_CONFIG_MAP)).map(Arc::as_ref);
         let classes = &catalog.priority_classes;
-        let default_class =
-            classes.iter().filter(|class| class.global_default).min_by_key(|class| class.value);
         let surplus_class = settings.tiers.surplus_class.as_ref();
         let surplus_class = surplus_class.and_then(|name| classes.get(&Key::new("", name)));
         let mut plans = Self {
-            default_class: default_class.map(|class| Name::from(&*class.key.name)),
             surplus_priority: surplus_class.map(|class| class.value),
             managed_positions: HashMap::default(),
             fission: FissionSettings::new(executor, patch, &settings.overrides),
@@ -169,8 +165,17 @@ impl Plans {
             spec_refusals(&function, derived.as_ref().ok(), &defaults, &self.settings);
         refusals.extend(malformed);
 
+        let with_requests = match (&derived, &deployment) {
+            (Ok(derived), Some(live))
+                if refusals.is_empty() && self.settings.tiers.are_enabled() =>
+            {
+                with_stated_requests(live, derived, &defaults)
+            }
+            _ => None,
+        };
+        let live = with_requests.as_ref().or(deployment.as_deref());
         let replica = match &derived {
-            Ok(derived) => Ok(replica_of(derived, deployment.as_deref(), &owner, &defaults)),
+            Ok(derived) => Ok(replica_of(derived, live, &owner, &defaults)),
             Err(unknown) => Err(unknown.clone()),
         };
         let derived = derived.ok();
@@ -187,7 +192,7 @@ impl Plans {
             tiers: None,
             drain: None,
         };
-        plan.tiers = self.tiers_of(&plan);
+        plan.tiers = self.tiers_of(&plan, with_requests.is_some());
         if plan.tiers.is_some() && self.settings.tiers.drain_image.is_some() {
             plan.drain = self.add_drain(&mut plan);
         }
@@ -214,17 +219,27 @@ impl Plans {
         Some(larger.map(|larger| *replica = larger).map_err(NoDrain::Rejected))
     }
 
-    fn tiers_of(&self, plan: &Plan) -> Option<ReplicaTiers> {
+    fn tiers_of(&self, plan: &Plan, lacks_requests: bool) -> Option<ReplicaTiers> {
         let settings = &self.settings.tiers;
         if !settings.are_enabled() || !plan.is_enforced() {
             return None;
         }
-        let spec = &plan.replica.as_ref().ok()?.spec;
+        let Replica { spec, info, .. } = plan.replica.as_ref().ok()?;
         let mut tiers =
             ReplicaTiers::new(settings, &plan.function, &plan.policy, spec, &self.catalog);
         if plan.selects_by_tier_label() {
             tiers.problems.push(TierProblem::LabelInSelector);
         }
+        let labels = info
+            .labels
+            .overlaid(&Labels::from_iter([(TIER_LABEL.into(), Tier::Surplus.name().into())]));
+        let mut budgets = self.catalog.disruption_budgets.within(&plan.owner.namespace);
+        let budget = budgets.find(|budget| {
+            budget.selector.as_ref().is_some_and(|selector| selector.matches(&labels))
+        });
+        tiers.cannot_give_way = (tiers.cannot_give_way)
+            .or(lacks_requests.then_some(CannotGiveWay::NoRequests))
+            .or(budget.map(|budget| CannotGiveWay::DisruptionBudget(budget.key.clone())));
         Some(tiers)
     }
 
@@ -305,6 +320,27 @@ fn missing_requests(derived: &DerivedTemplate, defaults: &Defaults) -> Vec<Refus
         });
     }
     refusals
+}
+
+/// `None` unless the Deployment lacks a request. Fission does not roll it for new resources, and
+/// replicas that request nothing would seem to fit by the hundred.
+fn with_stated_requests(
+    live: &Deployment,
+    derived: &DerivedTemplate,
+    defaults: &Defaults,
+) -> Option<Deployment> {
+    let mut resources = live.template.spec.container(&derived.main)?.resources.clone();
+    defaults.complete(&mut resources);
+    let is_requested =
+        |resource| resources.requests.get(resource).is_some_and(Quantity::is_positive);
+    if is_requested(&CPU) && is_requested(&MEMORY) {
+        return None;
+    }
+    let mut deployment = live.clone();
+    let main =
+        deployment.template.spec.all_containers_mut().find(|each| each.name == derived.main)?;
+    main.resources = derived.template.spec.container(&derived.main)?.resources.clone();
+    Some(deployment)
 }
 
 fn replica_of(

@@ -9,7 +9,7 @@ impl Plan {
     /// The only HPA that may be written for it: Fission's, for the Function's own Deployment.
     pub fn own_hpa<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Arc<Hpa>> {
         let hpa = snapshot.hpas.get(&self.deployment.as_ref()?.key)?;
-        let is_own = hpa.scales_namesake && hpa.owner.as_ref() == Some(&self.owner.uid);
+        let is_own = hpa.scales_namesake() && hpa.owner.as_ref() == Some(&self.owner.uid);
         if is_own { Some(hpa) } else { None }
     }
 

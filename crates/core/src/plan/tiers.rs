@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     fission::{Function, Policy},
-    ledger::Catalog,
+    ledger::{Catalog, Kind},
     model::{Key, LabelSelector, Name, PodSpec, PriorityClass, Shared, TIER_LABEL, Tier},
 };
 
@@ -42,10 +42,22 @@ impl Default for TierSettings {
 pub enum TierProblem {
     #[error("PriorityClass {0} is missing or unreadable, so replicas keep their class")]
     MissingClass(Name),
-    #[error("surplus replicas keep PriorityClass {0}, which their template asks for")]
-    ForeignClass(Name),
     #[error("{TIER_LABEL} is in the Deployment's selector, so that label does not show the tier")]
     LabelInSelector,
+}
+
+/// Why a Function borrows nothing. Each completes "its surplus replicas could not give way, because".
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum CannotGiveWay {
+    #[error("PriorityClass {0} is missing")]
+    MissingClass(Name),
+    #[error("the API server refuses them: {0}")]
+    Refused(Name),
+    /// The scheduler would sooner end any other Pod than violate it.
+    #[error("PodDisruptionBudget {} covers them", .0.name)]
+    DisruptionBudget(Key),
+    #[error("its Deployment lacks the requests that the Function now states")]
+    NoRequests,
 }
 
 /// The class to give a Pod. `None` leaves it in the one that it arrived in.
@@ -73,23 +85,19 @@ impl TierSettings {
         }
     }
 
+    /// `priority` is the one that the Pod arrived with. It keeps a lower one.
     pub fn class_for_surplus<'a>(
         &self,
-        arrived_in: &Name,
+        priority: i32,
         may_burst: bool,
         catalog: &'a Catalog,
     ) -> ClassChange<'a> {
-        let class = catalog.priority_classes.get(&Key::new("", arrived_in));
-        let is_default = arrived_in.is_empty() || class.is_some_and(|class| class.global_default);
-        if !is_default && !self.is_own_class(arrived_in) {
-            return Err(TierProblem::ForeignClass(arrived_in.clone()));
-        }
         let wanted = match &self.burst_class {
             Some(burst) if may_burst => Some(burst),
             _ => self.surplus_class.as_ref(),
         };
         match wanted {
-            Some(name) => find(name, catalog),
+            Some(name) => Ok(find(name, catalog)?.filter(|class| class.value <= priority)),
             None => Ok(None),
         }
     }
@@ -131,6 +139,8 @@ pub struct ReplicaTiers {
     /// The most that a surplus replica gets.
     pub surplus_grace: u32,
     pub problems: Vec<TierProblem>,
+    /// As far as the specs show it. A refusal shows only in the cluster.
+    pub cannot_give_way: Option<CannotGiveWay>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -159,6 +169,15 @@ impl ReplicaTiers {
                 preempts: spec.preemption_policy != "Never",
             },
         };
+        let for_surplus = settings.class_for_surplus(unchanged.priority, policy.burst > 0, catalog);
+        let cannot_give_way = match &for_surplus {
+            Err(TierProblem::MissingClass(name))
+                if !catalog.unreadable.contains(&Kind::PriorityClass) =>
+            {
+                Some(CannotGiveWay::MissingClass(name.clone()))
+            }
+            _ => None,
+        };
         let mut problems = Vec::new();
         let mut class_after = |change: ClassChange| match change {
             Ok(Some(class)) => TierClass::of(class),
@@ -169,9 +188,14 @@ impl ReplicaTiers {
             }
         };
         let base = class_after(settings.class_unless_surplus(arrived_in, catalog));
-        let surplus =
-            class_after(settings.class_for_surplus(arrived_in, policy.burst > 0, catalog));
-        Self { base, surplus, surplus_grace: settings.surplus_grace(function, policy), problems }
+        let surplus = class_after(for_surplus);
+        Self {
+            base,
+            surplus,
+            surplus_grace: settings.surplus_grace(function, policy),
+            problems,
+            cannot_give_way,
+        }
     }
 
     pub fn class(&self, tier: Tier) -> &TierClass {

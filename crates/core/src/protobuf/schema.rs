@@ -212,9 +212,12 @@ const POD_SPEC: Type = Message(&[
     field(38, "schedulingGates", List(&NAMED)),
     field(39, "resourceClaims", List(&NAMED)),
     field(40, "resources", RESOURCES),
+    field(42, "workloadRef", Message(&[])),
+    field(43, "schedulingGroup", Message(&[])),
 ]);
 
-const POD_CONDITION: Type = Message(&[field(1, "type", Text), field(5, "reason", Text)]);
+const POD_CONDITION: Type =
+    Message(&[field(1, "type", Text), field(2, "status", Text), field(5, "reason", Text)]);
 
 const CONTAINER_STATE: Type = Message(&[
     field(1, "waiting", Message(&[field(1, "reason", Text), field(2, "message", Text)])),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::overcommit::Overcommit;
 use crate::{
     fission::Owner,
+    ledger::Kind,
     model::{HashMap, Key, Name, Pod},
 };
 
@@ -13,15 +14,15 @@ use crate::{
 pub enum ClaimId {
     /// An Unschedulable Pod.
     Pod(Key),
-    /// A Deployment whose Pods a quota refuses.
-    Quota(Key),
+    /// A workload whose Pods a quota refuses, or would.
+    Quota(Kind, Key),
     /// A Function whose rollout has no room to surge.
     Rollout(Key),
     /// A Function that is owed its fair share.
     FairShare(Key),
     /// A node that is overcommitted, short of `min-free` or gone.
     Node(Name),
-    /// The Function's own `max-scale` annotation.
+    /// The Function's `max-scale` annotation, or its own `MaxScale` while it cannot give way.
     Policy,
 }
 
@@ -32,7 +33,7 @@ impl ClaimId {
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Pod(_) => "pod",
-            Self::Quota(_) => "quota",
+            Self::Quota(..) => "quota",
             Self::Rollout(_) => "rollout",
             Self::FairShare(_) => "fair-share",
             Self::Node(_) => "node",
@@ -51,7 +52,7 @@ impl ClaimId {
         };
         match self {
             Self::Pod(key) => object("Pod", key),
-            Self::Quota(key) => format!("the quota that {} needs", object("Deployment", key)),
+            Self::Quota(kind, key) => format!("the quota that {} needs", object(kind.name(), key)),
             Self::Rollout(_) => "its own rollout".to_owned(),
             Self::FairShare(key) => format!("the fair share of {}", object("Function", key)),
             Self::Node(name) => format!("room that is gone on node {name}"),
@@ -97,6 +98,8 @@ pub struct Claim {
     /// The node that was chosen, or the last of them if the claim has several Pods.
     pub node: Option<Name>,
     pub state: ClaimState,
+    /// Whether it could have preempted its victims, had they been in the surplus class.
+    pub evicts: bool,
     /// The Pod, or one like those that are still to be created.
     pub(super) pod: Arc<Pod>,
     /// How many of its Pods exist. A cut that raises this has served it.
@@ -118,6 +121,7 @@ impl Claim {
             first_replica: false,
             node: None,
             state: ClaimState::Unservable,
+            evicts: false,
             pod,
             progress: 0,
             waits: true,

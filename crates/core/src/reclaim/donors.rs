@@ -5,12 +5,9 @@ use std::{cell::OnceCell, cmp::Reverse, ops::Range};
 use crate::{
     cluster::{Cluster, dominant_share::dominant_share, namespace_weight, replicas},
     model::{Amounts, HashMap, Name, Pod, Tier},
-    plan::{Plan, Plans, Sharing},
+    plan::{Plan, Sharing},
     scheduling::{BoundPod, ClusterIndex, Room, saturating_count},
 };
-
-/// That of the chart's surplus class, for a cluster that lacks the class.
-const SURPLUS_PRIORITY: i32 = -11;
 
 pub struct Donor<'a> {
     pub plan: &'a Plan,
@@ -49,19 +46,7 @@ pub struct Candidate<'a> {
     pub size: usize,
     /// The Pod's, kept here because ranks are compared often.
     created: u32,
-    /// It gives way to Pods of a higher priority than this.
-    priority: i32,
-    /// Then it also gives way to Fission's other Pods, which have the same class.
-    in_runtime_class: bool,
     pub is_victim: bool,
-}
-
-impl Candidate<'_> {
-    pub fn yields_to(&self, pod: &Pod) -> bool {
-        let is_fissions = || pod.owner.is_some() || pod.info.labels.find("executorType").is_some();
-        self.priority < pod.info.priority
-            || (self.in_runtime_class && self.priority == pod.info.priority && is_fissions())
-    }
 }
 
 /// Of two equally good victims, the one of the higher rank ends.
@@ -149,7 +134,6 @@ impl<'a> Donors<'a> {
 
         let first = self.candidates.len();
         for alike in staying.chunk_by(|a, b| a.pod.info == b.pod.info) {
-            let (priority, in_runtime_class) = yield_priority(&cluster.plans, &alike[0].pod);
             for &replica in alike {
                 self.by_node[replica.node_index].push(self.candidates.len());
                 self.candidates.push(Candidate {
@@ -157,8 +141,6 @@ impl<'a> Donors<'a> {
                     donor: self.all.len(),
                     size: self.sizes.len(),
                     created: replica.pod.created,
-                    priority,
-                    in_runtime_class,
                     is_victim: false,
                 });
             }
@@ -245,17 +227,4 @@ impl<'a> Donors<'a> {
             }
         }
     }
-}
-
-/// The priority at which a replica gives way, and whether it is in a class for Fission's Pods.
-fn yield_priority(plans: &Plans, pod: &Pod) -> (i32, bool) {
-    let class = &pod.info.usage.priority_class;
-    let is_default = match &plans.default_class {
-        Some(default) if default == class => true,
-        _ => class.is_empty() && pod.info.priority == 0,
-    };
-    if is_default {
-        return (plans.surplus_priority.unwrap_or(SURPLUS_PRIORITY).min(pod.info.priority), false);
-    }
-    (pod.info.priority, pod.info.priority < 0)
 }

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     cluster::{Cluster, replicas},
     fission::Owner,
-    ledger::Snapshot,
+    ledger::{Kind, Snapshot},
     model::{HashMap, HashSet, Key, Node, Pod},
 };
 
@@ -302,7 +302,9 @@ impl ClaimHistory {
     /// be as far off as its first is past.
     fn patience(&self, cluster: &Cluster, id: &ClaimId) -> Duration {
         let deployment = match id {
-            ClaimId::Quota(deployment) => Some(deployment),
+            ClaimId::Quota(Kind::Deployment, deployment) => Some(deployment),
+            // Its status does not say since when.
+            ClaimId::Quota(..) => return PATIENCE + MAX_BACKOFF,
             ClaimId::FairShare(function) => {
                 cluster.plans.get(function).and_then(|plan| Some(&plan.deployment.as_ref()?.key))
             }

@@ -17,6 +17,7 @@ mod planner;
 mod pods;
 mod queue;
 mod reclaimable;
+mod refused;
 mod retries;
 mod victims;
 

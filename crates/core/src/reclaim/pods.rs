@@ -1,10 +1,9 @@
-//! Serves Unschedulable Pods, and Deployments whose Pods a quota refuses.
+//! Serves Unschedulable Pods, and workloads whose Pods a quota refuses.
 
 use std::cmp::Reverse;
 
 use super::{
     claim::{Claim, ClaimId, ClaimState, Claims},
-    donors::Candidate,
     history::ClaimHistory,
     node_search::NodeChoice,
     planner::{Claimant, Planner},
@@ -48,8 +47,8 @@ pub fn serve_pods(cluster: &mut Cluster, history: &ClaimHistory) -> Claims {
             ClaimState::Suspended
         } else if has_room.contains(&claim.pod.address()) {
             ClaimState::Served
-        } else if matches!(claim.id, ClaimId::Quota(_)) {
-            serve_deployment(&mut planner, &mut claim, pods, may_cut)
+        } else if matches!(claim.id, ClaimId::Quota(..)) {
+            serve_workload(&mut planner, &mut claim, pods, may_cut)
         } else {
             serve_pod(&mut planner, &mut claim, may_cut, &mut unservable)
         };
@@ -86,7 +85,7 @@ fn serve_pod(
     let claimant = Claimant {
         pod: &pod,
         to_create: 0,
-        may_take: &|candidate: &Candidate| may_cut && candidate.yields_to(&pod),
+        may_take: &|_| may_cut,
         surplus_of: None,
         siblings: None,
     };
@@ -99,6 +98,11 @@ fn serve_pod(
     let can_preempt = can_preempt(planner, &pod, &choice);
     planner.commit(claim, &claimant, &choice);
     if !can_preempt {
+        let surplus_priority = planner.cluster.plans.surplus_priority;
+        claim.evicts = pod.preempts
+            && !choice.victims.is_empty()
+            && surplus_priority.is_some_and(|priority| priority < pod.info.priority);
+        claim.waits &= !claim.evicts;
         return ClaimState::Served;
     }
     // The scheduler gets its chance first.
@@ -121,7 +125,7 @@ fn can_preempt(planner: &Planner, pod: &Pod, choice: &NodeChoice) -> bool {
 }
 
 /// As many of its missing Pods as can be served are.
-fn serve_deployment(
+fn serve_workload(
     planner: &mut Planner,
     claim: &mut Claim,
     missing: u32,
@@ -135,11 +139,10 @@ fn serve_deployment(
         }
         // Once the quota has room the Pod will be created, and can then ask for a node itself.
         let fits_quotas = planner.fits_quotas(&pod);
-        let yields = |candidate: &Candidate| candidate.yields_to(&pod);
         let claimant = Claimant {
             pod: &pod,
             to_create: missing - served,
-            may_take: &|candidate: &Candidate| may_cut && !fits_quotas && yields(candidate),
+            may_take: &|_| may_cut && !fits_quotas,
             surplus_of: None,
             siblings: None,
         };
@@ -147,7 +150,7 @@ fn serve_deployment(
             Some(choice) => planner.commit(claim, &claimant, &choice),
             // No replica ends to keep room in the quota for a Pod that no node would take.
             None if fits_quotas => {
-                if planner.search(&Claimant { may_take: &yields, ..claimant }).is_some() {
+                if planner.search(&Claimant { may_take: &|_| true, ..claimant }).is_some() {
                     planner.trial.quotas.charge(&pod);
                 }
             }

@@ -164,6 +164,7 @@ impl Participants {
         demand: Option<u32>,
     ) -> Participant {
         let function = &plan.function;
+        let own_max_scale = cluster.cannot_give_way(plan).map(|_| function.own_max_scale());
         let fit = self.cluster.count(&cluster.fit_request(plan, &replica));
         let (capacity_alone, limit_alone) =
             within_quotas(quotas, fit.lasting, fit.limiting_resource(&replica));
@@ -194,7 +195,13 @@ impl Participants {
             tie_place: 0,
             demand,
             floor: function.floor(),
-            max_scale: plan.policy.max_scale.unwrap_or(u32::MAX),
+            max_scale: plan
+                .policy
+                .max_scale
+                .into_iter()
+                .chain(own_max_scale)
+                .min()
+                .unwrap_or(u32::MAX),
             capacity_alone,
             limit_alone,
             kept: fit.kept.iter().map(|(_, replicas)| replicas).sum(),

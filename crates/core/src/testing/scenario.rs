@@ -204,7 +204,7 @@ impl Class {
     pub const NONE: Self = Self { name: "", priority: 0, preempts: true };
     pub const PATIENT: Self = Self { name: "patient", priority: 0, preempts: false };
     pub const URGENT: Self = Self { name: "urgent", priority: 100, preempts: true };
-    /// Below the surplus class, so it has agreed to wait.
+    /// Below the surplus class.
     pub const BATCH: Self = Self { name: "batch", priority: -20, preempts: false };
     /// Those that services name.
     pub const OF_SERVICES: [Self; 3] = [Self::PATIENT, Self::URGENT, Self::BATCH];

@@ -18,9 +18,14 @@ can create none.
 {{- else if $asked }}true{{ end }}
 {{- end }}
 
-{{/* Not empty when the ClusterRole has patch on Services and delete on Pods. */}}
+{{/* Not empty when the ClusterRole may have delete on Pods and patch on Services. */}}
+{{- define "autofission.keepsReplicas" -}}
+{{- if or (include "autofission.isConfined" .) (include "autofission.patchesPods" .) }}true{{ end }}
+{{- end }}
+
+{{/* Not empty when it has patch on Services. */}}
 {{- define "autofission.keepsDrains" -}}
-{{- if or (include "autofission.isConfined" .) (include "autofission.patchesPods" .) }}
+{{- if include "autofission.keepsReplicas" . }}
 {{- include "autofission.usesDrain" . }}
 {{- end }}
 {{- end }}

@@ -7,17 +7,19 @@ metadata:
     {{- include "autofission.labels" . | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [nodes, pods, services, namespaces, limitranges, resourcequotas]
+    resources: [nodes, pods, services, namespaces, limitranges, resourcequotas, replicationcontrollers]
     verbs: [list, watch]
   {{- if include "autofission.patchesPods" . }}
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]
   {{- end }}
-  {{- if include "autofission.keepsDrains" . }}
+  {{- if and (include "autofission.keepsReplicas" .) (include "autofission.usesTiers" .) }}
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete]
+  {{- end }}
+  {{- if include "autofission.keepsDrains" . }}
   - apiGroups: [""]
     resources: [services]
     verbs: [patch]
@@ -27,7 +29,13 @@ rules:
     resourceNames: [runtime-podspec-patch]
     verbs: [list, watch]
   - apiGroups: [apps]
-    resources: [deployments, daemonsets]
+    resources: [deployments, daemonsets, statefulsets, replicasets]
+    verbs: [list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, watch]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
     verbs: [list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]

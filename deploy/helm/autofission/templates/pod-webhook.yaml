@@ -15,7 +15,8 @@ webhooks:
     {{- /* Whatever webhook.failurePolicy says: no cold start may depend on Autofission. */}}
     failurePolicy: Ignore
     timeoutSeconds: {{ int $.Values.tiers.timeoutSeconds }}
-    reinvocationPolicy: Never
+    {{- /* A later webhook may add a sleep that outlasts the grace. */}}
+    reinvocationPolicy: IfNeeded
     clientConfig:
       {{- include "autofission.clientConfig" (list . "mutate-pods") | nindent 6 }}
     rules:

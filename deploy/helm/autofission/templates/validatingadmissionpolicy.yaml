@@ -67,9 +67,19 @@ spec:
     # The API server itself changes generation and managedFields.
     - expression: |-
         {{- include "autofission.changesOnly" (list "" (list "metadata" "spec")) | nindent 8 }} &&
-        {{- include "autofission.changesOnly" (list ".?metadata" (list "annotations" "generation" "managedFields")) | nindent 8 }}
+        {{- include "autofission.changesOnly" (list ".?metadata" (list "annotations" "labels" "generation" "managedFields")) | nindent 8 }}
       reason: Forbidden
       message: Autofission may change no metadata but annotations. {{ $remedy }}
+    # It makes a replica without a tier base, and takes a surplus one out of its ReplicaSet to replace it.
+    - expression: |-
+        variables.before.metadata.?labels == variables.after.metadata.?labels ||
+        variables.resource == "pods" && variables.before.metadata.?labels.?executorType.orValue("") == "newdeploy" &&
+        [variables.before, variables.after].all(side, side.metadata.?labels.orValue({}).all(key,
+          variables.before.metadata.?labels[?key] == variables.after.metadata.?labels[?key] ||
+          key == "autoscaling.fission.io/tier" && variables.after.metadata.?labels[?key].orValue("") == "base" ||
+          key == "pod-template-hash" && variables.after.metadata.?labels[?key].orValue("") == "autofission-released"))
+      reason: Forbidden
+      message: Autofission may change no metadata but annotations, and the tier of a replica. {{ $remedy }}
     - expression: |-
         variables.resource != "functions" ||
         {{- include "autofission.changesOnly" (list ".?metadata.?annotations" $written) | nindent 8 }} &&

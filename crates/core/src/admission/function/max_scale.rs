@@ -124,10 +124,17 @@ pub(super) fn annotation_changes(
     changes
 }
 
-/// The user's own value, if management begins with this request.
+/// The user's own value, if this request submits one.
 fn previous_max_scale(plan: &Plan, old_plan: Option<&Plan>) -> Option<u32> {
-    if !plan.is_enforced() || old_plan.is_some_and(is_managed) {
+    if !plan.is_enforced() {
         return None;
+    }
+    // A client that reads before it writes sends the stored value back.
+    if let Some(old) = old_plan.filter(|old| is_managed(old)) {
+        return plan
+            .function
+            .users_max_scale()
+            .filter(|value| Some(*value) != old.function.max_scale);
     }
     // Under a soft gate the value was the user's, even where it equals the advice.
     if old_plan.is_some_and(|old| old.policy.soft) {

@@ -148,7 +148,7 @@ fn unknown_capacity_admits_with_a_warning() {
 #[test]
 fn applying_the_manifest_again_keeps_the_stored_value_and_annotations() {
     let admitted = update(&managed_at_6(), &hello(3)).unwrap();
-    assert_eq!(admitted.object, managed_at_6());
+    assert_eq!(admitted.object, managed_at_6().annotated("previous-maxscale", "3"));
     assert!(admitted.warns_of("MaxScale is Autofission's"));
 }
 

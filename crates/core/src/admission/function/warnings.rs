@@ -73,6 +73,7 @@ pub(super) fn about_verdict(plan: &Plan, verdict: &Verdict, stored: u32) -> Vec<
     match verdict {
         Verdict::Sized(sizing) => {
             let mut findings = room::shortages(plan, sizing);
+            findings.extend(tiers::cannot_give_way(plan, sizing));
             findings.extend(room::above_soft_ceiling(plan, sizing, stored));
             messages(findings)
         }

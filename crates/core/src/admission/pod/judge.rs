@@ -10,20 +10,23 @@ use json_patch::PatchOperation;
 use super::{
     base_admissions::{BASE_DELETION_COST, BaseAdmissions},
     ending::Ending,
-    patch::PodPatch,
+    patch::{PodPatch, SAFE_TO_EVICT},
     review::PodReview,
 };
 use crate::{
     drain::{self, DrainFailures},
     ledger::{Kind, Ledger},
     model::{
-        DRAIN_CONTAINER, Deployment, Name, OwnerReference, TIER_LABEL, TargetPort, Tier, owner,
+        DRAIN_CONTAINER, Deployment, Name, OwnerReference, REFUSED, TIER_LABEL, TargetPort, Tier,
+        limits::shortened, owner,
     },
-    plan::{Plan, Plans},
+    plan::{CannotGiveWay, Plan, Plans},
 };
 
 /// Far longer than a watch takes, and well within the webhook's timeout.
 const MAX_WAIT: Duration = Duration::from_millis(500);
+/// A ReplicaSet tries about ten times in this while.
+const TRIAL_WITHOUT_DRAIN: Duration = Duration::from_secs(3);
 
 /// What a review may read, and its memory.
 pub struct LedgerView<'a> {
@@ -84,6 +87,27 @@ impl LedgerView<'_> {
     }
 }
 
+impl Replica<'_> {
+    /// A denial may be for any of our changes. The drain goes first, and if that has not helped, so
+    /// do all the others. Beyond the Function's own `MaxScale`, a replica with no tier is worse than none.
+    fn denial_to_avoid(&self, view: &mut LedgerView, now: Duration) -> Option<&Name> {
+        let denial = self.deployment.denial()?;
+        view.drain_failures.observe_deployment(self.deployment, now);
+        let without_drain = view.drain_failures.get(&self.plan.owner, now);
+        let has_lasted =
+            without_drain.is_some_and(|failure| now >= failure.time + TRIAL_WITHOUT_DRAIN);
+        let siblings = view.ledger.pods_of_replica_set(self.set_uid).iter();
+        let live = siblings.filter(|pod| !pod.terminating).count();
+        let is_ours = has_lasted || self.deployment.denial_of_class().is_some();
+        (is_ours && live < self.plan.function.own_max_scale() as usize).then_some(denial)
+    }
+
+    fn lacks_surplus_class(&self) -> bool {
+        let cause = self.plan.tiers.as_ref().and_then(|tiers| tiers.cannot_give_way.as_ref());
+        matches!(cause, Some(CannotGiveWay::MissingClass(_)))
+    }
+}
+
 impl PodReview {
     pub fn judge(&self, view: &mut LedgerView, patience: Patience) -> PodAnswer {
         let settings = &view.plans.settings.tiers;
@@ -121,12 +145,19 @@ impl PodReview {
             return PodAnswer::Admit(patch.into_operations());
         };
 
+        if let Some(denial) = replica.denial_to_avoid(view, patience.now) {
+            patch.annotate(REFUSED, &shortened(denial, 500));
+            return PodAnswer::Admit(patch.into_operations());
+        }
         let Ok(ending) = self.choose_ending(&replica, view, patience) else {
             return PodAnswer::WaitForLedger;
         };
         let Ok(tier) = self.choose_tier(&replica, view, patience) else {
             return PodAnswer::WaitForLedger;
         };
+        if tier == Tier::Surplus && replica.lacks_surplus_class() {
+            return PodAnswer::Admit(Vec::new());
+        }
         if replica.deployment.selector.find(TIER_LABEL).is_none() {
             patch.set_tier_label(tier);
         }
@@ -211,6 +242,13 @@ impl PodReview {
         }
         if self.earlier_admission(replica_set, view.admissions).is_some() {
             return Ok(Tier::Base);
+        }
+        // It is reviewed for the second time, and is in the surplus class already.
+        if Tier::from_labels(&self.metadata.labels) == Some(Tier::Surplus)
+            && self.annotation(SAFE_TO_EVICT).is_some()
+            && deployment.template.labels.find(TIER_LABEL).is_none()
+        {
+            return Ok(Tier::Surplus);
         }
 
         let base = plan.base_replicas(live.iter().copied()).len();

@@ -8,6 +8,6 @@ mod review;
 #[cfg(test)]
 mod tests;
 
-pub use base_admissions::BaseAdmissions;
+pub use base_admissions::{BASE_DELETION_COST, BaseAdmissions};
 pub use judge::{LedgerView, Patience, PodAnswer};
 pub use review::PodReview;

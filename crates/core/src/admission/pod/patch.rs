@@ -1,5 +1,7 @@
 //! The changes that put a Pod in its tier. None is made twice, and none makes a valid Pod invalid.
 
+use std::collections::BTreeMap;
+
 use json_patch::PatchOperation;
 use serde_json::json;
 
@@ -11,11 +13,13 @@ use super::{
 use crate::{
     admission::patch::{add, remove},
     ledger::Catalog,
-    model::{DELETION_COST, Requirement, TIER_LABEL, Tier},
+    model::{DELETION_COST, Operator, Requirement, TIER_LABEL, Tier},
     plan::{ClassChange, TierSettings},
+    scheduling::filters::node_os::{OS_LABEL, WINDOWS},
 };
 
-const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+pub(super) const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+const SCALE_UP_DELAY: &str = "cluster-autoscaler.kubernetes.io/pod-scale-up-delay";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 /// The API server's limit on all keys and values together.
 const MAX_ANNOTATION_BYTES: usize = 256 << 10;
@@ -25,11 +29,14 @@ pub(super) struct PodPatch<'a> {
     settings: &'a TierSettings,
     catalog: &'a Catalog,
     operations: Vec<PatchOperation>,
+    /// As the operations leave them.
+    annotations: Option<BTreeMap<String, String>>,
 }
 
 impl<'a> PodPatch<'a> {
     pub fn new(pod: &'a PodReview, settings: &'a TierSettings, catalog: &'a Catalog) -> Self {
-        Self { pod, settings, catalog, operations: Vec::new() }
+        let annotations = pod.metadata.annotations.clone();
+        Self { pod, settings, catalog, operations: Vec::new(), annotations }
     }
 
     pub fn into_operations(self) -> Vec<PatchOperation> {
@@ -59,16 +66,29 @@ impl<'a> PodPatch<'a> {
     }
 
     pub fn make_surplus(&mut self, may_burst: bool) {
-        let arrived_in = &self.pod.spec.priority_class_name;
-        self.set_class(&self.settings.class_for_surplus(arrived_in, may_burst, self.catalog));
+        let priority = self.pod.spec.priority.unwrap_or(0);
+        self.set_class(&self.settings.class_for_surplus(priority, may_burst, self.catalog));
         // A scale-down would end a base replica in its place.
         if self.pod.deletion_cost().is_some_and(|cost| cost >= BASE_DELETION_COST) {
             self.operations.push(remove(&["metadata", "annotations", DELETION_COST]));
         }
         self.annotate(SAFE_TO_EVICT, "true");
-        if let Some(selector) = &self.settings.surplus_node_selector {
-            self.require_nodes(&selector.match_expressions);
+        let not = |key: &str, value: &str| Requirement {
+            key: key.into(),
+            operator: Operator::NotIn,
+            values: vec![value.into()],
+        };
+        let mut labels = vec![not(OS_LABEL, WINDOWS)];
+        let selector = self.settings.surplus_node_selector.iter();
+        labels.extend(selector.flat_map(|selector| selector.match_expressions.clone()));
+        let mut fields = Vec::new();
+        if !may_burst {
+            // Some releases of Cluster Autoscaler ignore their cutoff, and Karpenter has none. But it
+            // buys no node for a Pod that has `matchFields`.
+            self.annotate(SCALE_UP_DELAY, "8760h");
+            fields.push(not("metadata.name", "autofission.invalid"));
         }
+        self.require_nodes(&labels, &fields);
     }
 
     pub fn set_ending(&mut self, grace_seconds: i64, ending: Ending) {
@@ -93,23 +113,23 @@ impl<'a> PodPatch<'a> {
         ]);
     }
 
-    /// For one annotation per Pod.
-    fn annotate(&mut self, key: &str, value: &str) {
-        let Some(annotations) = &self.pod.metadata.annotations else {
-            self.operations.push(add(&["metadata", "annotations"], json!({key: value})));
-            return;
-        };
+    pub fn annotate(&mut self, key: &str, value: &str) {
+        let annotations = self.annotations.get_or_insert_with(|| {
+            self.operations.push(add(&["metadata", "annotations"], json!({})));
+            BTreeMap::new()
+        });
         let others = annotations.iter().filter(|(other, _)| *other != key);
         let bytes: usize = others.map(|(key, value)| key.len() + value.len()).sum();
         let fits = bytes + key.len() + value.len() <= MAX_ANNOTATION_BYTES;
-        if fits && self.pod.annotation(key) != Some(value) {
+        if fits && annotations.insert(key.to_owned(), value.to_owned()).as_deref() != Some(value) {
             self.operations.push(add(&["metadata", "annotations", key], value.into()));
         }
     }
 
     /// Terms are alternatives, so each must have the requirements.
-    fn require_nodes(&mut self, requirements: &[Requirement]) {
-        let only_term = json!({"nodeSelectorTerms": [{"matchExpressions": requirements}]});
+    fn require_nodes(&mut self, labels: &[Requirement], fields: &[Requirement]) {
+        let only_term =
+            json!({"nodeSelectorTerms": [{"matchExpressions": labels, "matchFields": fields}]});
         let Some(affinity) = &self.pod.spec.affinity else {
             let affinity = json!({"nodeAffinity": {REQUIRED: only_term}});
             return self.operations.push(add(&["spec", "affinity"], affinity));
@@ -123,20 +143,22 @@ impl<'a> PodPatch<'a> {
             return self.operations.push(add(&path, only_term));
         };
         for (index, term) in required.node_selector_terms.iter().enumerate() {
-            let present = &term.match_expressions;
             // An empty term matches no node, and must not begin to.
-            if present.is_empty() && term.match_fields.is_empty() {
+            if term.match_expressions.is_empty() && term.match_fields.is_empty() {
                 continue;
             }
             let index = index.to_string();
-            let list = [&path[..], &["nodeSelectorTerms", &index, "matchExpressions"]].concat();
-            if present.is_empty() {
-                self.operations.push(add(&list, json!(requirements)));
-                continue;
-            }
-            let end_of_list = [&list[..], &["-"]].concat();
-            for requirement in requirements.iter().filter(|each| !present.contains(each)) {
-                self.operations.push(add(&end_of_list, json!(requirement)));
+            for (name, present, wanted) in [
+                ("matchExpressions", &term.match_expressions, labels),
+                ("matchFields", &term.match_fields, fields),
+            ] {
+                let missing: Vec<_> =
+                    wanted.iter().filter(|each| !present.contains(each)).collect();
+                if !missing.is_empty() {
+                    let list = [&path[..], &["nodeSelectorTerms", &index, name]].concat();
+                    let all: Vec<_> = present.iter().chain(missing).collect();
+                    self.operations.push(add(&list, json!(all)));
+                }
             }
         }
     }

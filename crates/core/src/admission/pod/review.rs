@@ -134,7 +134,7 @@ pub(super) struct NodeSelector {
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct NodeSelectorTerm {
     pub match_expressions: Vec<Requirement>,
-    pub match_fields: Vec<IgnoredAny>,
+    pub match_fields: Vec<Requirement>,
 }
 
 #[derive(Deserialize)]

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{affinity::rule, quota::quota};
 use crate::{
+    ledger::Kind,
     model::Key,
     plan::Sharing,
     reclaim::{Claim, ClaimId, ClaimState, MAX_CLAIMS},
@@ -169,7 +170,7 @@ fn a_pod_that_can_preempt_surplus_replicas_is_left_to_the_scheduler() {
 }
 
 #[test]
-fn replicas_without_a_tier_yield_whatever_their_default_priority_but_not_in_a_chosen_class() {
+fn replicas_without_a_tier_yield_whatever_their_priority_and_the_pods() {
     let in_class = |class: &str, priority: i32| {
         let pods = replicas("hello", "a", 4).into_iter();
         let pods = pods.map(|pod| pod.priority(priority).spec(json!({"priorityClassName": class})));
@@ -180,11 +181,11 @@ fn replicas_without_a_tier_yield_whatever_their_default_priority_but_not_in_a_ch
     for (class, priority, claimant, ceiling) in [
         ("", 0, 0, 3),
         ("", 0, -10, 3),
-        ("", 0, -11, 4),
+        ("", 0, -100, 3),
         ("usual", 50, 0, 3),
-        ("chosen", 0, 0, 4),
+        ("chosen", 1000, 0, 3),
         ("chosen", 0, 1, 3),
-        ("autofission-runtime", -10, -10, 4),
+        ("autofission-runtime", -10, -10, 3),
     ] {
         let scene = in_class(class, priority).and([patient("web", "1").priority(claimant)]);
         assert_eq!(scene.sizing().ceiling.replicas, ceiling, "{class} for a Pod of {claimant}");
@@ -311,8 +312,9 @@ fn a_replica_that_a_quota_has_charged_before_it_exists_lowers_no_ceiling() {
     let scene = scene.and(replicas("hello", "a", 5)).and([deployment("hello", 6)]);
     assert_eq!(scene.sizing().ceiling.replicas, 6);
 
+    // The status still counts the replica that it replaces.
     let refused = scene.and([refused_by_quota(deployment("hello", 6))]);
-    assert_eq!(refused.sizing().ceiling.replicas, 5);
+    assert_eq!(refused.sizing().ceiling.replicas, 6);
 }
 
 #[test]
@@ -344,7 +346,11 @@ fn claims_beyond_the_bound_wait_for_the_next_pass() {
 #[test]
 fn a_reader_is_told_of_no_object_in_another_namespace() {
     let key = Key::new("payments", "ledger");
-    for claim in [ClaimId::Pod(key.clone()), ClaimId::Quota(key.clone()), ClaimId::FairShare(key)] {
+    for claim in [
+        ClaimId::Pod(key.clone()),
+        ClaimId::Quota(Kind::Deployment, key.clone()),
+        ClaimId::FairShare(key),
+    ] {
         assert!(claim.describe(Some(&"payments".into())).contains("payments/ledger"));
         let text = claim.describe(Some(&"default".into()));
         assert!(!text.contains("payments") && !text.contains("ledger"), "{text}");

@@ -131,11 +131,6 @@ fn the_strict_priority_class_flag_accepts_tiered_pods() {
 fn the_verdict_says_when_replicas_keep_their_class() {
     let mut scene = Scene::of([node("a", "4")]).with_tiers();
     assert_eq!(scene.sizing().unmodelled, [""; 0]);
-    let own_choice = scene.and([global("PriorityClass", "gold"), in_class("gold")]).sizing();
-    assert_eq!(
-        own_choice.unmodelled,
-        ["surplus replicas keep PriorityClass gold, which their template asks for"]
-    );
     scene.ledger.remove(Kind::PriorityClass, Key::new("", "surplus"));
     assert!(scene.sizing().unmodelled[0].starts_with("PriorityClass surplus is missing"));
     assert_eq!(report(&scene, "hello").unyielding_priority(), Some(0));

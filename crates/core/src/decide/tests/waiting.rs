@@ -80,7 +80,7 @@ fn a_crowd_of_waiting_pods_is_seated_under_its_rules() {
 }
 
 #[test]
-fn replicas_yield_to_an_unschedulable_pod_that_outranks_them() {
+fn replicas_yield_to_an_unschedulable_pod() {
     assert_eq!(full().and([pod("web", "3").unschedulable()]).capacity(), 1);
 }
 
@@ -89,7 +89,9 @@ fn replicas_yield_to_no_other_pod() {
     let claim = json!({"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]});
     for pod in [
         pod("not-tried-yet", "3"),
-        pod("equal", "3").priority(-10).unschedulable(),
+        pod("in-a-group", "3")
+            .spec(json!({"schedulingGroup": {"podGroupName": "gang"}}))
+            .unschedulable(),
         pod("unmodelled", "3").spec(claim).unschedulable(),
         pod("too-big-anyway", "5").unschedulable(),
     ] {

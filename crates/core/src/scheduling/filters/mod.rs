@@ -14,6 +14,7 @@ macro_rules! rules {
 // Of rules with the same input, the first to reject a node gives the reason.
 rules! {
     node_ready::NodeReady,
+    node_os::NodeOs,
     node_name::NodeName,
     node_affinity::NodeAffinity,
     node_unschedulable::NodeUnschedulable,

@@ -21,9 +21,10 @@ pub fn next_pod(cluster: &Cluster, workload: usize, revision: usize) -> Pod {
         nominated: None,
         unschedulable: false,
         preempted: false,
+        unready: false,
         gone_at: None,
     };
-    if !cluster.tiers {
+    if !cluster.tiers || cluster.webhook_is_down {
         return pod;
     }
     if pod.class == RUNTIME {
@@ -31,7 +32,7 @@ pub fn next_pod(cluster: &Cluster, workload: usize, revision: usize) -> Pod {
     }
     if let Some(floor) = owner.managed_floor() {
         let siblings = cluster.pods_of(workload, revision);
-        if count(siblings.filter(|sibling| sibling.tier == Some(Tier::Base))) < floor {
+        if count(siblings.filter(|sibling| sibling.tier != Some(Tier::Surplus))) < floor {
             pod.tier = Some(Tier::Base);
             pod.deletion_cost = BASE_DELETION_COST;
         } else {

@@ -16,6 +16,7 @@ pub const SURPLUS: Class = Class { name: "surplus", priority: -11, preempts: fal
 pub struct Cluster {
     pub now: u64,
     pub tiers: bool,
+    pub webhook_is_down: bool,
     pub fair_sharing: bool,
     /// A node and a workload are known by their position, so neither list ever shrinks.
     pub nodes: Vec<Node>,
@@ -23,6 +24,10 @@ pub struct Cluster {
     /// Oldest first.
     pub pods: Vec<Pod>,
     pub quotas: Vec<QuotaSpec>,
+    /// Each a workload and a node, for one Pod. The scheduler follows them where it can.
+    pub preferred_nodes: Vec<(usize, usize)>,
+    /// Every running Pod that the scheduler has ended.
+    pub preempted: Vec<Pod>,
     /// Rises with every change to an object.
     pub version: u64,
     pub pods_created: u32,
@@ -42,8 +47,12 @@ pub enum NodeState {
     Deleted,
 }
 
-/// A Deployment.
+/// The revision of a Pod that has been taken out of its ReplicaSet.
+pub const RELEASED: usize = usize::MAX;
+
 pub struct Workload {
+    /// Any but a Deployment has one revision, and shows no refusal in its status.
+    pub kind: &'static str,
     pub template: PodTemplate,
     /// As its Pods reach the Pod webhook.
     pub class: Class,
@@ -92,6 +101,7 @@ pub struct Pod {
     pub nominated: Option<usize>,
     pub unschedulable: bool,
     pub preempted: bool,
+    pub unready: bool,
     /// When its grace is over, once it is terminating.
     pub gone_at: Option<u64>,
 }
@@ -109,7 +119,15 @@ impl Pod {
 impl Workload {
     fn new(template: PodTemplate, class: Class, replicas: u32) -> Self {
         let replica_sets = vec![ReplicaSet::default()];
-        Self { template, class, function: None, replicas, sized_for: 0, replica_sets }
+        Self {
+            kind: "Deployment",
+            template,
+            class,
+            function: None,
+            replicas,
+            sized_for: 0,
+            replica_sets,
+        }
     }
 
     /// Its Function's max(1, `MinScale`), if that has opted in.
@@ -146,6 +164,9 @@ impl Cluster {
         Self {
             now: 0,
             tiers: scenario.tiers,
+            webhook_is_down: false,
+            preferred_nodes: Vec::new(),
+            preempted: Vec::new(),
             fair_sharing: scenario.fair_sharing,
             nodes: scenario.nodes.iter().map(node).collect(),
             workloads,
@@ -256,9 +277,12 @@ impl Cluster {
 
     /// A Pod that has no node goes at once.
     pub fn delete(&mut self, pod: &Pod, cause: &str) {
+        self.delete_within(pod, self.template(pod).grace_seconds, cause);
+    }
+
+    pub fn delete_within(&mut self, pod: &Pod, grace: u64, cause: &str) {
         let name = self.pod_name(pod);
         self.changed(format_args!("{name} ends on {:?}: {cause}", pod.node));
-        let grace = self.template(pod).grace_seconds;
         if pod.node.is_none() || grace == 0 {
             self.pods.retain(|other| other.id != pod.id);
         } else {

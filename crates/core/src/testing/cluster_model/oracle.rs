@@ -2,7 +2,7 @@
 
 use super::{
     admission,
-    cluster::{Cluster, Pod, RUNTIME, SURPLUS, count},
+    cluster::{Cluster, Pod, count},
     filters,
 };
 use crate::model::Tier;
@@ -21,7 +21,7 @@ pub fn lasting_pods(cluster: &Cluster) -> Vec<Pod> {
 /// Whether an unbound Pod, or a ReplicaSet's next, is owed room that surplus replicas hold.
 pub fn is_claimant(cluster: &Cluster, pod: &Pod) -> bool {
     let Some(floor) = cluster.workloads[pod.workload].managed_floor() else {
-        return pod.class.priority > SURPLUS.priority;
+        return true;
     };
     if let Some(tier) = pod.tier {
         return tier == Tier::Base;
@@ -41,13 +41,7 @@ pub struct Surplus<'a> {
 impl<'a> Surplus<'a> {
     /// That of every Function but the claimant's own.
     pub fn for_claimant(cluster: &'a Cluster, pods: &'a [Pod], claimant: &Pod) -> Self {
-        let is_fissions = cluster.workloads[claimant.workload].function.is_some();
-        let mut surplus = Self::above(cluster, pods, |workload| {
-            let owner = &cluster.workloads[workload];
-            let keeps_runtime_class = !cluster.tiers && owner.class == RUNTIME;
-            let priority = if keeps_runtime_class { RUNTIME.priority } else { SURPLUS.priority };
-            if is_fissions || claimant.class.priority > priority { 0 } else { u32::MAX }
-        });
+        let mut surplus = Self::above(cluster, pods, |_| 0);
         surplus.spare[claimant.workload] = 0;
         surplus
     }

@@ -121,7 +121,7 @@ fn the_first_min_scale_pods_are_base_and_the_rest_surplus() {
     let cost = pods[0]["metadata"]["annotations"][DELETION_COST].as_str().unwrap();
     assert!(cost.parse::<i32>().unwrap() >= 1_000_000_000);
     assert_eq!(class(&pods[2]), json!(["surplus", -11, "Never"]));
-    let evictable = json!({"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"});
+    let evictable = json!({"cluster-autoscaler.kubernetes.io/safe-to-evict": "true", "cluster-autoscaler.kubernetes.io/pod-scale-up-delay": "8760h"});
     assert_eq!(pods[2]["metadata"]["annotations"], evictable);
 }
 
@@ -274,10 +274,10 @@ fn the_surplus_of_a_function_with_burst_may_add_nodes() {
 }
 
 #[test]
-fn a_class_that_the_user_chose_stays_and_the_clusters_default_does_not() {
+fn a_surplus_replica_keeps_only_a_lower_class() {
     let usual = global("PriorityClass", "usual").with(json!({"value": 5, "globalDefault": true}));
-    for (name, priority) in [("usual", -11), ("gold", 5)] {
-        let spec = json!({"priorityClassName": name, "priority": 5});
+    for (name, own, priority) in [("usual", 5, -11), ("gold", 5, -11), ("lead", -50, -50)] {
+        let spec = json!({"priorityClassName": name, "priority": own});
         let pod = Server::new([usual.clone()]).surplus(&spec);
         assert_eq!((tier(&pod), &pod["spec"]["priority"]), ("surplus", &json!(priority)));
     }

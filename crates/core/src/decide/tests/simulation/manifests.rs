@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::testing::cluster_model::cluster::RELEASED;
 use crate::{
     model::TIER_LABEL,
     testing::{
@@ -89,13 +90,23 @@ pub fn pod_template(workload: &Workload) -> Value {
 /// All but what differs between the Pods of one ReplicaSet and tier.
 pub fn pod(workload: &Workload, pod: &Pod) -> Value {
     let replica_set = format!("{}-r{}", deployment_name(workload), pod.revision);
-    let owner =
-        json!({"kind": "ReplicaSet", "name": replica_set, "uid": replica_set, "controller": true});
+    let owners = match workload.kind {
+        _ if pod.revision == RELEASED => json!([]),
+        "Deployment" => {
+            json!([{"kind": "ReplicaSet", "name": replica_set, "uid": replica_set, "controller": true}])
+        }
+        kind => json!([{"kind": kind, "name": workload.template.name, "controller": true}]),
+    };
+    let hash = if pod.revision == RELEASED {
+        crate::decide::RELEASED
+    } else {
+        &format!("r{}", pod.revision)
+    };
     let manifest = object("Pod", "")
         .in_namespace(workload.template.namespace)
         .with(pod_template(workload))
-        .with(json!({"metadata": {"ownerReferences": [owner]}}))
-        .labelled("pod-template-hash", &format!("r{}", pod.revision))
+        .with(json!({"metadata": {"ownerReferences": owners}}))
+        .labelled("pod-template-hash", hash)
         .spec(json!({
             "priorityClassName": pod.class.name,
             "priority": pod.class.priority,
@@ -105,6 +116,15 @@ pub fn pod(workload: &Workload, pod: &Pod) -> Value {
         Some(tier) => manifest.labelled(TIER_LABEL, tier.name()),
         None => manifest,
     }
+}
+
+/// Of a kind other than Deployment.
+pub fn other_workload(workload: &Workload) -> Value {
+    let count = if workload.kind == "Job" { "parallelism" } else { "replicas" };
+    let spec = json!({count: workload.replicas, "template": pod_template(workload)});
+    object(workload.kind, &workload.template.name)
+        .in_namespace(workload.template.namespace)
+        .spec(spec)
 }
 
 /// What changes in a Deployment.
@@ -125,7 +145,9 @@ impl DeploymentState {
             desired: workload.replicas,
             revision: workload.revision(),
             replicas: count(
-                cluster.pods.iter().filter(|pod| pod.workload == index && pod.is_live()),
+                cluster.pods.iter().filter(|pod| {
+                    pod.workload == index && pod.is_live() && pod.revision != RELEASED
+                }),
             ),
             updated: count(cluster.pods_of(index, workload.revision())),
             available: cluster.running(index),

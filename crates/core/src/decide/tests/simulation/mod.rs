@@ -5,6 +5,7 @@ mod hpa;
 mod manifests;
 mod need;
 mod outcome;
+mod promise;
 mod reconciler;
 mod replica_set;
 mod run;

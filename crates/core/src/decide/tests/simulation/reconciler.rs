@@ -4,11 +4,15 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use super::watch::Watch;
 use crate::{
-    decide::{Change, Decisions, Marks, Next, Sizing, WriteLog, decide, next_write},
+    decide::{
+        Action, Change, Decisions, Marks, Next, Repair, Replacements, Sizing, WriteLog, decide,
+        next_write, repairs,
+    },
+    model::Tier,
     plan::{Settings, Sharing},
     reclaim::{ClaimHistory, UndoneCut},
     testing::{
-        cluster_model::cluster::{BASE, Cluster, RUNTIME, SURPLUS},
+        cluster_model::cluster::{BASE, Cluster, RELEASED, RUNTIME, SURPLUS},
         scenario::Scenario,
     },
 };
@@ -25,6 +29,7 @@ pub struct Reconciler {
     pub latest: Option<Pass>,
     /// By workload.
     logs: HashMap<usize, WriteLog<Duration>>,
+    replacements: Replacements,
     pub writes: u64,
 }
 
@@ -63,6 +68,7 @@ impl Reconciler {
             history: ClaimHistory::new(Duration::from_secs(YIELD_SECONDS)),
             latest: None,
             logs: HashMap::new(),
+            replacements: Replacements::default(),
             writes: 0,
         }
     }
@@ -88,6 +94,31 @@ impl Reconciler {
             self.history.record(&decisions);
         }
         Some(self.latest.insert(Pass { decisions, undone }))
+    }
+
+    pub fn repair(&mut self, cluster: &mut Cluster) {
+        let Some(pass) = &self.latest else { return };
+        let now = Duration::from_secs(cluster.now);
+        for Repair { pod, action } in repairs(&pass.decisions, &mut self.replacements, now) {
+            let Some(mut pod) = cluster.pod_named(&pod.name).copied() else { continue };
+            match action {
+                Action::MakeBase => {
+                    (pod.tier, pod.deletion_cost) = (Some(Tier::Base), 1_000_000_000)
+                }
+                Action::EndFirst => pod.deletion_cost = -1,
+                Action::Release => pod.revision = RELEASED,
+                Action::Delete { grace_seconds, why } => {
+                    let grace =
+                        grace_seconds.map_or(cluster.template(&pod).grace_seconds, u64::from);
+                    if pod.gone_at.is_none_or(|gone_at| gone_at > cluster.now + grace) {
+                        cluster.delete_within(&pod, grace, why);
+                    }
+                    continue;
+                }
+            }
+            *cluster.pod_mut(pod.id) = pod;
+            cluster.changed(format_args!("{action:?} for Pod {}", pod.id));
+        }
     }
 
     /// Returns when a write that has to wait is due.

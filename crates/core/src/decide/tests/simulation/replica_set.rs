@@ -41,8 +41,8 @@ pub fn next_retry(cluster: &Cluster) -> Option<u64> {
     replica_sets.filter_map(|replica_set| Some(replica_set.refusal?.retry)).min()
 }
 
-fn deletion_order(pod: &Pod) -> (bool, i32, Reverse<u32>) {
-    (pod.node.is_some(), pod.deletion_cost, Reverse(pod.id))
+fn deletion_order(pod: &Pod) -> (bool, bool, i32, Reverse<u32>) {
+    (pod.node.is_some(), !pod.unready, pod.deletion_cost, Reverse(pod.id))
 }
 
 /// Room in a quota wakes no ReplicaSet: it retries after a pause that doubles.

@@ -60,7 +60,13 @@ fn obstacles(cluster: &Cluster, pod: &Pod, node: usize) -> Vec<Pod> {
 fn choose_node(cluster: &Cluster, pod: &Pod, rng: &mut Rng) -> Option<usize> {
     let is_feasible = |node: &usize| fits(cluster, pod, *node, &obstacles(cluster, pod, *node));
     let feasible: Vec<usize> = (0..cluster.nodes.len()).filter(is_feasible).collect();
-    pod.nominated.filter(|node| feasible.contains(node)).or_else(|| rng.choice(feasible))
+    let is_preferred = |node: &usize| {
+        let wanted = cluster.preferred_nodes.iter().filter(|each| **each == (pod.workload, *node));
+        let siblings = cluster.pods_of(pod.workload, pod.revision);
+        siblings.filter(|sibling| sibling.node == Some(*node)).count() < wanted.count()
+    };
+    let nominated = pod.nominated.filter(|node| feasible.contains(node));
+    nominated.or(feasible.iter().copied().find(is_preferred)).or_else(|| rng.choice(feasible))
 }
 
 fn waits_for_victims(cluster: &Cluster, pod: &Pod) -> bool {
@@ -100,6 +106,7 @@ fn preempt(cluster: &mut Cluster, pod: &Pod, rng: &mut Rng) -> usize {
     victims.retain(Pod::is_live);
     for victim in &victims {
         cluster.delete(victim, "preempted");
+        cluster.preempted.push(*victim);
     }
     victims.len()
 }

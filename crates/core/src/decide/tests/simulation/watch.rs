@@ -25,11 +25,12 @@ pub struct Watch {
     pub ledger: Ledger,
     nodes: HashMap<usize, NodeState>,
     quotas: HashMap<&'static str, (QuotaSpec, i64)>,
-    functions: HashMap<usize, Function>,
+    /// With its `MinScale`, and whether it has opted in.
+    functions: HashMap<usize, (Function, (u32, bool))>,
     deployments: HashMap<usize, (DeploymentText, Option<DeploymentState>)>,
     pods: BTreeMap<u32, Pod>,
-    /// By workload, revision and tier.
-    decoded_pods: HashMap<(usize, usize, Option<Tier>), model::Pod>,
+    /// By workload, revision, tier and class.
+    decoded_pods: HashMap<(usize, usize, Option<Tier>, Class), model::Pod>,
 }
 
 impl Watch {
@@ -84,16 +85,17 @@ impl Watch {
     fn sync_function(&mut self, cluster: &Cluster, index: usize) -> bool {
         let workload = &cluster.workloads[index];
         let Some(function) = &workload.function else { return false };
-        let mut record = match self.functions.get(&index) {
-            Some(record) if record.max_scale == Some(function.max_scale) => return false,
-            Some(record) => record.clone(),
+        let spec = (function.spec.min_scale, function.spec.managed);
+        let mut record = match self.functions.get(&index).filter(|(_, applied)| *applied == spec) {
+            Some((record, _)) if record.max_scale == Some(function.max_scale) => return false,
+            Some((record, _)) => record.clone(),
             None => {
                 self.apply(&manifests::environment(workload));
                 decode(manifests::function(&function.spec).to_string().as_bytes()).unwrap()
             }
         };
         record.max_scale = Some(function.max_scale);
-        self.functions.insert(index, record.clone());
+        self.functions.insert(index, (record.clone(), spec));
         self.ledger.apply(Object::Function(Arc::new(record)))
     }
 
@@ -105,6 +107,9 @@ impl Watch {
             .or_insert_with(|| (DeploymentText::new(&cluster.workloads[index]), None));
         if applied.replace(state) == Some(state) {
             return false;
+        }
+        if cluster.workloads[index].kind != "Deployment" {
+            return self.apply(&manifests::other_workload(&cluster.workloads[index]));
         }
         self.ledger.apply(Kind::Deployment.decode(text.with(state).as_bytes()).unwrap())
     }
@@ -126,8 +131,10 @@ impl Watch {
     }
 
     fn pod_record(&mut self, cluster: &Cluster, pod: &Pod) -> model::Pod {
-        let decoded =
-            self.decoded_pods.entry((pod.workload, pod.revision, pod.tier)).or_insert_with(|| {
+        let decoded = self
+            .decoded_pods
+            .entry((pod.workload, pod.revision, pod.tier, pod.class))
+            .or_insert_with(|| {
                 let manifest = manifests::pod(&cluster.workloads[pod.workload], pod);
                 decode(manifest.to_string().as_bytes()).unwrap()
             });
@@ -136,6 +143,8 @@ impl Watch {
             SchedulingState::Unschedulable
         } else if pod.preempted {
             SchedulingState::Preempted
+        } else if pod.node.is_some() && !pod.unready && decoded.owner.is_some() {
+            SchedulingState::Ready
         } else {
             SchedulingState::Open
         };

@@ -1,4 +1,4 @@
-//! The loop that leads Services to the drain, and replaces a replica whose drain cannot run.
+//! The loop that keeps replicas and their Services right: each tier true, and each drain in the path.
 
 use std::{
     sync::Arc,
@@ -18,38 +18,42 @@ use super::{
     writer::{MAX_CONCURRENT_PATCHES, Writer},
 };
 use crate::{
-    client::{Api, Failure, Store, collection, patch},
+    client::{Api, BuiltRequest, Failure, Store, collection, merge_patch, patch},
     telemetry::LogOnce,
 };
 use autofission_core::{
-    decide::Decisions,
+    admission::pod::BASE_DELETION_COST,
+    decide::{Action, Decisions, RELEASED, Repair, Replacements, repairs},
     drain,
     fission::Owner,
     ledger::Kind,
-    model::{HashMap, Key, TargetPort},
+    model::{DELETION_COST, HashMap, Key, TIER_LABEL, TargetPort, Tier},
     plan::Plan,
 };
 
 /// Before a write that has had no effect is sent again.
 const RETRY_AFTER: Duration = Duration::from_secs(5);
+/// Replacements fall due although nothing changes.
+const TICK: Duration = Duration::from_secs(1);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Write {
     SetTargetPort { service: Key, port: i32, target: TargetPort },
-    DeleteStuckReplica(Key),
+    Repair(Repair),
 }
 
-pub struct DrainKeeper {
+pub struct Keeper {
     api: Api,
     store: Arc<Store>,
     leadership: Leadership,
     sent: HashMap<Write, Instant>,
     /// The time of each Function's failure that has had its Event.
     announced: HashMap<Owner, Duration>,
+    replacements: Replacements,
     failure_log: LogOnce,
 }
 
-impl DrainKeeper {
+impl Keeper {
     pub fn new(api: Api, store: Arc<Store>, leadership: Leadership) -> Self {
         Self {
             api,
@@ -57,15 +61,17 @@ impl DrainKeeper {
             leadership,
             sent: HashMap::default(),
             announced: HashMap::default(),
+            replacements: Replacements::default(),
             failure_log: LogOnce::default(),
         }
     }
 
     /// Ends only if the passes do.
     pub async fn run(mut self, mut passes: Passes, writer: &Writer) {
+        let epoch = Instant::now();
         loop {
             tokio::select! {
-                changed = timeout(RETRY_AFTER, passes.changed()) => {
+                changed = timeout(TICK, passes.changed()) => {
                     if let Ok(Err(_)) = changed {
                         return;
                     }
@@ -78,6 +84,8 @@ impl DrainKeeper {
             }
             self.sent.retain(|_, time| time.elapsed() < RETRY_AFTER);
             let mut writes = writes(&pass.decisions);
+            let repairs = repairs(&pass.decisions, &mut self.replacements, epoch.elapsed());
+            writes.extend(repairs.into_iter().map(Write::Repair));
             writes.retain(|write| !self.sent.contains_key(write));
             let events = self.new_events(&pass.decisions);
             drop(pass);
@@ -123,7 +131,11 @@ impl DrainKeeper {
 fn writes(decisions: &Decisions) -> Vec<Write> {
     let mut writes = Vec::new();
     for plan in decisions.plans.all.iter().filter(|plan| plan.tiers.is_some()) {
-        writes.extend(stuck_replicas(decisions, plan).map(Write::DeleteStuckReplica));
+        // No request passes its drain, so there is none to wait for.
+        let action = Action::Delete { grace_seconds: Some(1), why: "whose drain cannot run" };
+        writes.extend(
+            stuck_replicas(decisions, plan).map(|pod| Write::Repair(Repair { pod, action })),
+        );
     }
     for service in decisions.plans.catalog.services.iter() {
         let Some(route) = &service.route else { continue };
@@ -160,11 +172,9 @@ impl Write {
                     format!("set targetPort {target} on Service {service}"),
                 )
             }
-            Self::DeleteStuckReplica(pod) => {
-                // No request passes its drain, so there is none to wait for.
-                let options = DeleteParams::default().grace_period(1);
-                let request = collection(Kind::Pod, &pod.namespace).delete(&pod.name, &options);
-                ("delete", Kind::Pod, request, format!("deleted Pod {pod}, whose drain cannot run"))
+            Self::Repair(repair) => {
+                let (verb, request, done) = request_for(repair);
+                (verb, Kind::Pod, request, done)
             }
         };
         match api.execute::<IgnoredAny>(request).await {
@@ -174,4 +184,30 @@ impl Write {
         }
         Ok(())
     }
+}
+
+/// With its verb, and what to log once it is done.
+fn request_for(Repair { pod, action }: &Repair) -> (&'static str, BuiltRequest, String) {
+    let cost = |cost: i32| json!({DELETION_COST: cost.to_string()});
+    let (metadata, done) = match action {
+        Action::Delete { grace_seconds, why } => {
+            let options =
+                DeleteParams { grace_period_seconds: *grace_seconds, ..DeleteParams::default() };
+            let request = collection(Kind::Pod, &pod.namespace).delete(&pod.name, &options);
+            return ("delete", request, format!("deleted Pod {pod}, {why}"));
+        }
+        Action::MakeBase => (
+            json!({"labels": {TIER_LABEL: Tier::Base.name()}, "annotations": cost(BASE_DELETION_COST)}),
+            format!("made Pod {pod} a base replica"),
+        ),
+        Action::EndFirst => (
+            json!({"annotations": cost(-1)}),
+            format!("marked Pod {pod}, which has no tier, to end first"),
+        ),
+        Action::Release => (
+            json!({"labels": {"pod-template-hash": RELEASED}}),
+            format!("took Pod {pod} out of its ReplicaSet, until a base replica is ready"),
+        ),
+    };
+    ("patch", merge_patch(Kind::Pod, pod, &json!({"metadata": metadata})), done)
 }
