@@ -8,18 +8,24 @@ use k8s_openapi::api::core::v1::Container;
 use super::{
     container::{self, Variables},
     controller::ControllerFlags,
-    flags::CapacityFlags,
+    flags::{CapacityFlags, ClusterFlags},
     values,
     variables::variable_of,
 };
+use autofission_core::fission::excerpt;
 
 #[derive(Parser)]
 #[command(no_binary_name = true, infer_long_args = true, args_override_self = true)]
 pub struct ContainerFlags {
     #[command(flatten)]
+    pub cluster: ClusterFlags,
+    #[command(flatten)]
     pub controller: ControllerFlags,
     #[command(flatten)]
     pub capacity: CapacityFlags,
+    /// The names of the flags that could not be parsed. Their values may be secret.
+    #[arg(skip)]
+    pub skipped: Vec<String>,
 }
 
 impl ContainerFlags {
@@ -32,11 +38,11 @@ impl ContainerFlags {
         let mut arguments = variables_as_arguments(&parser, &variables);
         arguments.extend(container::arguments(container, &variables));
 
-        let valid = valid_arguments(&mut parser, &arguments);
+        let (valid, skipped) = valid_arguments(&mut parser, &arguments);
         let matches = parser.try_get_matches_from(valid)?;
         let mut flags = Self::from_arg_matches(&matches)?;
         flags.capacity.resolve_taint_flags(&matches);
-        Ok(flags)
+        Ok(Self { skipped, ..flags })
     }
 }
 
@@ -66,9 +72,13 @@ fn variables_as_arguments(parser: &Command, variables: &Variables) -> Vec<String
     arguments
 }
 
-/// The flags that parse, each with its value.
-fn valid_arguments<'a>(parser: &mut Command, arguments: &'a [String]) -> Vec<&'a String> {
+/// The flags that parse, each with its value, and the names of the others.
+fn valid_arguments<'a>(
+    parser: &mut Command,
+    arguments: &'a [String],
+) -> (Vec<&'a String>, Vec<String>) {
     let mut valid = Vec::new();
+    let mut skipped = Vec::new();
     // A group is a flag and the words up to the next one.
     for group in arguments.chunk_by(|_, next| !next.starts_with("--")) {
         if !group[0].starts_with("--") || group[0] == "--" {
@@ -78,11 +88,13 @@ fn valid_arguments<'a>(parser: &mut Command, arguments: &'a [String]) -> Vec<&'a
         let flag_and_value = group.get(..2).unwrap_or_default();
         if parser.try_get_matches_from_mut(flag_alone).is_ok() {
             valid.extend(flag_alone);
-        } else if parser.try_get_matches_from_mut(flag_and_value).is_ok() {
+        } else if group.len() > 1 && parser.try_get_matches_from_mut(flag_and_value).is_ok() {
             valid.extend(flag_and_value);
+        } else {
+            skipped.push(excerpt(group[0].split('=').next().unwrap_or_default()));
         }
     }
-    valid
+    (valid, skipped)
 }
 
 #[cfg(test)]
@@ -123,6 +135,13 @@ mod tests {
             assert_eq!(settings.sharing, Sharing::Fair, "{case:?}");
             assert_eq!(settings.opt_in.value, "yes", "{case:?}");
         }
+    }
+
+    #[test]
+    fn what_is_skipped_is_named_without_its_value() {
+        let arguments =
+            ["--in-cluster", "--sharing=$(SECRET)", "--retry-attempts=3", "--later", "7"];
+        assert_eq!(flags(&arguments, &[]).skipped, ["--sharing", "--later"]);
     }
 
     #[test]

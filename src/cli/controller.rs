@@ -21,7 +21,7 @@ pub struct ControllerFlags {
     /// Write every difference once, and exit
     #[arg(long)]
     once: bool,
-    /// Log what would be written, and write nothing
+    /// Change and refuse nothing: log what would be written, and let the webhooks only warn
     #[arg(long, value_parser = values::switch)]
     pub dry_run: bool,
     /// Between full passes, and between lists of a kind that may not be watched
@@ -94,6 +94,7 @@ impl ControllerFlags {
         let tls_files = self.tls_cert_file.zip(self.tls_private_key_file);
         let config = Config {
             connection: cluster.connection(Caller::Controller),
+            write_to_is_auto: capacity.write_to_is_auto(),
             settings: Arc::new(capacity.settings()),
             interval: self.interval_seconds,
             max_age: self.max_age_seconds,

@@ -125,7 +125,8 @@ impl Candidates {
                      Check the name, and that your role or the dump includes its namespace"
                 )));
             };
-            return Ok(Discovery { installed: Some(installed), warnings: Vec::new() });
+            let warnings = Vec::from_iter(installed.warning_of_skipped_flags());
+            return Ok(Discovery { installed: Some(installed), warnings });
         }
 
         let fission_namespace = self.fission_namespace(flags);
@@ -148,6 +149,7 @@ impl Candidates {
             Some(installed) => warnings.extend(self.unconfirmed_warning(installed)),
             None => warnings.extend(self.invisible_warning()),
         }
+        warnings.extend(installed.as_ref().and_then(Installed::warning_of_skipped_flags));
         warnings.extend(self.ignored_warning(&ignored));
         Ok(Discovery { installed, warnings })
     }

@@ -29,6 +29,7 @@ const DUMP_COMMAND: &str = "{ \
 pub struct Dump {
     pub ledger: Ledger,
     pub candidates: Candidates,
+    pub has_function_versions: bool,
 }
 
 impl Dump {
@@ -44,6 +45,7 @@ impl Dump {
         let mut candidates = Candidates::default();
         let mut undecodable = Vec::new();
         let mut kinds = BTreeSet::new();
+        let mut has_function_versions = false;
         let shortcut = |json: &str| {
             let pod = plain_pod(json).filter(|pod| !observed.contains(&pod.key().namespace));
             pod.map(|pod| ledger.borrow_mut().apply(pod)).is_some()
@@ -52,6 +54,9 @@ impl Dump {
             manifests::read_with_shortcut(paths, LARGEST_DUMP_MIB, shortcut, |manifest| {
                 observe(&manifest);
                 kinds.extend(manifest.kind);
+                has_function_versions |= manifest.kind_name == "FunctionVersion"
+                    || manifest.metadata("name") == Some("functionversions.fission.io");
+                undecodable.extend(manifest.missing_kind());
                 candidates.observe(&manifest, namespace);
                 match manifest.object(namespace) {
                     Some(Ok(object)) => {
@@ -71,7 +76,7 @@ impl Dump {
         }
         infer_priority_classes(&mut ledger);
         mark_kinds_left_out(&mut ledger, &kinds);
-        Ok(Self { ledger, candidates })
+        Ok(Self { ledger, candidates, has_function_versions })
     }
 }
 

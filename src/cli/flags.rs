@@ -55,6 +55,12 @@ impl ClusterFlags {
     }
 }
 
+#[derive(Debug, Clone, Copy)]
+pub enum WriteToFlag {
+    Auto,
+    Fixed(WriteTo),
+}
+
 /// Each is optional, so that a subcommand can take the rest from the installed controller.
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Capacity")]
@@ -65,12 +71,12 @@ pub struct CapacityFlags {
     /// The value that opts a Function in [default: true]
     #[arg(long, value_name = "VALUE", value_parser = values::label_value)]
     managed_value: Option<String>,
-    /// How Functions divide spare room: independent, fair or namespace [default: independent]
+    /// How Functions divide spare room: independent, fair or namespace [default: fair]
     #[arg(long, value_name = "MODE", value_parser = values::sharing)]
     sharing: Option<Sharing>,
-    /// Where ceilings go: function, or hpa to leave every Function as it is [default: function]
+    /// Where ceilings go: function, hpa, or auto for hpa where Fission has FunctionVersions [default: auto]
     #[arg(long, value_name = "OBJECT", value_parser = values::write_to)]
-    write_to: Option<WriteTo>,
+    write_to: Option<WriteToFlag>,
     /// CPU that is not counted on each node, such as 500m or 10% [default: 0]
     #[arg(long, value_name = "AMOUNT", value_parser = values::cpu_headroom)]
     min_free_cpu: Option<Headroom>,
@@ -159,6 +165,11 @@ impl CapacityFlags {
         }
     }
 
+    pub fn write_to_is_auto(&self) -> bool {
+        !matches!(self.write_to, Some(WriteToFlag::Fixed(_)))
+    }
+
+    /// As for a Fission without `FunctionVersions`.
     pub fn settings(self) -> Settings {
         let defaults = Settings::default();
         let mut fetcher_requests = Resources::default();
@@ -185,7 +196,10 @@ impl CapacityFlags {
                 memory: self.min_free_memory.unwrap_or_default(),
             },
             sharing: self.sharing.unwrap_or_default(),
-            write_to: self.write_to.unwrap_or_default(),
+            write_to: match self.write_to {
+                Some(WriteToFlag::Fixed(write_to)) => write_to,
+                Some(WriteToFlag::Auto) | None => WriteTo::Function,
+            },
             tiers: TierSettings {
                 base_class: self.base_priority_class.filter(|name| !name.is_empty()),
                 surplus_class: self.surplus_priority_class.filter(|name| !name.is_empty()),

@@ -19,7 +19,7 @@ use super::{
     printer, values,
     what_if::{Change, WhatIf},
 };
-use crate::client::{Api, Caller, list_all};
+use crate::client::{Api, Caller, has_function_versions, list_all};
 use autofission_core::{
     decide::Decisions,
     ledger::Ledger,
@@ -28,7 +28,7 @@ use autofission_core::{
 };
 
 /// The controller's flags, which may stand before or after a subcommand.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct SharedFlags {
     /// The controller's Deployment, whose flags apply [default: the one that its release points to]
     #[arg(long, value_name = "NAMESPACE/NAME", value_parser = values::namespaced_name)]
@@ -103,7 +103,11 @@ impl ClusterInput {
         let mut change = view.what_if.read(&namespace)?;
         let Discovery { installed, warnings } = shared.discover(&api).await?;
         warnings.iter().for_each(printer::warn);
-        let settings = Installed::settings(installed.as_ref(), shared.capacity);
+        let has_versions = has_function_versions(&api).await.unwrap_or(false);
+        let settings = Installed::settings(installed.as_ref(), shared.capacity, has_versions);
+        if installed.as_ref().is_some_and(|installed| installed.cli.controller.dry_run) {
+            printer::warn("the controller is in a dry run, so it writes none of these ceilings");
+        }
         let ledger = with_progress(list_all(&api, &settings.fission_namespace)).await;
         let ledger = ledger.map_err(|failure| Error::Failed(failure.to_string()))?;
         if let Some(change) = &mut change {
@@ -135,7 +139,7 @@ impl ClusterInput {
         let namespace = view.namespace.clone().unwrap_or_else(|| "default".into());
         let mut change = view.what_if.read(&namespace)?;
         let observed = change.as_ref().map(|change| change.stored.namespaces()).unwrap_or_default();
-        let Dump { ledger, candidates } =
+        let Dump { ledger, candidates, has_function_versions } =
             Dump::read(&view.filename, &namespace, &observed, |manifest| {
                 if let Some(change) = &mut change {
                     change.stored.observe(manifest, &namespace);
@@ -144,7 +148,8 @@ impl ClusterInput {
         let Discovery { installed, warnings } =
             candidates.choose(&shared.capacity, shared.installation.as_ref())?;
         warnings.iter().for_each(printer::warn);
-        let settings = Installed::settings(installed.as_ref(), shared.capacity);
+        let settings =
+            Installed::settings(installed.as_ref(), shared.capacity, has_function_versions);
         let controller = installed.map(|installed| installed.key);
         Ok(Self { ledger, settings, controller, namespace, api: None, change })
     }

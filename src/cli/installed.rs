@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{container_flags::ContainerFlags, flags::CapacityFlags};
 use autofission_core::{
     model::{Key, shell_word},
-    plan::Settings,
+    plan::{Settings, WriteTo},
 };
 
 pub struct Installed {
@@ -41,9 +41,30 @@ impl Installed {
     }
 
     /// The user's flags and variables beat the installed controller's.
-    pub fn settings(installed: Option<&Self>, flags: CapacityFlags) -> Arc<Settings> {
+    pub fn settings(
+        installed: Option<&Self>,
+        flags: CapacityFlags,
+        has_function_versions: bool,
+    ) -> Arc<Settings> {
         let installed_flags = installed.map(|installed| installed.cli.capacity.clone());
-        Arc::new(flags.or(installed_flags.unwrap_or_default()).settings())
+        let flags = flags.or(installed_flags.unwrap_or_default());
+        if has_function_versions && flags.write_to_is_auto() {
+            return Arc::new(Settings { write_to: WriteTo::Hpa, ..flags.settings() });
+        }
+        Arc::new(flags.settings())
+    }
+
+    pub fn warning_of_skipped_flags(&self) -> Option<String> {
+        let skipped = &self.cli.skipped;
+        let names: Vec<_> = skipped.iter().take(5).map(String::as_str).collect();
+        (!names.is_empty()).then(|| {
+            format!(
+                "of Deployment {}, {} cannot be read and is left at its default. Pass it yourself, or use \
+                 the controller's version of this program",
+                self.key,
+                names.join(", ")
+            )
+        })
     }
 
     /// The command that applies the chart again, with these further arguments.

@@ -22,6 +22,7 @@ mod parse;
 mod printer;
 mod program;
 mod release;
+mod restore;
 mod selector;
 mod status;
 mod summary;
@@ -92,6 +93,9 @@ async fn dispatch(cli: Cli) -> Result<ExitCode, Error> {
         Command::Explain(explain) => explain.run(shared, &mut out).await?,
         Command::Check(check) => return check.run(shared.capacity, &mut out),
         Command::Doctor(doctor) => return doctor.run(shared, &mut out).await,
+        Command::Restore(restore) => {
+            return restore.run(shared, cli.controller.dry_run, &mut out).await;
+        }
         Command::Certs(certs) => certs.run(&mut io::stdout())?,
         Command::Drain(drain) => drain.run().await?,
         Command::AwaitDrain(hook) => hook.run()?,

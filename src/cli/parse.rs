@@ -14,6 +14,7 @@ use super::{
     explain::Explain,
     flags::{CapacityFlags, ClusterFlags},
     program,
+    restore::Restore,
     status::Status,
     variables::variable_of,
 };
@@ -53,6 +54,7 @@ pub enum Command {
     Explain(Explain),
     Check(Check),
     Doctor(Doctor),
+    Restore(Restore),
     Certs(Certs),
     Drain(Drain),
     #[command(hide = true)]

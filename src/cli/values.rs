@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use super::flags::WriteToFlag;
 use autofission_core::{
     fission::Headroom,
     model::{Key, Name, Quantity, limits::MAX_TEXT_BYTES},
@@ -66,11 +67,12 @@ pub fn sharing(text: &str) -> Parsed<Sharing> {
     }
 }
 
-pub fn write_to(text: &str) -> Parsed<WriteTo> {
+pub fn write_to(text: &str) -> Parsed<WriteToFlag> {
     match &*text.trim().to_lowercase() {
-        "function" => Ok(WriteTo::Function),
-        "hpa" => Ok(WriteTo::Hpa),
-        _ => Err(expected("function or hpa")),
+        "function" => Ok(WriteToFlag::Fixed(WriteTo::Function)),
+        "hpa" => Ok(WriteToFlag::Fixed(WriteTo::Hpa)),
+        "auto" => Ok(WriteToFlag::Auto),
+        _ => Err(expected("auto, function or hpa")),
     }
 }
 

@@ -6,7 +6,7 @@ use super::{api::Api, error::ApiError};
 
 pub const FUNCTION_VERSIONS_WARNING: &str = "this Fission has the functionversions CRD. There a write \
     to a Function's MaxScale can evict rollback history, and shrink or delete a busy workload. Use \
-    --write-to=hpa, the chart's controller.writeTo";
+    --write-to=auto or --write-to=hpa, the chart's controller.writeTo";
 
 #[derive(Deserialize)]
 struct Discovery {
@@ -21,6 +21,9 @@ struct Resource {
 
 /// Asks discovery, which needs no role.
 pub async fn has_function_versions(api: &Api) -> Result<bool, ApiError> {
-    let discovery: Discovery = api.get("/apis/fission.io/v1").await?;
+    let discovery: Discovery = match api.get("/apis/fission.io/v1").await {
+        Err(error) if error.code() == Some(404) => return Ok(false),
+        reply => reply?,
+    };
     Ok(discovery.resources.iter().any(|resource| resource.name == "functionversions"))
 }

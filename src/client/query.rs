@@ -92,7 +92,7 @@ impl Query {
         self.with_accept(self.collection.watch(&params, resource_version))
     }
 
-    fn for_ledger(kind: Kind, fission_namespace: &str) -> Self {
+    pub fn for_ledger(kind: Kind, fission_namespace: &str) -> Self {
         match kind {
             Kind::Executor => Self::named(kind, &Key::new(fission_namespace, EXECUTOR)),
             Kind::ConfigMap => Self::named(kind, &Key::new(fission_namespace, PATCH_CONFIG_MAP)),

@@ -192,7 +192,10 @@ impl FunctionState {
         let mut patch = Patch::new(&self.stored, plan, sizing, &self.written_cuts);
         if let Some(hpa) = &self.hpa.current {
             patch.redirect_to(hpa, opt_in);
-        } else if self.set_under_soft_gate && !plan.policy.soft {
+            return patch;
+        }
+        patch.sign(opt_in);
+        if self.set_under_soft_gate && !plan.policy.soft {
             patch.record_previous_max_scale();
         }
         patch

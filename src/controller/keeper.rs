@@ -1,4 +1,5 @@
-//! The loop that keeps replicas and their Services right: each tier true, and each drain in the path.
+//! The loop for the writes that are no ceiling: it keeps each tier true and each drain in the path,
+//! and restores a Function that has opted out.
 
 use std::{
     sync::Arc,
@@ -15,6 +16,7 @@ use super::{
     events::FunctionEvent,
     lease::Leadership,
     passes::Passes,
+    restore::Restorer,
     writer::{MAX_CONCURRENT_PATCHES, Writer},
 };
 use crate::{
@@ -50,6 +52,7 @@ pub struct Keeper {
     /// The time of each Function's failure that has had its Event.
     announced: HashMap<Owner, Duration>,
     replacements: Replacements,
+    restorer: Restorer,
     failure_log: LogOnce,
 }
 
@@ -62,6 +65,7 @@ impl Keeper {
             sent: HashMap::default(),
             announced: HashMap::default(),
             replacements: Replacements::default(),
+            restorer: Restorer::default(),
             failure_log: LogOnce::default(),
         }
     }
@@ -88,9 +92,9 @@ impl Keeper {
             writes.extend(repairs.into_iter().map(Write::Repair));
             writes.retain(|write| !self.sent.contains_key(write));
             let events = self.new_events(&pass.decisions);
-            drop(pass);
 
             self.send_all(writes).await;
+            self.restorer.restore_left_behind(&self.api, &pass.decisions).await;
             for event in events {
                 event.log();
                 writer.publish(event).await;

@@ -17,6 +17,7 @@ mod patch;
 mod premises;
 mod priority;
 mod reconciler;
+mod restore;
 #[cfg(test)]
 mod tests;
 mod weights;
@@ -29,4 +30,5 @@ pub use lease::{Elector, Leadership};
 pub use once::once;
 pub use passes::{Pass, Passes, Schedule};
 pub use reconciler::Reconciler;
+pub use restore::{restore_function, restore_hpa};
 pub use writer::Writer;

@@ -13,9 +13,11 @@ use super::{
     in_flight::InFlight,
     priority::priority_warning,
     reconciler::send,
+    restore,
     weights::WeightWarnings,
     writer::{MAX_CONCURRENT_PATCHES, PatchResult, Writer},
 };
+use crate::client::Api;
 use autofission_core::{
     decide::{Decisions, Report},
     model::Name,
@@ -23,7 +25,7 @@ use autofission_core::{
 };
 
 /// Returns whether nothing failed.
-pub async fn once(decisions: &Decisions, writer: &Writer) -> bool {
+pub async fn once(api: &Api, decisions: &Decisions, writer: &Writer) -> bool {
     if let Some(reason) = decisions.unknown_reason() {
         tracing::error!("nothing is written: {reason}");
         return false;
@@ -40,6 +42,11 @@ pub async fn once(decisions: &Decisions, writer: &Writer) -> bool {
     let mut waiting: VecDeque<_> = reports.iter().collect();
     let mut in_flight = InFlight::new(MAX_CONCURRENT_PATCHES);
     let mut failed = correct_hpas(decisions, writer).await;
+    for function in restore::left_behind(decisions).filter(|_| !writer.is_dry_run()) {
+        failed += usize::from(
+            !restore::restore_and_log(api, function, &decisions.plans.settings.opt_in).await,
+        );
+    }
     while !waiting.is_empty() || !in_flight.is_empty() {
         let next = waiting.iter().position(|report| in_flight.has_room_for(namespace_of(report)));
         if let Some(report) = next.and_then(|position| waiting.remove(position)) {

@@ -85,6 +85,11 @@ impl Patch {
         }
     }
 
+    pub fn sign(&mut self, opt_in: &OptIn) {
+        self.annotations
+            .extend(opt_in.signature(&self.base).map(|value| (annotation::MANAGED_FOR, value)));
+    }
+
     pub fn key(&self) -> &Key {
         &self.base.key
     }

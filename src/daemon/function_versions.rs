@@ -1,32 +1,46 @@
-//! The warning against writing Functions in a Fission that has versions of them.
+//! Follows whether this is a Fission in which a write to a Function does harm.
 
-use std::{convert::Infallible, time::Duration};
+use std::time::Duration;
 
-use super::config::Config;
-use crate::client::{Api, FUNCTION_VERSIONS_WARNING, has_function_versions};
 use autofission_core::plan::WriteTo;
 
-/// Fission can be upgraded, or installed, while Autofission runs.
-const RECHECK: Duration = Duration::from_mins(10);
+use super::Config;
+use crate::{
+    client::{Api, ApiError, FUNCTION_VERSIONS_WARNING, has_function_versions},
+    telemetry::LogOnce,
+};
 
-/// Returns whether there is no need to ask again.
-pub async fn warn_once(config: &Config, api: &Api) -> bool {
-    if config.settings.write_to == WriteTo::Hpa {
-        return true;
+/// Fission can be upgraded, or installed, while Autofission runs.
+const RECHECK: Duration = Duration::from_mins(1);
+const RETRY: Duration = Duration::from_millis(500);
+
+/// Where ceilings are to go now.
+pub async fn write_to(
+    config: &Config,
+    api: &Api,
+    warning: &mut LogOnce,
+) -> Result<WriteTo, ApiError> {
+    if !config.write_to_is_auto && config.settings.write_to == WriteTo::Hpa {
+        return Ok(WriteTo::Hpa);
     }
-    let has_versions = has_function_versions(api).await.unwrap_or_else(|error| {
-        tracing::debug!("cannot ask which CRDs Fission has: {error}");
-        false
-    });
-    if has_versions {
-        tracing::warn!("{FUNCTION_VERSIONS_WARNING}");
+    let has_versions = has_function_versions(api).await?;
+    if has_versions && !config.write_to_is_auto {
+        warning.warn(FUNCTION_VERSIONS_WARNING.to_owned());
     }
-    has_versions
+    Ok(if has_versions && config.write_to_is_auto { WriteTo::Hpa } else { WriteTo::Function })
 }
 
-pub async fn warn_when_they_appear(config: &Config, api: &Api) -> Infallible {
-    while !warn_once(config, api).await {
-        tokio::time::sleep(RECHECK).await;
+/// Returns once that is another place. `proceed` is called after each try that does not say so.
+pub async fn until_write_to_changes(config: &Config, api: &Api, proceed: impl Fn()) -> WriteTo {
+    let mut warning = LogOnce::default();
+    loop {
+        let pause = match write_to(config, api, &mut warning).await {
+            Ok(wanted) if wanted != config.settings.write_to => return wanted,
+            // The watchers tell of an outage.
+            Err(error) if error.is_transient() => error.backoff(0).max(RETRY),
+            _ => RECHECK,
+        };
+        proceed();
+        tokio::time::sleep(pause).await;
     }
-    std::future::pending().await
 }

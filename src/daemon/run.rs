@@ -14,9 +14,9 @@ use crate::{
         Schedule, Writer,
     },
     server::{Certificate, Phase, Phases, PodWebhook, Server, Webhook, listen},
-    telemetry::{FATAL, Gauges, Marker, Markers, Metrics, Readiness, health_routes},
+    telemetry::{FATAL, Gauges, LogOnce, Marker, Markers, Metrics, Readiness, health_routes},
 };
-use autofission_core::{decide::Decisions, model::Key, reclaim::UndoneCut};
+use autofission_core::{decide::Decisions, model::Key, plan::WriteTo, reclaim::UndoneCut};
 
 const WEBHOOK_CONNECTIONS: usize = 512;
 /// Fewer, since each may hold a whole page of metrics.
@@ -31,20 +31,39 @@ pub async fn run(config: &Config) -> Result<bool, Error> {
     }));
     let mut stop = StopSignals::new()?;
     let directory = &config.state_directory;
-    let mut markers = Markers::reset(directory).map_err(|e| Error::State(directory.clone(), e))?;
+    let reset_markers =
+        || Markers::reset(directory).map_err(|e| Error::State(directory.clone(), e));
+    let mut markers = reset_markers()?;
     let api = config.connection.open().await?;
     let metrics = Metrics::new();
     let opt_in = config.settings.opt_in.clone();
     let writer = Writer::new(api.clone(), opt_in, metrics.clone(), config.dry_run);
     if !config.once {
-        let serving = Box::pin(serve(config, &api, &writer, metrics, markers, stop));
-        return serving.await.map(|()| true);
+        let mut config = config.clone();
+        while let Some(write_to) =
+            Box::pin(serve(&config, &api, &writer, metrics.clone(), markers, &mut stop)).await?
+        {
+            tracing::info!(
+                "starting again, with ceilings going to each {write_to:?} as this Fission needs"
+            );
+            config = config.writing_to(write_to);
+            markers = reset_markers()?;
+        }
+        return Ok(true);
     }
     let pass = async {
         let ledger = list_all(&api, &config.settings.fission_namespace).await?;
-        let decisions = Decisions::at_once(ledger.snapshot(None), &config.settings);
-        let warning = function_versions::warn_once(config, &api);
-        let (clean, _) = tokio::join!(controller::once(&decisions, &writer), warning);
+        let ask =
+            || async { function_versions::write_to(config, &api, &mut LogOnce::default()).await };
+        let write_to = match api.retrying(ask).await {
+            Err(error) if error.is_transient() => {
+                return Err(api.failure("get", "Fission's API", error).into());
+            }
+            answer => answer.unwrap_or(config.settings.write_to),
+        };
+        let decisions =
+            Decisions::at_once(ledger.snapshot(None), &config.writing_to(write_to).settings);
+        let clean = controller::once(&api, &decisions, &writer).await;
         // The process ends next, which frees them far sooner.
         std::mem::forget((ledger, decisions));
         Ok(clean)
@@ -60,14 +79,15 @@ pub async fn run(config: &Config) -> Result<bool, Error> {
     result
 }
 
+/// Returns where ceilings are to go from now on, unless it was told to stop.
 async fn serve(
     config: &Config,
     api: &Api,
     writer: &Writer,
     metrics: Metrics,
     markers: Markers,
-    mut stop: StopSignals,
-) -> Result<(), Error> {
+    stop: &mut StopSignals,
+) -> Result<Option<WriteTo>, Error> {
     let store = Arc::new(Store::new(config.max_age));
     let (passes, undone_cuts) = start_passes(config, &store, &metrics)?;
     let mut elector = elector(config, api);
@@ -79,8 +99,10 @@ async fn serve(
     let mut admission = None;
     if let Some(config) = &config.webhook {
         let certificate = Certificate::load(&config.certificate, &config.key)?;
-        let webhook = Webhook::new(api.clone(), passes.clone(), metrics.clone());
-        let pod_webhook = PodWebhook::new(store.clone(), passes.clone(), metrics.clone());
+        let webhook =
+            Webhook::new(api.clone(), passes.clone(), metrics.clone(), writer.is_dry_run());
+        let pod_webhook =
+            PodWebhook::new(store.clone(), passes.clone(), metrics.clone(), writer.is_dry_run());
         servers.push(Server {
             tls: Some(certificate.acceptor()?),
             listener: bind(config.address, "--webhook-address")?,
@@ -101,9 +123,11 @@ async fn serve(
     let mut served = start(servers, phases)?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), dry_run = config.dry_run, "started");
 
+    let asked = Notify::new();
     // These go on during the shutdown delay, while reviews are still answered.
     let mut background =
-        std::pin::pin!(keep_current(config, api, &store, admission.as_ref(), &metrics));
+        std::pin::pin!(keep_current(config, api, &store, admission.as_ref(), &metrics, &asked));
+    let other_mode = function_versions::until_write_to_changes(config, api, || asked.notify_one());
     let election = elector.as_mut().map(|elector| elector.run(passes.clone()));
     let correcting = HpaCorrector::new(leadership.clone()).run(passes.clone(), writer);
     let keeper = Keeper::new(api.clone(), store.clone(), leadership.clone());
@@ -112,7 +136,8 @@ async fn serve(
     let confirmer = (!config.dry_run).then(|| Confirmer::new(api.clone(), store.clone()));
     let reconciling = reconciler.run(passes, undone_cuts, writer, confirmer.as_ref());
     let result = tokio::select! {
-        () = stop.next() => Ok(()),
+        () = stop.next() => Ok(None),
+        write_to = other_mode => Ok(Some(write_to)),
         error = &mut background => Err(error),
         _ = &mut served => Err(Error::Died("a server")),
         () = reconciling => Err(Error::Died("the passes")),
@@ -122,18 +147,18 @@ async fn serve(
     };
     phase.send_replace(Phase::Terminating);
     OptionFuture::from(elector.as_ref().map(Elector::release)).await;
-    result?;
+    let next = result?;
 
     tracing::info!("stopping");
     let drained = async {
-        tokio::time::sleep(config.webhook.as_ref().map_or(Duration::ZERO, |w| w.shutdown_delay))
-            .await;
+        let webhook = config.webhook.as_ref().filter(|_| next.is_none());
+        tokio::time::sleep(webhook.map_or(Duration::ZERO, |webhook| webhook.shutdown_delay)).await;
         phase.send_replace(Phase::Draining);
         let _ = served.await;
     };
     tokio::select! {
-        () = drained => Ok(()),
-        () = stop.next() => Ok(()),
+        () = drained => Ok(next),
+        () = stop.next() => Ok(None),
         error = background => Err(error),
     }
 }
@@ -173,6 +198,7 @@ async fn keep_current(
     store: &Arc<Store>,
     admission: Option<&Admission>,
     metrics: &Metrics,
+    asked_for_versions: &Notify,
 ) -> Error {
     // Watches, and so readiness and writes, wait until the webhook can recognise own writes.
     let identified = Notify::new();
@@ -186,12 +212,12 @@ async fn keep_current(
     };
     let watchers = async {
         identified.notified().await;
+        asked_for_versions.notified().await;
         Watcher::run_all(api, store, &config.settings.fission_namespace, config.interval).await
     };
     tokio::select! {
         ((), never) = webhook_tasks => match never {},
         _ = watchers => Error::Died("a watch"),
-        never = function_versions::warn_when_they_appear(config, api) => match never {},
     }
 }
 

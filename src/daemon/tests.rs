@@ -34,6 +34,7 @@ fn run_with_a_doomed_task(directory: &Path) {
     std::fs::write(&kubeconfig, text.to_string()).unwrap();
     let long = Duration::from_secs(30);
     let config = Config {
+        write_to_is_auto: false,
         connection: Connection {
             kubeconfig: Some(kubeconfig),
             caller: crate::client::Caller::Controller,

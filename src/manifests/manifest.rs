@@ -11,6 +11,8 @@ use autofission_core::{
     model::DecodeError,
 };
 
+const KIND_IS_MISSING: &str = "kind is missing. Add it, or keep the list that the object came in";
+
 pub struct Manifest {
     pub file: Arc<str>,
     /// As written, or as its list implies.
@@ -48,8 +50,7 @@ impl Manifest {
         let has_content =
             ["apiVersion", "spec", "status"].iter().any(|key| self.tree.get(key).is_some());
         if self.kind_name.is_empty() && has_content && self.metadata("name").is_some() {
-            let cause = "kind is missing. Add it, or keep the list that the object came in";
-            return Some(self.problem("", cause));
+            return Some(self.problem("", KIND_IS_MISSING));
         }
         let version = self.api_version()?;
         if !self.kind_name.is_ascii() && Kind::ALL.iter().any(|kind| kind.api_version() == version)
@@ -63,6 +64,13 @@ impl Manifest {
                 && strsim::osa_distance(&typed, &kind.name().to_lowercase()) <= 1
         })?;
         Some(self.problem("kind", &format!("there is no such kind: write {}", meant.name())))
+    }
+
+    /// In a dump, whatever has a name or items was an object, and the count may depend on it.
+    pub fn missing_kind(&self) -> Option<Problem> {
+        let is_object = self.name().is_some()
+            || ["items", "spec", "status"].iter().any(|key| self.tree.get(key).is_some());
+        (self.kind_name.is_empty() && is_object).then(|| self.problem("", KIND_IS_MISSING))
     }
 
     pub fn api_version(&self) -> Option<&str> {

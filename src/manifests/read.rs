@@ -27,6 +27,12 @@ pub fn read_with_shortcut(
                 continue;
             }
         };
+        if text.contains("\n==== START logs for ") {
+            let cause = "it is the standard output of kubectl cluster-info dump, which has logs between the \
+                         objects. Run that with --all-namespaces --output-directory DIRECTORY, and pass the directory";
+            problems.push(Problem::of_file(&path, cause.to_owned()));
+            continue;
+        }
         let errors = yaml::parse(&text, &mut shortcut, &mut |tree, implied_kind| {
             let manifest = Manifest::new(&file, tree, implied_kind);
             match manifest.misspelt_kind() {

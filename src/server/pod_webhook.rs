@@ -21,11 +21,12 @@ pub struct PodWebhook {
     store: Arc<Store>,
     passes: Passes,
     metrics: Metrics,
+    dry_run: bool,
 }
 
 impl PodWebhook {
-    pub fn new(store: Arc<Store>, passes: Passes, metrics: Metrics) -> Self {
-        Self { store, passes, metrics }
+    pub fn new(store: Arc<Store>, passes: Passes, metrics: Metrics, dry_run: bool) -> Self {
+        Self { store, passes, metrics, dry_run }
     }
 
     pub fn routes(self) -> Router {
@@ -54,7 +55,10 @@ impl PodWebhook {
 
 impl Reviewer for PodWebhook {
     async fn review(&self, request: &Request<'_>) -> (Outcome, Response) {
-        let response = if let Some(review) = PodReview::of(request) {
+        let pod = PodReview::of(request);
+        let response = if self.dry_run && !pod.as_ref().is_some_and(PodReview::is_probe) {
+            Response::default()
+        } else if let Some(review) = pod {
             self.decide(|view, patience| review.judge(view, patience)).await
         } else if let Some(review) = ServiceReview::of(request) {
             self.decide(|view, patience| review.judge(view, patience)).await

@@ -37,6 +37,7 @@ pub struct Webhook {
     api: Api,
     passes: Passes,
     metrics: Metrics,
+    dry_run: bool,
     username: OnceLock<String>,
 }
 
@@ -49,7 +50,12 @@ impl Reviewer for FunctionRoute {
     async fn review(&self, request: &Request<'_>) -> (Outcome, wire::Response) {
         let own_username = self.webhook.username.get().map(String::as_str);
         match FunctionReview::of(request, own_username) {
-            Ok(Some(review)) => self.webhook.review_function(self.route, &review).await,
+            Ok(Some(review)) => {
+                // `doctor` tells by a refusal that the webhook answers.
+                let is_probe = request.dry_run == Some(true) && *review.new.key.name == *PROBE;
+                self.webhook.review_function(self.route, &review, is_probe).await
+            }
+            Err(_) if self.webhook.dry_run => (Outcome::Malformed, wire::Response::default()),
             Ok(None) => (Outcome::Allowed, wire::Response::default()),
             Err(message) => (Outcome::Malformed, wire::Response::denied(message)),
         }
@@ -57,8 +63,8 @@ impl Reviewer for FunctionRoute {
 }
 
 impl Webhook {
-    pub fn new(api: Api, passes: Passes, metrics: Metrics) -> Arc<Self> {
-        Arc::new(Self { api, passes, metrics, username: OnceLock::new() })
+    pub fn new(api: Api, passes: Passes, metrics: Metrics, dry_run: bool) -> Arc<Self> {
+        Arc::new(Self { api, passes, metrics, dry_run, username: OnceLock::new() })
     }
 
     pub fn routes(self: &Arc<Self>) -> Router {
@@ -105,8 +111,13 @@ impl Webhook {
         &self,
         route: Route,
         review: &FunctionReview,
+        is_probe: bool,
     ) -> (Outcome, wire::Response) {
-        let mut response = self.answer(route, review).await.into_response(&review.new);
+        let mut answer = self.answer(route, review).await;
+        if self.dry_run && !is_probe {
+            answer = answer.only_warnings();
+        }
+        let mut response = answer.into_response(&review.new);
         let outcome = Outcome::of(&response);
         tracing::debug!(function = %review.new.key, ?route, outcome = outcome.name(), "reviewed");
         if response.denial.is_some() && *review.new.key.name == *PROBE {

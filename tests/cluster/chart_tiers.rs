@@ -108,8 +108,7 @@ fn each_way_to_upgrade_brings_tiers_and_neither_it_nor_a_rollback_touches_a_repl
         let _pod = release.start_pod();
         wait_for_tiers(api);
         assert_eq!(workloads(api), before, "{flags:?}");
-        let preempting = json!(["autofission-webhook", 1_000_000, "PreemptLowerPriority"]);
-        assert_eq!(own_priority(api, &release), preempting);
+        assert_eq!(own_priority(api, &release), json!([null, 0, "PreemptLowerPriority"]));
         for deployment in &deployments {
             let surplus = &add_replicas(api, deployment, 1)[0];
             assert_eq!(surplus.text(TIER), "surplus", "{flags:?}");
@@ -132,23 +131,18 @@ fn each_way_to_upgrade_brings_tiers_and_neither_it_nor_a_rollback_touches_a_repl
 }
 
 #[test]
-fn an_upgrade_keeps_a_class_that_the_user_named_and_says_how_to_preempt() {
+fn an_upgrade_keeps_a_class_that_the_user_named() {
     let plane = room_for(8);
     let api = &plane.api;
     let mine = "--set=priorityClasses.controller.name=mine,priorityClasses.controller.value=500";
     let release = install_released(&plane, &[mine]);
 
-    assert_mentions(
-        &upgrade(&release, &["--reset-then-reuse-values"]),
-        &["priorityClasses.webhook.name"],
-    );
+    upgrade(&release, &["--reset-then-reuse-values"]);
     assert_eq!(own_priority(api, &release), json!(["mine", 500, "Never"]));
-    let notes = upgrade(
-        &release,
-        &["--reset-then-reuse-values", "--set=priorityClasses.webhook.name=ours"],
-    );
-    assert!(!notes.contains("WARNING"), "{notes}");
-    assert_eq!(own_priority(api, &release), json!(["ours", 500, "PreemptLowerPriority"]));
+
+    api.create(&object("PriorityClass", "ours").with(json!({"value": 700})));
+    upgrade(&release, &["--reset-then-reuse-values", "--set=priorityClassName=ours"]);
+    assert_eq!(own_priority(api, &release), json!(["ours", 700, "PreemptLowerPriority"]));
 
     let changed = release.deploy(
         "upgrade",
@@ -180,7 +174,7 @@ fn without_its_own_classes_the_chart_names_those_to_make_and_pods_are_still_admi
 fn with_the_webhook_down_or_uninstalled_pods_are_created_unchanged_and_tiered_ones_go_on() {
     let plane = room_for(8);
     let api = &plane.api;
-    plane.start_controllers(&["deployment", "replicaset"]);
+    plane.start_controllers(&["deployment", "replicaset", "job"]);
     Crds::CertManager.install(api);
     let release = Release::new(&plane, "autofission");
     release.deploy("install", &["--set=webhook.failurePolicy=Fail"]).succeeds();
@@ -206,11 +200,12 @@ fn with_the_webhook_down_or_uninstalled_pods_are_created_unchanged_and_tiered_on
     }
 
     let before = workloads(api);
-    release.helm("uninstall", &[]).succeeds();
+    release.uninstall();
     assert!(release.configurations().is_empty());
-    for class in ["autofission-base", "autofission-surplus", "autofission-webhook"] {
+    for class in ["autofission-base", "autofission-surplus"] {
         assert!(!api.exists(&object("PriorityClass", class)), "{class}");
     }
+    assert!(api.exists(&object("PriorityClass", "autofission-runtime")), "a Deployment names it");
     assert_eq!(workloads(api), before);
     for deployment in &deployments {
         assert_created_unchanged(api, deployment);
@@ -240,6 +235,18 @@ fn its_own_pod_starts_on_a_full_node_by_preempting_one_surplus_replica_and_no_se
     eventually("its Pod to be bound", || api.get(&own)["spec"]["nodeName"] == "a");
     assert_eq!(api.get(&web)["metadata"]["deletionTimestamp"], Value::Null);
     assert_eq!(api.list("Pod").len(), 4);
+
+    // Where services fill the node, it waits.
+    api.delete(&own);
+    for name in ["x", "y", "z"] {
+        api.delete(&object("Pod", name));
+        api.create(&pod(name, "500m", "64Mi").on_node("a"));
+    }
+    let own = api.create(&release.pod());
+    eventually("the scheduler to turn it down", || {
+        api.get(&own).text("/status/conditions/0/reason") == "Unschedulable"
+    });
+    assert!(api.list("Pod").iter().all(|pod| pod["metadata"]["deletionTimestamp"].is_null()));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use test_support::{
 };
 
 #[test]
-fn upgrade_rollback_and_uninstall_work_and_the_runtime_class_outlives_them() {
+fn upgrade_rollback_and_uninstall_work_and_a_class_that_fission_names_outlives_them() {
     let plane = room_for(8);
     let api = &plane.api;
     Crds::CertManager.install(api);
@@ -21,9 +21,8 @@ fn upgrade_rollback_and_uninstall_work_and_the_runtime_class_outlives_them() {
     let fetcher = "--set=controller.fetcherCpuRequest=510m";
     release.helm("install", &[old_chart.to_str().unwrap(), &every_old_value, fetcher]).succeeds();
     let lasting = || {
-        let controller = api.get(&object("PriorityClass", "autofission-controller"));
         let runtime = api.get(&object("PriorityClass", "autofission-runtime"));
-        [release.get("Deployment"), release.get("ServiceAccount"), controller, runtime]
+        [release.get("Deployment"), release.get("ServiceAccount"), runtime]
             .map(|object| object["metadata"]["uid"].clone())
     };
     let identities = lasting();
@@ -52,7 +51,11 @@ fn upgrade_rollback_and_uninstall_work_and_the_runtime_class_outlives_them() {
 
     release.helm("rollback", &["2"]).succeeds();
     assert_eq!(lasting(), identities);
-    release.helm("uninstall", &[]).succeeds();
+    let patch =
+        json!({"data": {"runtime-podspec-patch.yaml": "priorityClassName: autofission-runtime"}});
+    api.create(&object("ConfigMap", "runtime-podspec-patch").in_namespace("fission").with(patch));
+    plane.start_controllers(&["job"]);
+    release.uninstall();
     for kind in
         ["Deployment", "Service", "ClusterRole", "Certificate"].iter().chain(&CONFIGURATIONS)
     {
@@ -60,11 +63,11 @@ fn upgrade_rollback_and_uninstall_work_and_the_runtime_class_outlives_them() {
     }
     assert!(!api.exists(&object("PriorityClass", "autofission-controller")));
     assert_eq!(api.get(&object("PriorityClass", "autofission-runtime"))["value"], json!(-10));
-    assert_eq!(api.max_scale(&hello), 2);
+    assert_eq!(api.max_scale(&hello), 1);
 
     // A later release adopts the class that was left.
     release.deploy("install", &[]).succeeds();
-    assert_eq!(lasting()[3], identities[3]);
+    assert_eq!(lasting()[2], identities[2]);
 }
 
 /// The first `helm upgrade` after this text of a page.
@@ -127,25 +130,4 @@ fn the_documented_commands_leave_cert_manager() {
     let hello = function("hello", "python").with_max_scale(500);
     let _pod = release.start_pod();
     eventually_eq("the clamp", 7, || plane.api.dry_run(&hello).ok().max_scale());
-}
-
-#[test]
-fn the_documented_commands_restore_the_users_max_scale() {
-    let plane = room_for(8);
-    let hello = plane.api.create(&function("hello", "python").with_max_scale(3));
-    let inherited = function("inherited", "python").with_max_scale(6);
-    plane.api.create(&inherited.clone().annotated("calculated-maxscale", "6"));
-    plane.autofission().once().succeeds();
-    assert_eq!([plane.api.max_scale(&hello), plane.api.max_scale(&inherited)], [8, 8]);
-    assert_eq!(plane.api.get(&inherited).annotation("previous-maxscale"), "");
-
-    let page = std::fs::read_to_string(repository("docs/migration.md")).unwrap();
-    let commands = page.rsplit("```sh").next().unwrap().split("```").next().unwrap();
-    let mut bash = std::process::Command::new("bash");
-    bash.arg("-ec").arg(format!("kubectl() {{ command \"$0\" \"$@\"; }}{commands}"));
-    bash.arg(tool("kubectl").get_program());
-    run(bash.env("KUBECONFIG", &plane.kubeconfig).env("HOME", scratch("home"))).succeeds();
-    let restored = plane.api.get(&hello);
-    assert_eq!(restored.max_scale(), 3);
-    assert_eq!(restored["metadata"]["annotations"].as_object().unwrap().len(), 1, "the opt-in");
 }

@@ -57,11 +57,14 @@ fn under_the_charts_role_once_holds_and_releases_an_hpa_and_writes_no_function()
 }
 
 #[test]
-fn the_log_and_doctor_ask_for_it_where_fission_has_function_versions() {
+fn it_is_the_default_where_fission_has_function_versions() {
     let plane = ControlPlane::lease();
     plane.api.load(&[test_support::node("a", "4", "8Gi")]);
     let advice = "functionversions";
     assert!(!plane.autofission().once().succeeds().stderr.contains(advice));
+
+    plane.api.create(&test_support::environment("python", "490m", "240Mi"));
+    let hello = plane.api.create(&function("hello", "python").with_max_scale(50));
 
     let environments = test_support::files_in(&fixture("crds/fission"), "yaml").remove(0);
     let definition = plane.api.create(&read_yaml(&environments).remove(0).with(json!({
@@ -70,14 +73,21 @@ fn the_log_and_doctor_ask_for_it_where_fission_has_function_versions() {
     })));
     let is_announced = || plane.api.http.get("/apis/fission.io/v1").unwrap().text.contains(advice);
     eventually("the definition to be announced", is_announced);
-    let log = plane.autofission().once().succeeds().stderr;
+    plane.autofission().once().succeeds();
+    let daemon = plane.autofission().daemon();
+    eventually("a pass", || daemon.metrics().of_function("ceiling", "hello") == Some(8));
+    plane.autofission().arg("doctor").run().succeeds();
+    drop(daemon);
+    let unwritten = plane.api.get(&hello);
+    let log = plane.autofission().arg("--write-to=function").once().succeeds().stderr;
     let log_for_hpas = plane.autofission().arg("--write-to=hpa").once().succeeds().stderr;
-    let report = plane.autofission().arg("doctor").run().exits(1).stdout;
+    let report = plane.autofission().args(["doctor", "--write-to=function"]).run().exits(1).stdout;
     // The next test gets this control plane with its definitions.
     plane.api.delete(&definition);
     eventually("the definition to go", || !is_announced());
 
+    assert_eq!(unwritten, hello);
     assert_mentions(&log, &[advice, "--write-to=hpa"]);
     assert!(!log_for_hpas.contains(advice));
-    assert_mentions(&report, &[advice, "AUTOFISSION_WRITE_TO=hpa"]);
+    assert_mentions(&report, &[advice, "AUTOFISSION_WRITE_TO=auto"]);
 }

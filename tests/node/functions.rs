@@ -6,7 +6,9 @@ use crate::chart::enforce_restricted;
 use crate::machine::{Machine, Tunnel, is_ready};
 use crate::wait;
 use test_support::traffic::{Callers, Calls};
-use test_support::{Client, Executor, Object, bare_environment, function, pod};
+use test_support::{
+    Client, Executor, Object, bare_environment, function, object, pod, release::Release,
+};
 
 /// The node has two CPUs, of which Autofission takes 50m. A replica takes 400m.
 const CAPACITY: usize = 4;
@@ -27,6 +29,36 @@ impl<'a> Functions<'a> {
     pub fn a_plain_one_gives_way(&self) {
         self.deploy("plain", 0);
         self.gives_way("plain");
+    }
+
+    pub fn an_extra_base_replica_is_replaced(&self) {
+        let function = self.executor.function("plain");
+        let set_min_scale = |value: u32| {
+            self.api.patch(&function, &json!({}).with_strategy(json!({"MinScale": value})))
+        };
+        set_min_scale(2);
+        self.executor.set_demand("plain", 2);
+        self.has("plain", 2);
+        let callers = self.call("plain");
+        self.each_replica_serves("plain", &callers);
+
+        set_min_scale(0);
+        let is_surplus =
+            |pod: &Value| pod["metadata"]["labels"]["autoscaling.fission.io/tier"] == "surplus";
+        wait("a surplus successor", || self.pods("plain").iter().any(is_surplus));
+        self.has("plain", 2);
+        self.each_replica_serves("plain", &callers);
+        callers.stop(&Calls::default()).assert_nothing_lost();
+        self.executor.set_demand("plain", 0);
+        self.has("plain", 0);
+    }
+
+    pub fn get_their_own_max_scale_back(&self, release: &Release) {
+        release.helm("uninstall", &[]).succeeds();
+        for name in ["plain", "strict"] {
+            assert_eq!(self.api.max_scale(&self.executor.function(name)), 50);
+        }
+        assert!(!self.api.exists(&object("PriorityClass", "autofission-runtime")));
     }
 
     pub fn a_restricted_one_that_ignores_sigterm_gives_way(&self) {

@@ -87,6 +87,7 @@ fn start_plane(tunnel: Tunnel) -> ControlPlane {
     plane.start_controllers(&[
         "deployment",
         "replicaset",
+        "job",
         "horizontalpodautoscaling",
         "endpointslice",
         "serviceaccount",

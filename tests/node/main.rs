@@ -31,9 +31,11 @@ fn the_whole_job_on_a_real_node() {
 
     let functions = Functions::start(&machine);
     functions.a_plain_one_gives_way();
+    functions.an_extra_base_replica_is_replaced();
     functions.a_restricted_one_that_ignores_sigterm_gives_way();
 
     let unpullable = format!("--set=drain.image={}", test_support::traffic::UNPULLABLE_IMAGE);
     chart::upgrades_with_no_failed_review(&machine.plane.api, &release, &unpullable);
     functions.one_whose_drain_cannot_be_pulled_runs_without();
+    functions.get_their_own_max_scale_back(&release);
 }

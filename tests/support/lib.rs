@@ -41,7 +41,7 @@ mod wait;
 mod watch;
 mod webhook;
 mod wipe;
-mod workloads;
+pub mod workloads;
 
 pub use account::{Account, peer_rules};
 pub use binary::{Autofission, Daemon, RUN_AS_BINARY};

@@ -103,7 +103,7 @@ pub fn container(name: &str, cpu: &str, memory: &str) -> Value {
 pub fn node(name: &str, cpu: &str, memory: &str) -> Value {
     let room = json!({"cpu": cpu, "memory": memory, "pods": "110", "ephemeral-storage": "100Gi"});
     object("Node", name).with(json!({
-        "metadata": {"labels": {"kubernetes.io/hostname": name}},
+        "metadata": {"labels": {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"}},
         "status": {
             "capacity": room,
             "allocatable": room,

@@ -74,6 +74,28 @@ impl<'a> Release<'a> {
         run(self.plane.helm().args([verb, self.name, "--namespace=fission"]).args(arguments))
     }
 
+    /// Does the kubelet's work for the hook's Pod, and returns what that printed. The Job controller
+    /// must run.
+    pub fn uninstall(&self) -> String {
+        let api = &self.plane.api;
+        std::thread::scope(|scope| {
+            let mut command = self.plane.helm();
+            command.args(["uninstall", self.name, "--namespace=fission", "--timeout=90s"]);
+            let helm = scope.spawn(move || run(&mut command));
+            let selector = format!("labelSelector=job-name%3D{}-restore", self.name);
+            let pod =
+                crate::eventually_some("the hook's Pod", || api.list_where("Pod", &selector).pop());
+            let account = self.plane.sign_in("fission", pod.text("/spec/serviceAccountName"));
+            crate::eventually("its rights", || account.may("patch", "fission.io", "functions", ""));
+            let arguments = items(&pod["spec"]["containers"][0]["args"]).map(|arg| arg.text(""));
+            let restore = Autofission::new().args(arguments.filter(|arg| *arg != "--in-cluster"));
+            let output = restore.kubeconfig(&account.kubeconfig).run().succeeds().stdout;
+            api.set_status(&pod, &json!({"phase": "Succeeded"}));
+            helm.join().unwrap().succeeds();
+            output
+        })
+    }
+
     /// `install` or `upgrade`, with the release's values.
     pub fn deploy(&self, verb: &str, flags: &[&str]) -> Finished {
         self.deploy_chart(&repository(CHART), verb, flags)

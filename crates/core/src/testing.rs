@@ -14,7 +14,7 @@ use crate::{
     decide::{Decisions, Sizing, Verdict, decide},
     ledger::{Kind, Ledger, Object},
     model::{Key, TIER_LABEL},
-    plan::Settings,
+    plan::{Settings, Sharing},
     reclaim::ClaimHistory,
     scheduling::NodeFit,
 };
@@ -215,9 +215,10 @@ pub struct Scene {
 }
 
 impl Scene {
-    /// The [`environment`], the [`function`] `hello`, and these.
+    /// The [`environment`], the [`function`] `hello`, and these. Functions do not share.
     pub fn of(objects: impl IntoIterator<Item = Value>) -> Self {
-        Self::default().and([environment(), function("hello")]).and(objects)
+        let settings = Settings { sharing: Sharing::Independent, ..Settings::default() };
+        Self { settings, ..Self::default() }.and([environment(), function("hello")]).and(objects)
     }
 
     pub fn and(&self, objects: impl IntoIterator<Item = Value>) -> Self {

@@ -31,13 +31,14 @@ controller:
   functionNamespace: ""
   fetcherCpuRequest: ""
   fetcherMemoryRequest: ""
-  # independent: each Function may use all spare room, and the first to burst keeps it.
-  # fair: busy Functions share it by weight.
+  # fair: busy Functions share idle room by weight.
   # namespace: namespaces share it first, and then the Functions of each.
-  sharing: independent
+  # independent: each Function may use all of it, and the first to burst keeps it.
+  sharing: fair
   # function: the ceiling is written to each Function's MaxScale.
   # hpa: it is written to the Function's HPA, and MaxScale stays your upper bound. Use it with GitOps.
-  writeTo: function
+  # auto: hpa where Fission has the functionversions CRD, and else function.
+  writeTo: auto
   # Not counted on each node: a quantity (500m, 512Mi) or a percentage of allocatable (10%).
   # A Function's annotation can raise it. Empty means none.
   minFreeCpu: ""
@@ -50,7 +51,7 @@ controller:
   yieldSeconds: 15
   # The least time between writes of small changes to one Function. 0 writes everything at once.
   settleSeconds: 300
-  # Log what the reconciler would write, and write nothing. The webhook still acts unless it is off.
+  # Change and refuse nothing. The log, the metrics and `autofission status` show what would happen.
   dryRun: false
   # DEBUG, INFO, WARNING, ERROR or CRITICAL.
   logLevel: INFO
@@ -160,24 +161,20 @@ rbac:
   # grants it only where that policy is installed. controller.writeTo=hpa always grants it.
   patchHpas: ""
 
+# For Autofission's own Pods. Without a class they take the room of surplus replicas, and never a service's.
+priorityClassName: ""
+
 # Kubernetes cannot change the value of a PriorityClass: for another value, set another name too.
 priorityClasses:
   create: true
-  # For Autofission's own Pods where there are no tiers, or where you name this class. An empty name
-  # means the full name and -controller.
+  # With a name, a class for Autofission's own Pods. It never preempts. priorityClassName beats it.
   controller:
     name: ""
     value: 1000000
     preemptionPolicy: Never
-  # For Autofission's own Pods with tiers. It preempts, so that they start on a full cluster. An empty
-  # name means the full name and -webhook.
-  webhook:
-    name: ""
-    # Empty means the controller's. At 0 it never preempts a service, nor a replica without a tier.
-    value: ""
   # For the surplus replicas of a Function with burst: Cluster Autoscaler adds nodes at -10, and not at
   # -11. Without tiers, Fission's values name it. An empty name means the full name and -runtime. It
-  # outlives the release.
+  # outlives the release if Fission's values or a Deployment name it.
   runtime:
     name: ""
     value: -10
@@ -213,18 +210,17 @@ strategy: {}
 
 # Empty prefers different nodes and zones. A constraint without a labelSelector gets the release's.
 topologySpreadConstraints: []
-nodeSelector: {}
+nodeSelector:
+  kubernetes.io/os: linux
 tolerations: []
 affinity: {}
 
 podAnnotations: {}
 podLabels: {}
 
+# No user is named, since OpenShift chooses one. Elsewhere it is the image's, 65532.
 podSecurityContext:
   runAsNonRoot: true
-  runAsUser: 65532
-  runAsGroup: 65532
-  fsGroup: 65532
   seccompProfile:
     type: RuntimeDefault
 

@@ -66,8 +66,8 @@ pub async fn examine_writes(
         Ok(false) => {}
         Ok(true) => {
             let remedy = match installed {
-                Some(installed) => installed.upgrade("--set controller.writeTo=hpa"),
-                None => "export AUTOFISSION_WRITE_TO=hpa".to_owned(),
+                Some(installed) => installed.upgrade("--set controller.writeTo=auto"),
+                None => "export AUTOFISSION_WRITE_TO=auto".to_owned(),
             };
             findings.add(Status::Failed, "fission", FUNCTION_VERSIONS_WARNING, [remedy]);
         }

@@ -31,7 +31,7 @@ use super::{
     printer::Printer,
     values,
 };
-use crate::client::list_all;
+use crate::client::{has_function_versions, list_all};
 use autofission_core::{decide::Decisions, model::Name};
 
 const EXAMPLES: &str = "\
@@ -63,7 +63,8 @@ impl Doctor {
         let shared = self.shared.or(outer);
         let api = shared.connect().await?;
         let Discovery { installed, warnings } = shared.discover(&api).await?;
-        let settings = Installed::settings(installed.as_ref(), shared.capacity);
+        let has_versions = has_function_versions(&api).await.unwrap_or(false);
+        let settings = Installed::settings(installed.as_ref(), shared.capacity, has_versions);
         let installed = installed.as_ref();
         let mut findings = Findings::default();
         let namespace = if self.all_namespaces { None } else { self.namespace };

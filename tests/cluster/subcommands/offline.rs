@@ -222,3 +222,20 @@ fn every_flag_of_the_controller_is_documented() {
     assert!(flags.len() > 30);
     assert_mentions(&manual, &flags);
 }
+
+#[test]
+fn a_dump_that_would_mislead_is_named() {
+    let refusal = |text: &str| {
+        let path = test_support::scratch("dump").join("dump.txt");
+        std::fs::write(&path, text).unwrap();
+        Autofission::new().args(["status", "-f"]).arg(path).run().exits(2).stderr
+    };
+    let with_logs =
+        "{\"kind\": \"NodeList\"}\n==== START logs for container a of pod b/c ====\nhello: {\n";
+    assert_mentions(&refusal(with_logs), &["--output-directory"]);
+    for without_kind in
+        [r#"{"items": [{"metadata": {"name": "a"}}]}"#, "metadata: {name: gold}\nvalue: 5\n"]
+    {
+        assert_mentions(&refusal(without_kind), &["kind is missing"]);
+    }
+}

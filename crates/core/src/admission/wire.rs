@@ -33,7 +33,7 @@ pub struct Request<'a> {
     operation: Option<String>,
     pub(super) namespace: Option<Name>,
     sub_resource: Option<String>,
-    pub(super) dry_run: Option<bool>,
+    pub dry_run: Option<bool>,
     user_info: Option<UserInfo>,
     options: Option<Options>,
     #[serde(borrow)]

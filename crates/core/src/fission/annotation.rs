@@ -9,7 +9,9 @@ pub const CALCULATED: &str = "autoscaling.fission.io/calculated-maxscale";
 pub const READY_NODES: &str = "autoscaling.fission.io/ready-nodes";
 pub const LIMITED_BY: &str = "autoscaling.fission.io/limited-by";
 pub const PREVIOUS: &str = "autoscaling.fission.io/previous-maxscale";
-pub const WRITTEN: [&str; 4] = [CALCULATED, READY_NODES, LIMITED_BY, PREVIOUS];
+/// The opt-in of the installation that wrote the others, as `KEY=VALUE`. The default one leaves it out.
+pub const MANAGED_FOR: &str = "autoscaling.fission.io/managed-for";
+pub const WRITTEN: [&str; 5] = [CALCULATED, READY_NODES, LIMITED_BY, PREVIOUS, MANAGED_FOR];
 
 /// On an HPA whose maximum Autofission has set. Its value is the opt-in, as `KEY=VALUE`, so that one
 /// installation never takes another's HPAs for its own.

@@ -20,6 +20,7 @@ mod owner;
 mod policy;
 mod refusal;
 mod replica;
+mod restoration;
 mod spec;
 #[cfg(test)]
 mod tests;
@@ -38,3 +39,4 @@ pub use owner::{Owner, Owners};
 pub use policy::{LARGEST_SCALE, Policy, parse_weight};
 pub use refusal::{Refusal, describe, excerpt};
 pub use replica::Replica;
+pub use restoration::Restoration;

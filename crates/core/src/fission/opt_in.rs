@@ -2,7 +2,7 @@
 
 use super::{annotation, function::Function, refusal::excerpt};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct OptIn {
     pub key: String,
     pub value: String,
@@ -28,6 +28,32 @@ impl OptIn {
     /// The value of `held-for` on the HPAs that this installation writes.
     pub fn held_for(&self) -> String {
         format!("{}={}", self.key, self.value)
+    }
+
+    /// The value of `managed-for` to write beside the other annotations.
+    pub fn signature(&self, function: &Function) -> Option<String> {
+        let is_signed = function.annotation(annotation::MANAGED_FOR).is_some();
+        (is_signed || *self != Self::default()).then(|| self.held_for())
+    }
+
+    pub fn is_signed_by_another(&self, function: &Function) -> bool {
+        function
+            .annotation(annotation::MANAGED_FOR)
+            .is_some_and(|signature| signature != self.held_for())
+    }
+
+    /// Whether it has opted out, and still has what this installation wrote.
+    pub fn was_left_by(&self, function: &Function) -> bool {
+        let is_ours = match function.annotation(annotation::MANAGED_FOR) {
+            Some(signature) => signature == self.held_for(),
+            // The Python tool writes neither of these.
+            None => {
+                let has = |key| function.annotation(key).is_some();
+                *self == Self::default()
+                    && (has(annotation::LIMITED_BY) || has(annotation::PREVIOUS))
+            }
+        };
+        is_ours && !function.terminating && !self.includes(function)
     }
 
     /// An excerpt of the Function's value, if that was probably meant to opt it in and does not.

@@ -21,9 +21,9 @@ pub struct Settings {
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Sharing {
-    #[default]
     Independent,
     /// Between Functions.
+    #[default]
     Fair,
     /// Between namespaces first, and then between the Functions of each.
     Namespace,

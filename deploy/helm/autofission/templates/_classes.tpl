@@ -23,20 +23,9 @@ upgrade has been applied, so stop before that. The lookup never changes what is 
 {{- $value }}
 {{- end }}
 
-{{/*
-The key of the class that Autofission's own Pods run in. With tiers they must preempt, and Kubernetes
-cannot change the controller class's policy, so there is a second class. One that the user named or
-made is kept, since a quota or a policy may depend on it.
-*/}}
+{{/* The class of Autofission's own Pods, if any. Without one they take surplus room, and never a service's. */}}
 {{- define "autofission.ownClass" -}}
-{{- $classes := .Values.priorityClasses | default dict }}
-{{- if ($classes.webhook).name -}}
-webhook
-{{- else if and (include "autofission.usesTiers" .) $classes.create (not ($classes.controller).name) -}}
-webhook
-{{- else -}}
-controller
-{{- end }}
+{{- .Values.priorityClassName | default (.Values.priorityClasses.controller).name | default "" }}
 {{- end }}
 
 {{/* Stops on classes under which nothing would give way. */}}
@@ -46,8 +35,8 @@ controller
 {{- fail "Base replicas could not preempt surplus ones. Set priorityClasses.surplus.value below priorityClasses.base.value." }}
 {{- end }}
 {{- $keys := list "runtime" "base" "surplus" }}
-{{- if $classes.create }}
-{{- $keys = concat (list "controller" (include "autofission.ownClass" .) | uniq) $keys }}
+{{- if and $classes.create ($classes.controller).name }}
+{{- $keys = prepend $keys "controller" }}
 {{- end }}
 {{- $taken := dict }}
 {{- range $key := $keys }}

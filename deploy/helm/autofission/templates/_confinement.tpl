@@ -38,7 +38,8 @@ can create none.
 {{/* Not empty when the ClusterRole has patch on HPAs. */}}
 {{- define "autofission.patchesHpas" -}}
 {{- $asked := .Values.rbac.patchHpas }}
-{{- if include "autofission.writesToHpas" . }}true
+{{- $hasVersions := .Capabilities.APIVersions.Has "fission.io/v1/FunctionVersion" }}
+{{- if or (include "autofission.writesToHpas" .) (and $hasVersions (eq (toString .Values.controller.writeTo) "auto")) }}true
 {{- else if not (kindIs "bool" $asked) }}
 {{- include "autofission.isConfined" . }}
 {{- else if $asked }}true{{ end }}

@@ -69,3 +69,13 @@
 {{- $timing := omit (get $values (index . 1) | default dict) "maxAgeSeconds" }}
 {{- set $timing "httpGet" $request | toYaml }}
 {{- end }}
+
+{{/* The fields of a Pod's spec that the controller and the hook share. */}}
+{{- define "autofission.podSettings" -}}
+{{- $fields := dict "priorityClassName" (include "autofission.ownClass" .) "securityContext" .Values.podSecurityContext }}
+{{- range $field, $value := merge $fields (pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity") }}
+{{- if $value }}
+{{ dict $field $value | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}

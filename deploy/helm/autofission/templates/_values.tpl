@@ -1,5 +1,11 @@
 {{- define "autofission.image" -}}
-{{- with .Values.image }}{{ .repository }}:{{ .tag | default $.Chart.AppVersion | toString }}{{ with .digest }}@{{ . }}{{ end }}{{ end }}
+{{- with .Values.image }}{{ .repository }}:{{ include "autofission.tag" $ | default $.Chart.AppVersion }}{{ with .digest }}@{{ . }}{{ end }}{{ end }}
+{{- end }}
+
+{{/* A bare number in a values file is a float, and toJson writes that without an exponent. */}}
+{{- define "autofission.tag" -}}
+{{- $tag := .Values.image.tag }}
+{{- if kindIs "string" $tag }}{{ $tag }}{{ else if not (kindIs "invalid" $tag) }}{{ toJson $tag }}{{ end }}
 {{- end }}
 
 {{/*

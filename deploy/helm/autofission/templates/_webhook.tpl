@@ -37,7 +37,7 @@ webhooks:
   - name: {{ $route }}.autoscaling.fission.io
     admissionReviewVersions: [v1]
     sideEffects: None
-    failurePolicy: {{ $webhook.failurePolicy }}
+    failurePolicy: {{ if $root.Values.controller.dryRun }}Ignore{{ else }}{{ $webhook.failurePolicy }}{{ end }}
     timeoutSeconds: {{ int $webhook.timeoutSeconds }}
     {{- if eq $route "mutate" }}
     reinvocationPolicy: Never

@@ -31,7 +31,6 @@ spec:
     spec:
       serviceAccountName: {{ include "autofission.serviceAccountName" . | quote }}
       automountServiceAccountToken: true
-      priorityClassName: {{ include "autofission.priorityClassName" (list . (include "autofission.ownClass" .)) | quote }}
       terminationGracePeriodSeconds: {{ add 25 $.Values.webhook.shutdownDelaySeconds }}
       {{- /* A Service called autofission would add AUTOFISSION_* variables, the prefix of the settings. */}}
       enableServiceLinks: false
@@ -39,15 +38,7 @@ spec:
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
       {{- end }}
-      {{- range list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
-      {{- if get $.Values . }}
-      {{- pick $.Values . | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}
-      {{- with $.Values.podSecurityContext }}
-      securityContext:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+      {{- include "autofission.podSettings" . | trim | nindent 6 }}
       topologySpreadConstraints:
         {{- range $.Values.topologySpreadConstraints }}
         - {{ hasKey . "labelSelector" | ternary . (merge (dict "labelSelector" (dict "matchLabels" $selector)) .) | toYaml | indent 10 | trim }}

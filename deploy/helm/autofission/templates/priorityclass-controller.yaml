@@ -1,11 +1,11 @@
-{{- if .Values.priorityClasses.create }}
+{{- if and .Values.priorityClasses.create (.Values.priorityClasses.controller).name }}
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass
 metadata:
   name: {{ include "autofission.priorityClassName" (list . "controller") | quote }}
   labels:
     {{- include "autofission.labels" . | nindent 4 }}
-description: Autofission's own Pods, which must outrank the Functions that it manages.
+description: Autofission's own Pods.
 value: {{ include "autofission.priority" (list . "controller" 1000000) }}
 preemptionPolicy: Never
 {{- end }}

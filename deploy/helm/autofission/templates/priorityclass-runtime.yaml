@@ -6,7 +6,7 @@ metadata:
   labels:
     {{- include "autofission.labels" . | nindent 4 }}
   annotations:
-    {{- /* Fission still names the class after an uninstall, and could start no Pod without it. */}}
+    {{- /* Fission may still name it after an uninstall, and could start no Pod without it. If not, the hook deletes it. */}}
     helm.sh/resource-policy: keep
 description: Fission's runtime Pods, which use idle room and give way to other workloads.
 value: {{ include "autofission.priority" (list . "runtime" -10) }}

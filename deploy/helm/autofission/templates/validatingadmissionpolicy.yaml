@@ -1,7 +1,7 @@
 {{- /* RBAC cannot limit a patch to fields. */}}
 {{- if include "autofission.isConfined" . }}
 {{- $written := list }}
-{{- range list "calculated-maxscale" "ready-nodes" "limited-by" "previous-maxscale" }}
+{{- range list "calculated-maxscale" "ready-nodes" "limited-by" "previous-maxscale" "managed-for" }}
 {{- $written = append $written (print "autoscaling.fission.io/" .) }}
 {{- end }}
 {{- $writtenOnHpas := append $written "autoscaling.fission.io/held-for" }}
@@ -70,7 +70,7 @@ spec:
         {{- include "autofission.changesOnly" (list ".?metadata" (list "annotations" "labels" "generation" "managedFields")) | nindent 8 }}
       reason: Forbidden
       message: Autofission may change no metadata but annotations. {{ $remedy }}
-    # It makes a replica without a tier base, and takes a surplus one out of its ReplicaSet to replace it.
+    {{- /* It makes a replica without a tier base, and takes one out of its ReplicaSet to replace it. */}}
     - expression: |-
         variables.before.metadata.?labels == variables.after.metadata.?labels ||
         variables.resource == "pods" && variables.before.metadata.?labels.?executorType.orValue("") == "newdeploy" &&

@@ -5,6 +5,13 @@
 {{- if or (.Values.image.repository | toString | hasSuffix "/pomponchik/autofission") (.Values.image.tag | toString | regexMatch "^v?0\\.0\\.") }}
 {{- fail "image.repository or image.tag names the Python tool's image, which cannot run under this chart. Remove those values, or name an image of this version." }}
 {{- end }}
+{{- /* YAML has read 1.10 as 1.1, and 2.0 as 2. */}}
+{{- if and (kindIs "float64" .Values.image.tag) (not (regexMatch "^[0-9]{3,15}$" (include "autofission.tag" .))) }}
+{{- fail "image.tag is a bare number, and YAML may have changed its digits. Put it in quotes." }}
+{{- end }}
+{{- if .Values.priorityClasses.webhook }}
+{{- fail "priorityClasses.webhook is gone: Autofission's Pods have no class, and take surplus room. Remove that value. To give them a class of your own, set priorityClassName." }}
+{{- end }}
 {{- $webhook := $.Values.webhook }}
 {{- if and (not $.Values.leaderElection.enabled) (gt (int $.Values.replicaCount) 1) }}
 {{- fail "Without leader election every replica would write. Set replicaCount=1 or leaderElection.enabled=true." }}

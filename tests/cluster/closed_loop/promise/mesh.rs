@@ -39,6 +39,7 @@ fn inject(stream: TcpStream, tls: Arc<ServerConfig>) -> Option<()> {
 }
 
 #[test]
+#[expect(deprecated, reason = "the provider that the product uses")]
 fn a_sleep_that_a_later_webhook_adds_leaves_each_replica_valid() {
     let rig =
         Rig::with_chart(&[node("a", "4100m", "8Gi")], &Chart { drain: true, ..Chart::default() });

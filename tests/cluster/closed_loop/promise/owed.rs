@@ -96,3 +96,13 @@ fn a_pod_below_the_surplus_class_starts() {
     rig.app_runs("batch", 1);
     rig.reaches(&[("hello", full(6))]);
 }
+
+#[test]
+fn a_second_busy_function_gets_its_share() {
+    let rig = cluster();
+    rig.deploy(&hello());
+    rig.fill("hello", 8);
+    rig.deploy(&small("second").with_max_scale(8));
+    rig.set_busy("second", true);
+    rig.reaches(&[("hello", full(4)), ("second", full(4))]);
+}

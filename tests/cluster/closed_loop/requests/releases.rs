@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{Traffic, defaults, function};
 use crate::closed_loop::install::Chart;
 use test_support::traffic::OnSigterm;
-use test_support::{eventually_eq, fixture};
+use test_support::{Object, eventually_eq, fixture};
 
 const NAME: &str = "hello";
 
@@ -62,4 +62,41 @@ fn an_upgrade_a_rollback_and_an_uninstall_lose_no_request_and_end_no_replica() {
 
     callers.stop(&traffic.calls).assert_nothing_lost();
     assert_eq!(traffic.kubelet.history("functionName", NAME).len(), 6);
+}
+
+#[test]
+fn opting_out_and_uninstalling_return_to_the_own_max_scale_and_lose_no_request() {
+    let traffic = Traffic::start(&defaults(), OnSigterm::Exit);
+    traffic.deploy(&function(NAME).with_max_scale(3));
+    traffic.scale(NAME, 8);
+    let callers = traffic.call(NAME);
+    let opt_in = |value| {
+        traffic.api.patch(&traffic.function(NAME), &json!({}).annotated("cluster-capacity", value))
+    };
+
+    let opted_out = opt_in("false");
+    assert_eq!(opted_out.max_scale(), 3);
+    assert_eq!(opted_out["metadata"]["annotations"].as_object().unwrap().len(), 1);
+    traffic.has(NAME, 3);
+    opt_in("true");
+    traffic.has(NAME, 8);
+    traffic.each_replica_serves(NAME);
+
+    let output = traffic.autofission.release(&traffic.plane).uninstall();
+    assert!(output.contains("default/hello: MaxScale goes from 8 to its own 3"), "{output}");
+    traffic.has(NAME, 3);
+    callers.stop(&traffic.calls).assert_nothing_lost();
+    for kind in [
+        "Lease",
+        "Secret",
+        "PriorityClass",
+        "Job",
+        "ServiceAccount",
+        "ClusterRole",
+        "ClusterRoleBinding",
+    ] {
+        let left =
+            traffic.api.list(kind).into_iter().find(|each| each.name().starts_with("autofission"));
+        assert_eq!(left, None);
+    }
 }

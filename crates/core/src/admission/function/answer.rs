@@ -27,6 +27,14 @@ impl Answer {
         Self { denial: Some(message), ..Self::default() }
     }
 
+    /// For `--dry-run`, which changes and refuses nothing.
+    pub fn only_warnings(self) -> Self {
+        let refusal = self.denial.map(|denial| format!("it would be refused. {denial}"));
+        let said = refusal.into_iter().chain(self.warnings);
+        let warnings = said.map(|text| format!("Autofission is in a dry run, or else: {text}"));
+        Self { warnings: warnings.collect(), ..Self::default() }
+    }
+
     pub fn changes(&self) -> bool {
         self.max_scale.is_some() || !self.annotations.is_empty()
     }

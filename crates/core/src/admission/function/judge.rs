@@ -6,7 +6,7 @@ use super::{answer::Answer, max_scale, review::FunctionReview, warnings};
 use crate::{
     decide::{Decisions, Verdict},
     diagnostics::{Audience, spec},
-    fission::{Environment, OptIn, Refusal},
+    fission::{Environment, OptIn, Refusal, Restoration, annotation},
     ledger::Staleness,
     plan::{Plan, Plans, WriteTo},
 };
@@ -38,6 +38,9 @@ impl FunctionReview {
             answer.warnings = warnings::about_request(self, &plan, opt_in);
         }
         if !opt_in.includes(&self.new) {
+            if route == Route::Mutate && plan.write_to == WriteTo::Function {
+                self.restore(opt_in, &mut answer);
+            }
             return answer;
         }
 
@@ -74,7 +77,8 @@ impl FunctionReview {
             if self.new.max_scale != Some(stored) {
                 answer.max_scale = Some(stored);
             }
-            answer.annotations = max_scale::annotation_changes(&plan, old_plan, sizing, stored);
+            answer.annotations =
+                max_scale::annotation_changes(&plan, old_plan, sizing, stored, opt_in);
         }
         if by_user && let Some(verdict) = &verdict {
             answer.warnings.extend(warnings::about_replaced_value(&plan, old_plan, sizing, stored));
@@ -86,6 +90,25 @@ impl FunctionReview {
             }
         }
         answer
+    }
+
+    /// If this update opts it out. Another installation may have taken it over in the same update.
+    fn restore(&self, opt_in: &OptIn, answer: &mut Answer) {
+        let new = &self.new;
+        let Some(old) = self.old.as_ref().filter(|old| opt_in.includes(old)) else { return };
+        if opt_in.is_signed_by_another(new) {
+            return;
+        }
+        let written = annotation::WRITTEN.into_iter().filter(|key| new.annotation(key).is_some());
+        answer.annotations = written.map(|key| (key, None)).collect();
+        if new.max_scale == old.max_scale
+            && new.executor == old.executor
+            && let Some(own) = Restoration::of(old).and_then(|restoration| restoration.max_scale)
+        {
+            let own = own.max(new.floor());
+            answer.max_scale = Some(own);
+            answer.warnings.push(format!("MaxScale returns to its own {own}"));
+        }
     }
 
     /// With any value, before or after the request.

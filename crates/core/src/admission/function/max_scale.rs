@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use super::review::FunctionReview;
 use crate::{
     decide::{Ceiling, Reason, Sizing},
-    fission::annotation,
+    fission::{OptIn, annotation},
     plan::Plan,
 };
 
@@ -84,6 +84,7 @@ pub(super) fn annotation_changes(
     old_plan: Option<&Plan>,
     sizing: Option<&Sizing>,
     stored: u32,
+    opt_in: &OptIn,
 ) -> Vec<(&'static str, Option<String>)> {
     let function = &plan.function;
     // Nothing is lost by leaving a new Function to the reconciler, so it is stored as it was sent.
@@ -112,6 +113,10 @@ pub(super) fn annotation_changes(
         } else if let Some(held) = ceiling_at(plan, sizing, stored) {
             wanted.extend(sizing.annotations(&held));
         }
+    }
+
+    if !wanted.is_empty() {
+        wanted.extend(opt_in.signature(function).map(|value| (annotation::MANAGED_FOR, value)));
     }
 
     let mut changes = Vec::new();

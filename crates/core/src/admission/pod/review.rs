@@ -178,7 +178,7 @@ impl PodReview {
         Some(review)
     }
 
-    pub(super) fn is_probe(&self) -> bool {
+    pub fn is_probe(&self) -> bool {
         self.dry_run && self.metadata.name == PROBE
     }
 

@@ -53,10 +53,8 @@ impl Pass {
 
 impl Reconciler {
     pub fn new(scenario: &Scenario) -> Self {
-        let mut settings = Settings::default();
-        if scenario.fair_sharing {
-            settings.sharing = Sharing::Fair;
-        }
+        let sharing = if scenario.fair_sharing { Sharing::Fair } else { Sharing::Independent };
+        let mut settings = Settings { sharing, ..Settings::default() };
         if scenario.tiers {
             settings.tiers.base_class = Some(BASE.name.into());
             settings.tiers.surplus_class = Some(SURPLUS.name.into());
