@@ -137,12 +137,6 @@ impl Controller for Pods {
                 None => record.removal = grace.map(|grace| now + grace),
             }
         }
-        // A second deletion can shorten the grace.
-        if let (Some(removal), Some(ended), Some(grace)) =
-            (&mut record.removal, record.ended, grace)
-        {
-            *removal = (ended + grace).min(*removal);
-        }
         record.gone = deleted.then_some(now);
 
         if is_newly_bound && record.ended.is_none() {
@@ -177,7 +171,7 @@ impl Controller for Pods {
 }
 
 /// The scheduler orders victims by `startTime`, and the ReplicaSet by when they became Ready.
-pub(crate) fn ready_status() -> Value {
+pub fn ready_status() -> Value {
     let now = jiff::Timestamp::now().to_string();
     json!({
         "phase": "Running",
@@ -186,7 +180,7 @@ pub(crate) fn ready_status() -> Value {
     })
 }
 
-pub(crate) fn report(api: &Client, pod: &Value, status: &Value) {
+pub fn report(api: &Client, pod: &Value, status: &Value) {
     // Unlike a merge patch, this keeps the scheduler's conditions.
     let content_type = "application/strategic-merge-patch+json";
     let path = Client::path_of(pod) + "/status";

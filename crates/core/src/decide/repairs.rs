@@ -7,6 +7,7 @@ use crate::{
     fission::Owner,
     model::{Key, Pod, Tier},
     plan::{Plan, TierProblem},
+    reclaim::ClaimId,
 };
 
 /// Cluster Autoscaler then deletes the node as empty, without ending Pods below its cutoff.
@@ -96,34 +97,21 @@ fn without_tier(decisions: &Decisions, report: &Report) -> Vec<Repair> {
     repairs
 }
 
-/// The scheduler does not preempt a replica outside the surplus class, and its grace can be minutes.
+/// The scheduler does not preempt a replica outside the surplus class, and its ReplicaSet would give
+/// it the Environment's grace. A kubelet cannot shorten a grace that runs, so this must come first.
 fn in_the_way(decisions: &Decisions, report: &Report, surplus_grace: u32) -> Vec<Repair> {
-    let plan = &report.plan;
-    // The ceiling falls first, so that no successor takes the room.
-    let is_cut = report
-        .verdict
-        .sizing()
-        .is_some_and(|sizing| report.stored_ceiling <= Some(sizing.due.replicas));
-    let shorter_grace = |pod: &Pod| {
-        let own = pod.info.spec.as_ref()?.termination_grace_period_seconds?;
-        (own > surplus_grace.into()).then_some(surplus_grace)
-    };
-    let end = |pod: &Pod| {
-        let why = "whose room another Pod needs";
-        Repair::new(pod, Action::Delete { grace_seconds: shorter_grace(pod), why })
-    };
+    let evicts = |id: &ClaimId| decisions.claims().any(|claim| claim.id == *id && claim.evicts);
     let mut repairs = Vec::new();
-    let mut is_donor = false;
-    for (claim, donation) in decisions.claims.donations_of(&plan.owner) {
-        is_donor = true;
-        if claim.evicts && is_cut && donation.held_at.is_none() {
-            repairs.extend(donation.victims.iter().map(|victim| end(victim)));
-        }
-    }
-    for pod in decisions.pods(plan).filter(|pod| pod.terminating && pod.info.tier.is_none()) {
-        let is_awaited = is_donor || pod.is_preempted() || decisions.cluster.room().is_removed(pod);
-        if is_awaited && shorter_grace(pod).is_some() {
-            repairs.push(end(pod));
+    for cut in report.verdict.sizing().iter().flat_map(|sizing| &sizing.cuts) {
+        let is_urgent = evicts(&cut.claim);
+        for victim in &cut.victims {
+            let own_grace =
+                victim.info.spec.as_ref().and_then(|spec| spec.termination_grace_period_seconds);
+            let grace_seconds = (own_grace > Some(surplus_grace.into())).then_some(surplus_grace);
+            if is_urgent || (cut.due && grace_seconds.is_some()) {
+                let why = "whose room another Pod needs";
+                repairs.push(Repair::new(victim, Action::Delete { grace_seconds, why }));
+            }
         }
     }
     repairs

@@ -100,10 +100,7 @@ fn next_round(decisions: &Decisions, report: &Report) -> Option<(usize, Vec<Repa
     // A Pod that waits would take the room, and the Function has no replica to spare.
     let is_contested = report.replicas as usize <= floor && decisions.claims().next().is_some();
     let repair = |pod: &&Arc<Pod>| {
-        if pod.node.is_some() && is_contested && !has_room_beside(decisions, plan, pod) {
-            return None;
-        }
-        if pod.is_ready() && ready == 1 {
+        if (pod.node.is_some() && is_contested) || (pod.is_ready() && ready == 1) {
             return has_room_beside(decisions, plan, pod)
                 .then(|| Repair::new(pod, Action::Release));
         }

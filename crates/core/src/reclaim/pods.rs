@@ -102,7 +102,6 @@ fn serve_pod(
         claim.evicts = pod.preempts
             && !choice.victims.is_empty()
             && surplus_priority.is_some_and(|priority| priority < pod.info.priority);
-        claim.waits &= !claim.evicts;
         return ClaimState::Served;
     }
     // The scheduler gets its chance first.

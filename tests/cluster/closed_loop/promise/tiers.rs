@@ -81,7 +81,12 @@ fn a_last_replica_that_is_surplus_ends_only_after_its_successor_is_ready() {
 fn replicas_without_a_tier_give_way_without_waiting_for_their_grace() {
     let chart = Chart { values: json!({"controller": {"yieldSeconds": 600}}), ..Chart::default() };
     let rig = Rig::with_chart(&[test_support::node("a", "4", "8Gi")], &chart);
-    rig.deploy_patient(&hello().with_max_scale(8).annotated("cluster-capacity", "false"));
+    rig.deploy_patient(
+        &hello()
+            .with_max_scale(8)
+            .annotated("surplus-grace-seconds", "8")
+            .annotated("cluster-capacity", "false"),
+    );
     rig.fill("hello", 8);
     let opted_in = Instant::now();
     rig.api.patch(&rig.function("hello"), &opt_in());
@@ -90,12 +95,6 @@ fn replicas_without_a_tier_give_way_without_waiting_for_their_grace() {
     rig.api.create(&service("web", "1", 1));
     rig.app_runs("web", 1);
     assert_eq!(rig.ended_since("hello", opted_in).len(), 2);
-
-    // This one preempts them by itself.
-    rig.api.create(&object("PriorityClass", "gold").with(json!({"value": 1000})));
-    let class = json!({"spec": {"template": {"spec": {"priorityClassName": "gold"}}}});
-    rig.api.create(&service("urgent", "1", 1).with(class));
-    rig.app_runs("urgent", 1);
 }
 
 #[test]

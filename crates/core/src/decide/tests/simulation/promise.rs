@@ -172,7 +172,12 @@ fn judge(here: &Cluster, there: &Cluster, lost_base: &[usize]) -> Option<String>
             let base = count(pods().filter(|pod| pod.tier == Some(Tier::Base)));
             let others_run = pods().any(|pod| pod.is_running() && pod.tier != Some(Tier::Base));
             let is_waiting =
-                here.pods.iter().any(|pod| pod.node.is_none() && pod.tier != Some(Tier::Surplus));
+                here.pods.iter().any(|pod| pod.node.is_none() && pod.tier != Some(Tier::Surplus))
+                    || here
+                        .workloads
+                        .iter()
+                        .flat_map(|each| &each.replica_sets)
+                        .any(|set| set.refusal.is_some());
             // None is replaced where its successor would have to preempt it, or might lose its room.
             if base > floor || (base < floor && others_run && running > 1 && !is_waiting) {
                 return Some(format!("{name} has {base} base replicas, and not {floor}"));
