@@ -43,7 +43,8 @@ install_tools() {
   type -P cargo >/dev/null || fail "cargo is missing. Install Rust with rustup."
   { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
   mkdir -p "$tools"
-  install_from_conda_forge "$tools/linters" actionlint=1.7.12 cargo-deny=0.19 jq shellcheck=0.11
+  install_from_conda_forge "$tools/linters" actionlint=1.7.12 cargo-deny=0.19 jq shellcheck=0.11 \
+    flask=3 mypy=1 ruff=0.14
   type -P promtool >/dev/null || install_promtool
   if [[ -z ${AUTOFISSION_TEST_TOOLS:-} ]]; then
     install_from_conda_forge "$tools/control-plane" \

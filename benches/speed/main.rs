@@ -10,6 +10,7 @@
 
 mod drain;
 mod figures;
+mod harvest;
 mod in_process;
 mod large;
 mod peer;
@@ -29,6 +30,8 @@ use self::{
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Row {
+    /// Idle room used, calls lost and how long owners wait, beside fixed limits and the peer
+    Harvest,
     /// `--once` on 500 nodes, beside the peer and a plain download
     Once,
     /// From a new Pod to a lower MaxScale, beside the peer
@@ -81,6 +84,8 @@ struct Arguments {
     /// Cargo passes it
     #[arg(long, hide = true)]
     bench: bool,
+    #[command(flatten)]
+    harvest: harvest::Options,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -102,8 +107,8 @@ fn main() {
     let absolute = |path: &PathBuf| std::path::absolute(path).unwrap();
     let binary = arguments.binary.as_ref().map(absolute);
     let binary = binary.unwrap_or_else(|| env!("CARGO_BIN_EXE_autofission").into());
-    let compared =
-        !arguments.no_peer && [Row::Once, Row::Reaction, Row::Steady].map(wanted) != [false; 3];
+    let compared = !arguments.no_peer
+        && [Row::Harvest, Row::Once, Row::Reaction, Row::Steady].map(wanted) != [false; 4];
     let peer = compared.then(|| arguments.peer.as_ref().map_or_else(peer::install, absolute));
 
     let baseline = arguments.baseline.as_ref().map(absolute);
@@ -136,6 +141,9 @@ fn main() {
         measure(Row::Reviews, &|sheet| large::reviews(largest, &binary, sheet));
         measure(Row::Tenants, &|sheet| large::tenants(10 / divisor, &binary, sheet));
         if size == Size::Full {
+            measure(Row::Harvest, &|sheet| {
+                harvest::measure(&arguments.harvest, &binary, peer.as_deref(), sheet)
+            });
             measure(Row::Idle, &|sheet| real::idle(&binary, sheet));
             measure(Row::Proxy, &|sheet| drain::proxy(&binary, sheet));
             measure(Row::Endings, &|sheet| drain::endings(sheet));

@@ -5,7 +5,7 @@ use std::{net::SocketAddr, path::PathBuf, process::ExitCode, sync::Arc, time::Du
 use clap::Args;
 
 use super::{
-    flags::{CapacityFlags, ClusterFlags},
+    flags::{CapacityFlags, ClusterFlags, RARE},
     values,
 };
 use crate::{
@@ -25,25 +25,25 @@ pub struct ControllerFlags {
     #[arg(long, value_parser = values::switch)]
     pub dry_run: bool,
     /// Between full passes, and between lists of a kind that may not be watched
-    #[arg(long, value_name = "SECONDS", default_value = "15", value_parser = values::positive_seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "15", value_parser = values::positive_seconds, help_heading = RARE)]
     interval_seconds: Duration,
-    /// How long a cut below the running replicas must last before it is written
-    #[arg(long, value_name = "SECONDS", default_value = "15", value_parser = values::seconds)]
+    /// How long another Pod must need the room before a ceiling falls below the running replicas
+    #[arg(long, value_name = "SECONDS", default_value = "15", value_parser = values::seconds, help_heading = RARE)]
     yield_seconds: Duration,
     /// Between minor writes to one Function; 0 writes each at once
-    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = values::seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = values::seconds, help_heading = RARE)]
     settle_seconds: Duration,
     /// The age at which the view of the cluster, or a marker file, is stale
-    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = values::positive_seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = values::positive_seconds, help_heading = RARE)]
     max_age_seconds: Duration,
     /// Reconcile only while holding a Lease
     #[arg(long, value_parser = values::switch)]
     pub leader_elect: bool,
     /// The Lease's name
-    #[arg(long, value_name = "NAME", default_value = "autofission", value_parser = values::name)]
+    #[arg(long, value_name = "NAME", default_value = "autofission", value_parser = values::name, help_heading = RARE)]
     pub lease_name: Name,
     /// The Lease's namespace [default: the Pod's, or the context's]
-    #[arg(long, value_name = "NAME", value_parser = values::name)]
+    #[arg(long, value_name = "NAME", value_parser = values::name, help_heading = RARE)]
     pub lease_namespace: Option<Name>,
 
     /// A PEM certificate chain. With it, the webhook listens
@@ -56,7 +56,7 @@ pub struct ControllerFlags {
     #[arg(long, value_name = "ADDRESS", default_value = "[::]:10250", value_parser = values::address, help_heading = "Webhook")]
     webhook_address: SocketAddr,
     /// How long reviews are still answered after SIGTERM
-    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = values::seconds, help_heading = "Webhook")]
+    #[arg(long, value_name = "SECONDS", default_value = "5", value_parser = values::seconds, help_heading = RARE)]
     shutdown_delay_seconds: Duration,
 
     /// Serve /metrics, /healthz and /readyz there, in plain HTTP
@@ -75,10 +75,10 @@ pub struct ControllerFlags {
     )]
     log_format: LogFormat,
     /// Where the marker files go [default: autofission, in the temporary directory]
-    #[arg(long, value_name = "DIRECTORY", help_heading = "Observing")]
+    #[arg(long, value_name = "DIRECTORY", help_heading = RARE)]
     state_directory: Option<PathBuf>,
     /// Exit 0 if the readiness or the liveness marker is fresh, and else 1
-    #[arg(long, value_name = "KIND", hide_possible_values = true, help_heading = "Observing")]
+    #[arg(long, value_name = "KIND", hide_possible_values = true, help_heading = RARE)]
     probe: Option<Marker>,
 }
 

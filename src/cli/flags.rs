@@ -12,6 +12,9 @@ use autofission_core::{
     plan::{Settings, Sharing, TierSettings, WriteTo},
 };
 
+/// The heading of the flags that few need.
+pub const RARE: &str = "Rarely needed";
+
 #[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterFlags {
@@ -25,10 +28,10 @@ pub struct ClusterFlags {
     #[arg(long, conflicts_with_all = ["kubeconfig", "context"])]
     pub in_cluster: bool,
     /// How long the API server may stay silent on a request [default: 10]
-    #[arg(long, value_name = "SECONDS", value_parser = values::positive_seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = values::positive_seconds, help_heading = RARE)]
     request_timeout_seconds: Option<Duration>,
     /// How often a failed read is repeated [default: 3]
-    #[arg(long, value_name = "N", value_parser = values::attempts)]
+    #[arg(long, value_name = "N", value_parser = values::attempts, help_heading = RARE)]
     retry_attempts: Option<u32>,
 }
 
@@ -63,65 +66,65 @@ pub enum WriteToFlag {
 
 /// Each is optional, so that a subcommand can take the rest from the installed controller.
 #[derive(Debug, Clone, Default, Args)]
-#[command(next_help_heading = "Capacity")]
+#[command(next_help_heading = "Ceilings")]
 pub struct CapacityFlags {
     /// The label or annotation that opts a Function in [default: autoscaling.fission.io/cluster-capacity]
-    #[arg(long, value_name = "KEY", value_parser = values::label_key)]
+    #[arg(long, value_name = "KEY", value_parser = values::label_key, help_heading = RARE)]
     managed_label: Option<String>,
     /// The value that opts a Function in [default: true]
-    #[arg(long, value_name = "VALUE", value_parser = values::label_value)]
+    #[arg(long, value_name = "VALUE", value_parser = values::label_value, help_heading = RARE)]
     managed_value: Option<String>,
-    /// How Functions divide spare room: independent, fair or namespace [default: fair]
+    /// How Functions divide idle room: independent, fair or namespace [default: fair]
     #[arg(long, value_name = "MODE", value_parser = values::sharing)]
     sharing: Option<Sharing>,
     /// Where ceilings go: function, hpa, or auto for hpa where Fission has FunctionVersions [default: auto]
     #[arg(long, value_name = "OBJECT", value_parser = values::write_to)]
     write_to: Option<WriteToFlag>,
-    /// CPU that is not counted on each node, such as 500m or 10% [default: 0]
+    /// CPU that is kept free on each node, such as 500m or 10% [default: 0]
     #[arg(long, value_name = "AMOUNT", value_parser = values::cpu_headroom)]
     min_free_cpu: Option<Headroom>,
-    /// Memory that is not counted on each node, such as 1Gi or 10% [default: 0]
+    /// Memory that is kept free on each node, such as 1Gi or 10% [default: 0]
     #[arg(long, value_name = "AMOUNT", value_parser = values::memory_headroom)]
     min_free_memory: Option<Headroom>,
     /// Count every tainted node, tolerated or not
-    #[arg(long, value_parser = values::switch)]
+    #[arg(long, value_parser = values::switch, help_heading = RARE)]
     pub include_tainted_nodes: bool,
     /// Count a tainted node only where the replica tolerates it, the default
-    #[arg(long)]
+    #[arg(long, help_heading = RARE)]
     pub no_include_tainted_nodes: bool,
     /// Leave a Function alone while any of its Pods has another PriorityClass
-    #[arg(long, value_name = "NAME", value_parser = values::name_or_empty)]
+    #[arg(long, value_name = "NAME", value_parser = values::name_or_empty, help_heading = RARE)]
     runtime_priority_class: Option<Name>,
     /// Where Fission's executor runs [default: fission]
     #[arg(long, value_name = "NAME", value_parser = values::name)]
     pub fission_namespace: Option<Name>,
     /// Where the Pods of Functions in `default` run [default: the executor's setting]
-    #[arg(long, value_name = "NAME", value_parser = values::name_or_empty)]
+    #[arg(long, value_name = "NAME", value_parser = values::name_or_empty, help_heading = RARE)]
     function_namespace: Option<Name>,
     /// The fetcher's CPU request [default: the executor's setting, or else 10m]
-    #[arg(long, value_name = "QUANTITY", value_parser = values::quantity)]
+    #[arg(long, value_name = "QUANTITY", value_parser = values::quantity, help_heading = RARE)]
     fetcher_cpu_request: Option<Quantity>,
     /// The fetcher's memory request [default: the executor's setting, or else 16Mi]
-    #[arg(long, value_name = "QUANTITY", value_parser = values::quantity)]
+    #[arg(long, value_name = "QUANTITY", value_parser = values::quantity, help_heading = RARE)]
     fetcher_memory_request: Option<Quantity>,
 
     /// The PriorityClass for Fission Pods that arrive in the burst class and are not surplus
-    #[arg(long, value_name = "NAME", value_parser = values::name_or_empty, help_heading = "Tiers")]
+    #[arg(long, value_name = "NAME", value_parser = values::name_or_empty, help_heading = RARE)]
     base_priority_class: Option<Name>,
-    /// The PriorityClass of surplus replicas. Without any of the three, no Pod is changed
-    #[arg(long, value_name = "NAME", value_parser = values::name_or_empty, help_heading = "Tiers")]
+    /// The PriorityClass of surplus replicas. Without any class, no Pod is changed
+    #[arg(long, value_name = "NAME", value_parser = values::name_or_empty, help_heading = "Surplus replicas")]
     surplus_priority_class: Option<Name>,
     /// The PriorityClass of the surplus replicas of a Function with burst
-    #[arg(long, value_name = "NAME", value_parser = values::name_or_empty, help_heading = "Tiers")]
+    #[arg(long, value_name = "NAME", value_parser = values::name_or_empty, help_heading = RARE)]
     burst_priority_class: Option<Name>,
     /// The longest that a surplus replica may take to end [default: 90]
-    #[arg(long, value_name = "SECONDS", value_parser = values::whole_seconds, help_heading = "Tiers")]
+    #[arg(long, value_name = "SECONDS", value_parser = values::whole_seconds, help_heading = "Surplus replicas")]
     max_surplus_grace_seconds: Option<u32>,
     /// The nodes that surplus replicas may use, such as '!karpenter.sh/nodepool' [default: all]
-    #[arg(long, value_name = "SELECTOR", value_parser = selector::parse, help_heading = "Tiers")]
+    #[arg(long, value_name = "SELECTOR", value_parser = selector::parse, help_heading = "Surplus replicas")]
     surplus_node_selector: Option<LabelSelector>,
-    /// This program's image, which each replica with a tier runs as its drain [default: no drain]
-    #[arg(long, value_name = "IMAGE", value_parser = values::image_or_empty, help_heading = "Tiers")]
+    /// This program's image, which each replica runs as its drain [default: no drain]
+    #[arg(long, value_name = "IMAGE", value_parser = values::image_or_empty, help_heading = "Surplus replicas")]
     drain_image: Option<Name>,
 }
 

@@ -12,7 +12,7 @@ use super::{
     doctor::Doctor,
     drain::{AwaitDrain, Drain, Interrupt},
     explain::Explain,
-    flags::{CapacityFlags, ClusterFlags},
+    flags::{CapacityFlags, ClusterFlags, RARE},
     program,
     restore::Restore,
     status::Status,
@@ -23,14 +23,15 @@ const EXAMPLES: &str = "\
 Without a command, it runs as the controller. A flag beats its variable.
 
 Examples:
-  # See every managed Function, and why one has its limit
+  # See every managed Function, and why one has its ceiling
   autofission status -A
   autofission explain hello
 
   # See what the controller would write
   autofission --once --dry-run";
 
-/// Keeps each opted-in Fission Function's MaxScale equal to what the cluster has room for.
+/// Lets Fission Functions borrow idle room. Each gets a ceiling from the cluster's capacity, in place of
+/// its own MaxScale. Its base replicas stay, and its surplus ones drain and give way to other Pods.
 #[derive(Parser)]
 #[command(name = "autofission", after_help = EXAMPLES, max_term_width = 110)]
 #[command(infer_long_args = true, args_override_self = true)]
@@ -71,6 +72,7 @@ pub enum Command {
 impl Cli {
     pub fn from_process() -> Result<Self, clap::Error> {
         let command = Self::command().mut_args(allow_negative_value).mut_args(read_variable);
+        let command = rare_flags_last(command).mut_subcommands(rare_flags_last);
         let command =
             name_examples(command).mut_subcommands(name_examples).bin_name(program::name());
         let matches = command.try_get_matches().map_err(name_variable)?;
@@ -78,6 +80,13 @@ impl Cli {
         cli.capacity.resolve_taint_flags(&matches);
         Ok(cli)
     }
+}
+
+/// Headings come in the order of their first flags, and `mut_arg` moves a flag to the end.
+fn rare_flags_last(command: clap::Command) -> clap::Command {
+    let rare = command.get_arguments().filter(|flag| flag.get_help_heading() == Some(RARE));
+    let ids: Vec<_> = rare.map(|flag| flag.get_id().clone()).collect();
+    ids.iter().fold(command, |command, id| command.mut_arg(id, |flag| flag))
 }
 
 fn name_examples(command: clap::Command) -> clap::Command {

@@ -1,13 +1,7 @@
 //! `autofission restore`.
 
-use std::{io::Write, process::ExitCode, sync::Arc};
+use std::{process::ExitCode, sync::Arc};
 
-use autofission_core::{
-    fission::{Function, OptIn, Restoration, annotation},
-    ledger::{Kind, Ledger, Object},
-    model::{HashMap, Hpa, Key, Name},
-    plan::{Plans, Settings},
-};
 use clap::{ArgGroup, Args};
 use kube::core::params::DeleteParams;
 use serde::de::IgnoredAny;
@@ -22,6 +16,12 @@ use super::{
 use crate::{
     client::{Api, Query, collection, list},
     controller::{restore_function, restore_hpa},
+};
+use autofission_core::{
+    fission::{Function, OptIn, Restoration, annotation},
+    ledger::{Kind, Ledger, Object},
+    model::{HashMap, Hpa, Key, Name},
+    plan::{Plans, Settings},
 };
 
 const EXAMPLES: &str = "\

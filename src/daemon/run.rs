@@ -1,6 +1,12 @@
 //! Wires the watchers, the servers and the reconciler together, and stops them in order.
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    io,
+    net::SocketAddr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::Router;
 use futures::future::{OptionFuture, try_join_all};
@@ -21,6 +27,7 @@ use autofission_core::{decide::Decisions, model::Key, plan::WriteTo, reclaim::Un
 const WEBHOOK_CONNECTIONS: usize = 512;
 /// Fewer, since each may hold a whole page of metrics.
 const METRICS_CONNECTIONS: usize = 32;
+const METERING_PERIOD: Duration = Duration::from_secs(5);
 
 /// Returns whether all went well.
 pub async fn run(config: &Config) -> Result<bool, Error> {
@@ -129,6 +136,7 @@ async fn serve(
         std::pin::pin!(keep_current(config, api, &store, admission.as_ref(), &metrics, &asked));
     let other_mode = function_versions::until_write_to_changes(config, api, || asked.notify_one());
     let election = elector.as_mut().map(|elector| elector.run(passes.clone()));
+    let metering = meter_borrowed(passes.clone(), &metrics);
     let correcting = HpaCorrector::new(leadership.clone()).run(passes.clone(), writer);
     let keeper = Keeper::new(api.clone(), store.clone(), leadership.clone());
     let keeping = keeper.run(passes.clone(), writer);
@@ -141,6 +149,7 @@ async fn serve(
         error = &mut background => Err(error),
         _ = &mut served => Err(Error::Died("a server")),
         () = reconciling => Err(Error::Died("the passes")),
+        never = metering => match never {},
         () = correcting => Err(Error::Died("the passes")),
         () = keeping => Err(Error::Died("the passes")),
         Some(never) = OptionFuture::from(election) => match never {},
@@ -218,6 +227,19 @@ async fn keep_current(
     tokio::select! {
         ((), never) = webhook_tasks => match never {},
         _ = watchers => Error::Died("a watch"),
+    }
+}
+
+async fn meter_borrowed(passes: Passes, metrics: &Metrics) -> Infallible {
+    loop {
+        let start = Instant::now();
+        tokio::time::sleep(METERING_PERIOD).await;
+        let pass = passes.borrow().clone();
+        if pass.health.staleness.is_none() {
+            metrics
+                .borrowed
+                .record(&pass.decisions.cluster.borrowed_and_free().by_namespace, start.elapsed());
+        }
     }
 }
 

@@ -18,6 +18,7 @@ use prometheus_client::{
 };
 
 use super::{
+    borrowed::Borrowed,
     gauges::{GaugeCollector, Gauges},
     pages::Pages,
 };
@@ -35,6 +36,7 @@ pub struct Metrics {
     replicas_given_up: Family<Labels<1>, Counter>,
     cuts_undone: Counter,
     pass_duration: Histogram,
+    pub borrowed: Borrowed,
     pub certificate_expiry: Gauge,
     pub certificate_start: Gauge,
 }
@@ -53,6 +55,7 @@ impl Metrics {
             replicas_given_up: Family::default(),
             cuts_undone: Counter::default(),
             pass_duration: duration_histogram(),
+            borrowed: Borrowed::default(),
             certificate_expiry: Gauge::default(),
             certificate_start: Gauge::default(),
         };
@@ -121,6 +124,7 @@ impl Metrics {
             "Time to make every verdict",
             self.pass_duration,
         );
+        self.borrowed.register(&mut registry);
         if with_certificate {
             let help = "When the serving certificate expires";
             registry.register(

@@ -1,5 +1,6 @@
 //! Logs, metrics and health. Callers pass in what is reported, so it imports none of them.
 
+mod borrowed;
 mod gauges;
 mod health;
 mod log;

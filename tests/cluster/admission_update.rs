@@ -162,7 +162,7 @@ fn changes_that_fission_would_ignore_are_warned_of_with_the_remedy() {
 
     assert_warns(
         &warnings(&json!({}).requesting("990m", "240Mi")),
-        &["resources", "kubectl delete"],
+        &["resources", "kubectl set resources"],
     );
     eventually_eq("the live Deployment's ceiling", 6, || plane.api.max_scale(&stored));
     assert_warns(&warnings(&json!({}).with_strategy(json!({"MinScale": 0}))), &["MinScale", "0"]);

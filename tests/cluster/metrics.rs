@@ -24,7 +24,7 @@ fn each_function_has_its_numbers_and_one_state_until_it_goes() {
         function("unknown", "absent"),
     ]);
     run_replicas(&plane, &stored[0], 2);
-    let daemon = plane.autofission().daemon();
+    let daemon = plane.autofission().arg("--sharing=independent").daemon();
 
     let numbers = |name| {
         let metrics = daemon.metrics();
@@ -84,7 +84,8 @@ fn reviews_passes_and_the_certificate_are_measured_under_the_names_that_the_aler
         let text = std::fs::read_to_string(repository(CHART).join("files").join(file)).unwrap();
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
         for name in words.filter(|word| word.starts_with("autofission_")) {
-            assert!(metrics.value(name, &[]).is_some(), "{file} asks for {name}");
+            let is_served = || webhook.daemon.metrics().value(name, &[]).is_some();
+            eventually(&format!("{name}, for which {file} asks"), is_served);
         }
     }
 }

@@ -2,11 +2,14 @@
 
 use serde_json::json;
 
-use crate::scene::{assert_mentions, room_for};
-use crate::subcommands::run_in_shell;
-use test_support::release::{CONFIGURATIONS, Release};
+use crate::{
+    scene::{assert_mentions, room_for},
+    subcommands::run_in_shell,
+};
 use test_support::{
-    Crds, Kubelet, Object, eventually_eq, fixture, function, object, repository, run, scratch, tool,
+    Crds, Kubelet, Object, eventually_eq, fixture, function, object,
+    release::{CONFIGURATIONS, Release},
+    repository, scratch,
 };
 
 #[test]

@@ -142,6 +142,7 @@ fn is_named_by_the_design(path: &str) -> bool {
         "/metadata/labels/autoscaling.fission.io~1tier",
         "/metadata/annotations/controller.kubernetes.io~1pod-deletion-cost",
         "/metadata/annotations/cluster-autoscaler.kubernetes.io~1safe-to-evict",
+        "/metadata/annotations/cluster-autoscaler.kubernetes.io~1pod-scale-up-delay",
         "/spec/priority",
         "/spec/preemptionPolicy",
         "/spec/terminationGracePeriodSeconds",

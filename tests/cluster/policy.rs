@@ -28,7 +28,7 @@ fn the_webhook_clamps_a_new_function_to_its_fair_share() {
 }
 
 #[test]
-fn the_larger_of_flag_and_annotation_stays_free_and_burst_then_counts_as_zero() {
+fn the_larger_of_flag_and_annotation_stays_free_and_a_burst_ignores_the_flag() {
     let plane = room_for(8);
     let named = |name| function(name, "python");
     let functions = plane.api.load(&[
@@ -42,9 +42,9 @@ fn the_larger_of_flag_and_annotation_stays_free_and_burst_then_counts_as_zero() 
     plane.autofission().once().succeeds();
     assert_eq!(written(), [7, 4, 4, 10]);
     plane.autofission().arg("--min-free-cpu=1").once().succeeds();
-    assert_eq!(written(), [6, 4, 4, 6]);
+    assert_eq!(written(), [6, 4, 4, 10]);
     plane.autofission().env("AUTOFISSION_MIN_FREE_MEMORY", "65024Mi").once().succeeds();
-    assert_eq!(written(), [2, 2, 2, 2]);
+    assert_eq!(written(), [2, 2, 2, 10]);
 }
 
 #[test]

@@ -80,7 +80,7 @@ fn policy_shapes_the_ceiling() {
     for (function, ..) in &cases {
         plane.api.create(function);
     }
-    plane.autofission().once().succeeds();
+    plane.autofission().arg("--sharing=independent").once().succeeds();
     for (function, max_scale, limit) in cases {
         let stored = plane.api.get(&function);
         assert_eq!(

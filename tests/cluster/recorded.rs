@@ -30,7 +30,7 @@ const EXPECTED: [(&str, Outcome); 14] = [
     ("05-create-poolmgr", Refused(&["--executortype", "newdeploy"])),
     ("06-create-without-requests", Refused(&["--mincpu", "--minmemory"])),
     ("07-update-code", Untouched),
-    ("08-update-resources", Stored(15, &["resources", "kubectl delete"])),
+    ("08-update-resources", Stored(15, &["resources", "kubectl set resources"])),
     ("09-update-drops-opt-in", Stored(1, &["cluster-capacity"])),
     ("10-update-minscale-to-zero", Stored(1, &["MinScale", "0"])),
     ("11-label-deployed", Stored(5, &["label", "annotation"])),

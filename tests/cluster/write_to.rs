@@ -25,12 +25,17 @@ fn deploy(api: &Client, name: &str, max_scale: i64) -> (Value, Value) {
 fn under_the_charts_role_once_holds_and_releases_an_hpa_and_writes_no_function() {
     let plane = room_for(8);
     let api = &plane.api;
-    let values = json!({"controller": {"writeTo": "hpa"}, "webhook": {"enabled": false}});
+    let values = json!({"controller": {"writeTo": "hpa", "sharing": "independent"}, "webhook": {"enabled": false}});
     Release::new(&plane, "autofission").with(values).deploy("install", &[]).succeeds();
     let account = plane.sign_in("fission", "autofission");
     eventually("the role", || account.may("patch", "autoscaling", "horizontalpodautoscalers", ""));
     assert!(!account.may("patch", "fission.io", "functions", ""));
-    let controller = || plane.autofission().kubeconfig(&account.kubeconfig).arg("--write-to=hpa");
+    let controller = || {
+        plane
+            .autofission()
+            .kubeconfig(&account.kubeconfig)
+            .args(["--write-to=hpa", "--sharing=independent"])
+    };
     let (hello, hpa) = deploy(api, "hello", 500);
     deploy(api, "capped", 3);
 

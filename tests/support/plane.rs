@@ -177,6 +177,18 @@ impl ControlPlane {
         self.start_component(command.arg("--horizontal-pod-autoscaler-sync-period=1s"));
     }
 
+    /// The scheduler and these controllers, with the periods, pauses and rate limits that they ship with.
+    pub fn start_at_their_defaults(&self, controllers: &[&str]) {
+        let controllers = format!("--controllers={}", controllers.join(","));
+        for (program, flag) in
+            [("kube-scheduler", "--profiling=false"), ("kube-controller-manager", &controllers)]
+        {
+            let mut command = tool(program);
+            command.arg("--kubeconfig").arg(&self.kubeconfig).args(["--leader-elect=false", flag]);
+            self.start_component(&mut command);
+        }
+    }
+
     /// Does not wait: what a component is asked to do shows when it is up.
     fn start_component(&self, command: &mut Command) {
         self.components.lock().push(Process::spawn(command.arg("--secure-port=0")));

@@ -53,7 +53,8 @@ impl<'a> Release<'a> {
         let address = plane.service_address();
         let port = free_port();
         let values = json!({
-            "controller": {"settleSeconds": 0},
+            // With no room kept free, a node holds a round number of replicas.
+            "controller": {"settleSeconds": 0, "minFreeCpu": "", "minFreeMemory": ""},
             "metrics": {"bindAddress": "127.0.0.1", "port": free_port()},
             "tiers": {"timeoutSeconds": 30},
             "webhook": {

@@ -21,7 +21,8 @@ const SHARINGS: [&str; 3] = ["independent", "fair", "namespace"];
 
 fn start(server: &StandIn, binary: &Path, sharing: &str) -> Webhook {
     let command = Autofission::from_path(binary).kubeconfig(&server.kubeconfig());
-    let webhook = command.args(["--dry-run", "--sharing", sharing]).unregistered_webhook();
+    // The stand-in grants no Lease, so nothing is written.
+    let webhook = command.args(["--leader-elect", "--sharing", sharing]).unregistered_webhook();
     eventually("a first pass", || webhook.daemon.state_directory.join("ready").exists());
     webhook
 }

@@ -1,4 +1,7 @@
-# Every replica answers admission reviews. The holder of the Lease also reconciles.
+# Autofission gives each opted-in Function a ceiling from the cluster's capacity, in place of its own
+# MaxScale. Its base replicas stay, and its surplus ones drain and give way to other Pods.
+
+# Each of Autofission's Pods answers admission reviews. The holder of the Lease also reconciles.
 replicaCount: 2
 
 image:
@@ -39,15 +42,15 @@ controller:
   # hpa: it is written to the Function's HPA, and MaxScale stays your upper bound. Use it with GitOps.
   # auto: hpa where Fission has the functionversions CRD, and else function.
   writeTo: auto
-  # Not counted on each node: a quantity (500m, 512Mi) or a percentage of allocatable (10%).
-  # A Function's annotation can raise it. Empty means none.
-  minFreeCpu: ""
-  minFreeMemory: ""
+  # Kept free on each node, so that small Pods start at once and keep their spread: a quantity (500m,
+  # 512Mi) or a percentage of allocatable. A Function's annotation can raise it. 0 means none.
+  minFreeCpu: 5%
+  minFreeMemory: 5%
   # Count tainted nodes even for a replica that does not tolerate their taints.
   includeTaintedNodes: false
-  # Skip, as an error, a Function that has a Pod with no tier outside the runtime PriorityClass.
+  # Skip, as an error, a Function with a Pod that is not base, surplus or in the runtime PriorityClass.
   requireRuntimePriorityClass: false
-  # How long a claim must last before replicas end for it. A cold start does not wait.
+  # How long a Pod that cannot preempt waits before surplus replicas end for it. A cold start does not wait.
   yieldSeconds: 15
   # The least time between writes of small changes to one Function. 0 writes everything at once.
   settleSeconds: 300
@@ -63,8 +66,8 @@ leaderElection:
   enabled: true
 
 webhook:
-  # Without the webhook MaxScale still converges, but there are no tiers, and nothing is refused,
-  # filled in or kept.
+  # Without the webhook ceilings are still written, but no replica is surplus or has a drain, and
+  # nothing is refused.
   enabled: true
   # Ignore admits Functions unchecked while no replica answers. Fail rejects them. Pods are always
   # admitted.
@@ -109,10 +112,10 @@ tiers:
   # How long the creation of one of Fission's Pods waits for the webhook. It then goes on unchanged.
   timeoutSeconds: 2
 
-# Each replica with a tier gets a small proxy, so that no request is lost when it ends and its room is
+# Each base and surplus replica gets a small proxy, so that no request is lost when it ends and its room is
 # free as soon as its requests are done.
 drain:
-  # Needs tiers.
+  # Needs tiers.enabled.
   enabled: true
   # Functions' Pods pull it, without imagePullSecrets above. Empty means this chart's image.
   image: ""
@@ -153,11 +156,11 @@ rbac:
   # Where the API has ValidatingAdmissionPolicy, install one that lets the ServiceAccount change only
   # the fields that Autofission writes. Turn it off if another program uses the same account.
   confine: true
-  # Grant patch on Pods, by which Autofission chooses the replicas that a cut ends. Empty grants it
+  # Grant patch on Pods, by which Autofission chooses the replicas that end. Empty grants it
   # only where that policy is installed. Without the policy, true lets the account change any Pod, and
-  # also grants what tiers and the drain need: delete on Pods and patch on Services.
+  # also grants what the base and the drain need: delete on Pods and patch on Services.
   patchPods: ""
-  # Grant patch on HPAs, by which Autofission makes a cut that Fission is slow to pass on. Empty
+  # Grant patch on HPAs, by which Autofission lowers a ceiling that Fission is slow to pass on. Empty
   # grants it only where that policy is installed. controller.writeTo=hpa always grants it.
   patchHpas: ""
 
@@ -173,7 +176,7 @@ priorityClasses:
     value: 1000000
     preemptionPolicy: Never
   # For the surplus replicas of a Function with burst: Cluster Autoscaler adds nodes at -10, and not at
-  # -11. Without tiers, Fission's values name it. An empty name means the full name and -runtime. It
+  # -11. With tiers.enabled=false, Fission's values name it. An empty name means the full name and -runtime. It
   # outlives the release if Fission's values or a Deployment name it.
   runtime:
     name: ""

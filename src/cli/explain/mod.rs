@@ -45,7 +45,7 @@ Examples:
   # Work on a dump, with no cluster
   autofission explain hello -f dump.yaml -o json";
 
-/// Show why a Function's limit is what it is, and what would raise it
+/// Show why a Function's ceiling is what it is, and what would raise it
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Explain {

@@ -25,7 +25,7 @@ Examples:
   # Work on a dump, with no cluster
   autofission status -f dump.yaml -o json";
 
-/// Show each managed Function's limit, and the cluster's spare room
+/// Show each managed Function's ceiling, and the cluster's idle room
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Status {

@@ -9,7 +9,10 @@ use crate::cli::{
     output::{BOLD, Table, change, exact, plural, rough},
     printer::Printer,
 };
-use autofission_core::{decide::Decisions, model::Amounts};
+use autofission_core::{
+    decide::Decisions,
+    model::{Amounts, CPU, MEMORY, PODS},
+};
 
 /// Over the nodes that are Ready and uncordoned.
 #[derive(Default)]
@@ -95,7 +98,20 @@ impl Spare {
             }
             table.row(row);
         }
-        if self.nodes > 0 { table.write(out, "  ") } else { Ok(()) }
+        if self.nodes > 0 {
+            table.write(out, "  ")?;
+        }
+        let replicas = self.borrowed.of(&PODS);
+        if replicas == 0 {
+            return Ok(());
+        }
+        let [cpu, memory] =
+            [&*CPU, &*MEMORY].map(|resource| rough(resource, self.borrowed.of(resource)));
+        let text = format!(
+            "cpu {cpu} and memory {memory}, by {} beyond the base.",
+            plural(replicas, "replica")
+        );
+        out.paragraph(styled(BOLD, "Borrowed now: "), text)
     }
 }
 

@@ -99,6 +99,11 @@ fn a_sound_release_passes_and_each_fault_of_its_own_is_found() {
     plane.api.create(&node("bought", "100m", "1Gi").with(label));
     run_remedy(&plane, &findings_of(plane.autofission(), "karpenter")[0]);
     run_remedy(&plane, &findings_of(plane.autofission(), "tiers")[0]);
+    // No Deployment controller runs here to finish that rollout.
+    plane.api.patch(
+        &test_support::object("Pod", "hello-0"),
+        &json!({"metadata": {"labels": {super::TIER: "base"}}}),
+    );
 
     release.issue_certificate();
     let mut pod = release.start_pod();

@@ -155,7 +155,10 @@ impl Plans {
         };
 
         let (mut policy, malformed) = Policy::of(&function);
-        policy.min_free = policy.min_free.max(self.settings.min_free);
+        // A burst's Pending replicas would take the room that is kept free, and never add a node.
+        if policy.burst == 0 || !policy.min_free.is_zero() {
+            policy.min_free = policy.min_free.max(self.settings.min_free);
+        }
         let write_to = self.settings.write_to;
         // A soft gate's advice is about `MaxScale`, and so is not bounded by it.
         if write_to == WriteTo::Hpa && !policy.soft {

@@ -18,8 +18,6 @@ use test_support::Object;
 
 const WITH_DEFAULT_VALUES: &[Scenario] = &[
     ("three", pods::three_functions_give_one_replica_each),
-    ("nominated", pods::a_nominated_pod_is_charged_once),
-    ("equals", pods::a_preempted_function_keeps_one_replica),
     ("pinned", pods::replicas_end_on_the_node_that_the_pod_needs),
     ("one-zone", pods::none_ends_where_the_last_replica_would_still_bar_the_pod),
     ("two-zones", pods::the_zone_with_the_fewest_replicas_is_cleared),
@@ -30,6 +28,12 @@ const WITH_DEFAULT_VALUES: &[Scenario] = &[
     ("managed", quotas::a_managed_function_cold_starts),
     ("unmanaged", quotas::an_unmanaged_function_cold_starts),
     ("service", quotas::a_service_scales),
+];
+
+/// Fair shares would even out what these leave.
+const WITH_INDEPENDENT_SHARING: &[Scenario] = &[
+    ("nominated", pods::a_nominated_pod_is_charged_once),
+    ("equals", pods::a_preempted_function_keeps_one_replica),
 ];
 
 const WITH_FAIR_SHARING: &[Scenario] = &[
@@ -56,6 +60,11 @@ fn sharing_fairly(chart: Chart) -> Chart {
     Chart { values: chart.values.with(json!({"controller": {"sharing": "fair"}})), ..chart }
 }
 
+fn run_independently(chart: Chart, others: &[Scenario]) {
+    let values = chart.values.with(json!({"controller": {"sharing": "independent"}}));
+    run_side_by_side(&Chart { values, ..chart }, &[WITH_INDEPENDENT_SHARING, others].concat());
+}
+
 fn yielding_late(chart: Chart) -> Chart {
     Chart { values: chart.values.with(json!({"controller": {"yieldSeconds": 600}})), ..chart }
 }
@@ -66,13 +75,18 @@ fn the_fewest_replicas_end_with_tiers() {
 }
 
 #[test]
+fn a_preemption_ends_no_other_replica() {
+    run_independently(Chart::default(), &[]);
+}
+
+#[test]
 fn the_fewest_replicas_end_without_tiers() {
-    run_side_by_side(&without_tiers(), WITH_DEFAULT_VALUES);
+    run_independently(without_tiers(), WITH_DEFAULT_VALUES);
 }
 
 #[test]
 fn the_fewest_replicas_end_without_tiers_in_the_runtime_class() {
-    run_side_by_side(&Chart { fission_values: true, ..without_tiers() }, WITH_DEFAULT_VALUES);
+    run_independently(Chart { fission_values: true, ..without_tiers() }, WITH_DEFAULT_VALUES);
 }
 
 #[test]

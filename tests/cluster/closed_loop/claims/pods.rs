@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::tenant::{Tenant, functions_of, nodes_of};
-use crate::closed_loop::rig::{Standing, full, small};
+use crate::closed_loop::rig::{full, small};
 use test_support::{Object, eventually, priority_class};
 
 /// Creates the Pod and waits until it runs. Returns when it arrived.
@@ -38,8 +38,7 @@ fn preemptor(tenant: &Tenant) -> Value {
     tenant.pod("2").with(json!({"spec": {"priorityClassName": "urgent"}}))
 }
 
-/// The class of `b` is below the surplus class. So the scheduler takes all four of its replicas,
-/// and their successor has agreed to wait.
+/// The class of `b` is below the surplus class. So the scheduler takes all four of its replicas.
 pub fn a_nominated_pod_is_charged_once(tenant: &Tenant) {
     tenant.add_node("node", "4", "8Gi");
     let lowest = tenant.name("lowest");
@@ -51,10 +50,11 @@ pub fn a_nominated_pod_is_charged_once(tenant: &Tenant) {
 
     let arrival = start(tenant, preemptor(tenant));
 
-    tenant.rests_at(&[(a, full(4)), (b, Standing { ceiling: 1, running: 0, pending: 1 })]);
+    // The first replica of `b` is owed room, whatever its priority.
+    tenant.rests_at(&[(a, full(3)), (b, full(1))]);
     let ended = tenant.ended(&[a, b], arrival);
-    assert_eq!(functions_of(&ended), [b; 4]);
-    assert!(ended.iter().all(|pod| pod.preempted), "ended: {ended:#?}");
+    assert_eq!(functions_of(&ended), [a, b, b, b, b]);
+    assert_eq!(ended.iter().filter(|pod| pod.preempted).count(), 4, "ended: {ended:#?}");
 }
 
 /// Between equals the scheduler takes the newest replicas. With tiers it spares the base replica

@@ -4,6 +4,7 @@ mod mesh;
 mod nodes;
 mod owed;
 mod policies;
+mod spread;
 mod tiers;
 
 use std::collections::BTreeSet;

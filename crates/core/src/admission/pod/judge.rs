@@ -168,6 +168,9 @@ impl PodReview {
             }
             Tier::Surplus => patch.make_surplus(policy.burst > 0),
         }
+        if tier == Tier::Surplus && !policy.min_free.is_zero() {
+            patch.prefer_emptiest_node();
+        }
         patch.set_ending(settings.grace(self.spec.grace(), tier, function, policy), ending);
         PodAnswer::Admit(patch.into_operations())
     }

@@ -91,6 +91,16 @@ impl<'a> PodPatch<'a> {
         self.require_nodes(&labels, &fields);
     }
 
+    /// By default the scheduler spreads a ReplicaSet's Pods by their number, which fills small nodes to
+    /// the brim. A constraint that selects no Pod turns that off. It then picks the node that stays
+    /// emptiest, so each keeps its `min-free`.
+    pub fn prefer_emptiest_node(&mut self) {
+        if self.pod.slim_spec.topology_spread_constraints.is_empty() {
+            let constraint = json!({"topologyKey": OS_LABEL, "maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"});
+            self.operations.push(add(&["spec", "topologySpreadConstraints"], json!([constraint])));
+        }
+    }
+
     pub fn set_ending(&mut self, grace_seconds: i64, ending: Ending) {
         self.operations.extend(ending::operations(&self.pod.spec, grace_seconds, ending));
     }
