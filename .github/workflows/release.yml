@@ -1,4 +1,4 @@
-# A tag vX.Y.Z publishes binaries with a Krew manifest, the image and the chart.
+# A tag vX.Y.Z publishes binaries with a Krew manifest, the image, the chart and an SBOM, and attests them.
 # The repository variable REGISTRY names the OCI registry's host. The secrets REGISTRY_USERNAME and
 # REGISTRY_PASSWORD are needed unless it is GitHub's own.
 name: Release
@@ -71,7 +71,9 @@ jobs:
     needs: [ci, binary]
     runs-on: ubuntu-24.04
     permissions:
+      attestations: write
       contents: write
+      id-token: write
       packages: write
     steps:
       - uses: actions/checkout@v4
@@ -83,6 +85,7 @@ jobs:
           path: dist
           merge-multiple: true
       - uses: azure/setup-helm@v4
+      - uses: anchore/sbom-action/download-syft@v0
       - uses: docker/setup-buildx-action@v3
       - name: Log in
         env:
@@ -92,22 +95,50 @@ jobs:
           docker login "$REGISTRY" --username "$USERNAME" --password-stdin <<<"$PASSWORD"
           helm registry login "$REGISTRY" --username "$USERNAME" --password-stdin <<<"$PASSWORD"
       - name: Push the image and the chart
+        id: push
+        # This shell has pipefail.
+        shell: bash
         run: |
           version=${GITHUB_REF_NAME#v}
           owner=$REGISTRY/${GITHUB_REPOSITORY_OWNER,,}
+          .ci/release-files "$version" "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "$owner/autofission" dist
           docker buildx build --platform linux/amd64,linux/arm64 --push --tag "$owner/autofission:$version" \
             --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" \
-            --label "org.opencontainers.image.version=$version" .
-          sed -i "s|^  repository: autofission\$|  repository: $owner/autofission|" "$CHART/values.yaml"
-          helm template "$CHART" | grep -F "image: \"$owner/autofission:$version\""
-          helm package "$CHART" --destination dist
-          helm push "dist/autofission-$version.tgz" "oci://$owner/charts"
+            --label "org.opencontainers.image.version=$version" --metadata-file "$RUNNER_TEMP/image.json" .
+          helm push "dist/autofission-$version.tgz" "oci://$owner/charts" 2>&1 | tee "$RUNNER_TEMP/chart.log"
+          {
+            echo "owner=$owner"
+            echo "sbom=dist/autofission-$version.spdx.json"
+            echo "image=$(jq -r '."containerimage.digest"' "$RUNNER_TEMP/image.json")"
+            echo "chart=$(sed -n 's/^Digest: //p' "$RUNNER_TEMP/chart.log")"
+          } >>"$GITHUB_OUTPUT"
+      - name: Attest the image
+        uses: actions/attest-build-provenance@v3
+        with:
+          subject-name: ${{ steps.push.outputs.owner }}/autofission
+          subject-digest: ${{ steps.push.outputs.image }}
+          push-to-registry: true
+      - name: Attest the image's SBOM
+        uses: actions/attest-sbom@v3
+        with:
+          subject-name: ${{ steps.push.outputs.owner }}/autofission
+          subject-digest: ${{ steps.push.outputs.image }}
+          sbom-path: ${{ steps.push.outputs.sbom }}
+          push-to-registry: true
+      - name: Attest the chart
+        uses: actions/attest-build-provenance@v3
+        with:
+          subject-name: ${{ steps.push.outputs.owner }}/charts/autofission
+          subject-digest: ${{ steps.push.outputs.chart }}
+          push-to-registry: true
+      - name: Attest the archives and the other files
+        uses: actions/attest-build-provenance@v3
+        with:
+          subject-path: dist/*
       - name: Create the release
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          .ci/krew-manifest "${GITHUB_REF_NAME#v}" "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" dist >dist/autofission.yaml
-          (cd dist && sha256sum -- autofission-* >SHA256SUMS)
           flags=(--verify-tag --generate-notes)
           if [[ $GITHUB_REF_NAME == *-* ]]; then flags+=(--prerelease); fi
           gh release create "$GITHUB_REF_NAME" "${flags[@]}" dist/*

@@ -142,7 +142,7 @@ fn main() {
         measure(Row::Tenants, &|sheet| large::tenants(10 / divisor, &binary, sheet));
         if size == Size::Full {
             measure(Row::Harvest, &|sheet| {
-                harvest::measure(&arguments.harvest, &binary, peer.as_deref(), sheet)
+                harvest::measure(&arguments.harvest, &binary, peer.as_deref(), sheet);
             });
             measure(Row::Idle, &|sheet| real::idle(&binary, sheet));
             measure(Row::Proxy, &|sheet| drain::proxy(&binary, sheet));

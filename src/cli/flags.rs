@@ -77,7 +77,7 @@ pub struct CapacityFlags {
     /// How Functions divide idle room: independent, fair or namespace [default: fair]
     #[arg(long, value_name = "MODE", value_parser = values::sharing)]
     sharing: Option<Sharing>,
-    /// Where ceilings go: function, hpa, or auto for hpa where Fission has FunctionVersions [default: auto]
+    /// Where ceilings go: function, hpa, or auto for hpa where Fission has Function versions [default: auto]
     #[arg(long, value_name = "OBJECT", value_parser = values::write_to)]
     write_to: Option<WriteToFlag>,
     /// CPU that is kept free on each node, such as 500m or 10% [default: 0]

@@ -88,7 +88,7 @@ pub async fn restore_and_log(api: &Api, function: &Arc<Function>, opt_in: &OptIn
     let result = restore_function(api, function, opt_in).await;
     match &result {
         Ok((_, Some(change))) => {
-            tracing::info!(function = %function.key, "it has opted out, so {change}")
+            tracing::info!(function = %function.key, "it has opted out, so {change}");
         }
         Ok((_, None)) => {}
         Err(cause) => tracing::error!(function = %function.key, "cannot restore it: {cause}"),

@@ -25,7 +25,7 @@ pub async fn write_to(
     }
     let has_versions = has_function_versions(api).await?;
     if has_versions && !config.write_to_is_auto {
-        warning.warn(FUNCTION_VERSIONS_WARNING.to_owned());
+        warning.warn(FUNCTION_VERSIONS_WARNING);
     }
     Ok(if has_versions && config.write_to_is_auto { WriteTo::Hpa } else { WriteTo::Function })
 }

@@ -257,7 +257,7 @@ fn the_documented_quota_caps_surplus_replicas_alone() {
     let release = Release::new(&plane, "autofission");
     release.deploy("install", &[]).succeeds();
     release.issue_certificate();
-    let page = std::fs::read_to_string(repository("docs/tiers.md")).unwrap();
+    let page = std::fs::read_to_string(repository("docs/teams.md")).unwrap();
     let recipe = page.split("```yaml").nth(1).unwrap().split("```").next().unwrap();
     api.create(&parse_yaml(recipe).remove(0).in_namespace("default"));
     let hello = api.create(&function("hello", "python"));

@@ -23,6 +23,7 @@ mod harness;
 mod kubeconfigs;
 mod leaving;
 mod limits;
+mod manual;
 mod metrics;
 mod migration;
 mod mock;

@@ -24,8 +24,7 @@ pub fn serve_json(
     let pair = authority.issue(&["127.0.0.1"]);
     let chain = vec![CertificateDer::from_pem_slice(pair.certificate.as_bytes()).unwrap()];
     let key = PrivateKeyDer::from_pem_slice(pair.key.as_bytes()).unwrap();
-    let tls = ServerConfig::builder_with_provider(provider().into())
-        .with_safe_default_protocol_versions();
+    let tls = ServerConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
     let tls = Arc::new(tls.unwrap().with_no_client_auth().with_single_cert(chain, key).unwrap());
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();

@@ -11,7 +11,7 @@ use test_support::{
 };
 
 use super::{
-    NODE_CPU, NODES, REPLICA_CPU,
+    CLUSTER_CPU, NODE_CPU, NODES, REPLICA_CPU,
     calls::{Call, FUNCTIONS, Queue},
     metrics_api::{self, Scrape, WINDOW_SECONDS},
 };
@@ -54,7 +54,7 @@ pub struct Sample {
 
 impl Sample {
     pub fn idle(&self) -> f64 {
-        (NODE_CPU * 3) as f64 / 1000.0 - self.owners
+        CLUSTER_CPU as f64 / 1000.0 - self.owners
     }
 }
 

@@ -22,6 +22,7 @@ use crate::figures::{Sheet, percentile};
 pub const NODES: [&str; 3] = ["a", "b", "c"];
 /// In millicores. A node holds 16 replicas.
 pub const NODE_CPU: i64 = 8000;
+pub const CLUSTER_CPU: i64 = 3 * NODE_CPU;
 pub const REPLICA_CPU: i64 = 500;
 
 #[derive(Args)]
@@ -94,7 +95,7 @@ pub fn measure(options: &Options, binary: &Path, peer: Option<&Path>, sheet: &mu
         });
         for (contender, totals) in contenders.iter().zip(&results).skip(1) {
             let mut put = |figure: &str, value| {
-                sheet.put(format!("{kind:?}, {contender:?}: {figure}"), value)
+                sheet.put(format!("{kind:?}, {contender:?}: {figure}"), value);
             };
             report(totals, &results[0], &mut put);
             if let (LoadKind::Backlog, Contender::Autofission, Some(path)) =

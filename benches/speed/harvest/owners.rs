@@ -4,10 +4,10 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use test_support::{Object, deployment, object, pod};
 
-use super::{NODE_CPU, NODES};
+use super::CLUSTER_CPU;
 
 /// They never ask for more than this together, beside a rollout's surge.
-pub const PEAK_CPU: i64 = NODE_CPU * NODES.len() as i64 / 2;
+pub const PEAK_CPU: i64 = CLUSTER_CPU / 2;
 
 pub enum Step {
     Create(Value),

@@ -6,6 +6,9 @@ use plotters::prelude::*;
 
 use super::cluster::Sample;
 
+/// Its name, its colour and its upper edge.
+type Layer<'a> = (&'a str, RGBColor, &'a dyn Fn(&Sample) -> f64);
+
 pub fn draw(samples: &[Sample], path: &Path) {
     let total = samples[0].owners + samples[0].idle();
     let root = SVGBackend::new(path, (860, 320)).into_drawing_area();
@@ -20,7 +23,7 @@ pub fn draw(samples: &[Sample], path: &Path) {
     mesh.x_label_formatter(&whole).y_label_formatter(&whole).draw().unwrap();
 
     // From the top down, each over the last.
-    let layers: [(&str, RGBColor, &dyn Fn(&Sample) -> f64); 4] = [
+    let layers: [Layer; 4] = [
         ("Idle", RGBColor(225, 225, 225), &|_| total),
         ("Surplus replicas", RGBColor(86, 180, 233), &|each| {
             each.owners + each.base + each.surplus

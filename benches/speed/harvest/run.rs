@@ -14,7 +14,7 @@ use test_support::{
 };
 
 use super::{
-    Contender, NODE_CPU, NODES, Options, REPLICA_CPU,
+    CLUSTER_CPU, Contender, NODE_CPU, NODES, Options, REPLICA_CPU,
     calls::{FUNCTIONS, Load},
     cluster::{Cluster, Function, Totals},
     metrics_api,
@@ -114,12 +114,12 @@ fn deploy(
     class: Option<&str>,
     target_cpu: u32,
 ) -> (Value, i64) {
-    let per_function = |millicores: i64| millicores / REPLICA_CPU / FUNCTIONS.len() as i64;
-    let cluster_cpu = NODE_CPU * NODES.len() as i64;
+    let per_function =
+        |millicores: i64| millicores / REPLICA_CPU / i64::try_from(FUNCTIONS.len()).unwrap();
     let max_scale = per_function(if contender == Contender::Cautious {
-        cluster_cpu - PEAK_CPU
+        CLUSTER_CPU - PEAK_CPU
     } else {
-        cluster_cpu
+        CLUSTER_CPU
     });
     // The drain's 10m come out of the runtime's, so that all contenders' replicas are of one size.
     let cpu = if contender == Contender::Autofission { "480m" } else { "490m" };
@@ -131,7 +131,7 @@ fn deploy(
     let environment = api.get(&bare_environment("worker"));
     let deployment =
         workloads::newdeploy(&function, &environment, &json!({"priorityClassName": class}));
-    let replicas = function.max_scale().min(per_function(cluster_cpu - 5000));
+    let replicas = function.max_scale().min(per_function(CLUSTER_CPU - 5000));
     let deployment = api.create(&deployment.with(json!({"spec": {"replicas": replicas}})));
     let target = json!({"name": "cpu", "container": "worker", "target": {"type": "Utilization", "averageUtilization": target_cpu}});
     let metrics =

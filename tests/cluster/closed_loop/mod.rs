@@ -10,5 +10,6 @@ mod rig;
 mod sharing;
 mod teams;
 mod tiers;
+mod tutorial;
 mod write_to;
 mod yielding;

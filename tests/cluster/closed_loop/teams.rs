@@ -20,7 +20,7 @@ fn deploy_busy(rig: &Rig, namespace: &str, function: Value) {
 
 /// It allows `team-a` 8 CPUs of surplus replicas.
 fn documented_quota() -> Value {
-    let page = std::fs::read_to_string(repository("docs/tiers.md")).unwrap();
+    let page = std::fs::read_to_string(repository("docs/teams.md")).unwrap();
     let (_, recipe) = page.split_once("## Cap a team's borrowing").unwrap();
     let (_, block) = recipe.split_once("```yaml").unwrap();
     parse_yaml(block.split_once("```").unwrap().0).remove(0)

@@ -180,7 +180,8 @@ fn the_dump_that_the_error_asks_for_gives_the_live_verdict() {
     ]);
     let error = Autofission::new().args(["status", "-f"]).arg(dump(&[])).run().exits(2).stderr;
     let command = error.trim().split_once("with: ").unwrap().1;
-    let manual = std::fs::read_to_string(test_support::repository("docs/cli.md")).unwrap();
+    let manual =
+        std::fs::read_to_string(test_support::repository("docs/reference/cli.md")).unwrap();
     assert_mentions(&manual, &command.split([',', ' ', ';']).collect::<Vec<_>>());
 
     let directory = test_support::scratch("dump");

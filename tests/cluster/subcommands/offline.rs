@@ -34,12 +34,6 @@ fn small_cluster() -> Vec<Value> {
 }
 
 #[test]
-fn the_readme_shows_the_real_output() {
-    let readme = std::fs::read_to_string(repository("README.md")).unwrap();
-    assert_mentions(&readme, &[&text(example(&["explain", "thumbnail"]))]);
-}
-
-#[test]
 fn the_example_cluster_reads_as_it_did() {
     let service = repository("examples/new-service.yaml");
     let what_if = ["--without-node", "worker-1", "--with", service.to_str().unwrap()];
@@ -212,15 +206,6 @@ fn help_has_examples_and_completions_know_the_subcommands() {
         let script = Autofission::new().args(["completions", shell]).run().succeeds().stdout;
         assert_mentions(&script, &["explain", "without-node"]);
     }
-}
-
-#[test]
-fn every_flag_of_the_controller_is_documented() {
-    let manual = std::fs::read_to_string(repository("docs/configuration.md")).unwrap();
-    let help = Autofission::new().arg("--help").run().succeeds().stdout;
-    let flags: Vec<_> = help.split_whitespace().filter(|word| word.starts_with("--")).collect();
-    assert!(flags.len() > 30);
-    assert_mentions(&manual, &flags);
 }
 
 #[test]

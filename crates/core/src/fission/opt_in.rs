@@ -44,13 +44,13 @@ impl OptIn {
 
     /// Whether it has opted out, and still has what this installation wrote.
     pub fn was_left_by(&self, function: &Function) -> bool {
+        let has = |key| function.annotation(key).is_some();
         let is_ours = match function.annotation(annotation::MANAGED_FOR) {
             Some(signature) => signature == self.held_for(),
             // The Python tool writes neither of these.
             None => {
-                let has = |key| function.annotation(key).is_some();
                 *self == Self::default()
-                    && (has(annotation::LIMITED_BY) || has(annotation::PREVIOUS))
+                    && [annotation::LIMITED_BY, annotation::PREVIOUS].into_iter().any(has)
             }
         };
         is_ours && !function.terminating && !self.includes(function)

@@ -1,4 +1,4 @@
-//! The slim PodDisruptionBudget.
+//! The slim `PodDisruptionBudget`.
 
 use serde::Deserialize;
 

@@ -1,4 +1,4 @@
-//! The slim StatefulSet, Job, ReplicaSet or ReplicationController: how many Pods it wants, and of
+//! The slim StatefulSet, Job, ReplicaSet or `ReplicationController`: how many Pods it wants, and of
 //! which template. The status of the first two does not tell that a quota refuses their Pods.
 
 use serde::Deserialize;

@@ -13,6 +13,7 @@ pub const RUNTIME: Class = Class { name: "autofission-runtime", priority: -10, p
 pub const BASE: Class = Class { name: "base", priority: -1, preempts: true };
 pub const SURPLUS: Class = Class { name: "surplus", priority: -11, preempts: false };
 
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Cluster {
     pub now: u64,
     pub tiers: bool,

@@ -90,7 +90,7 @@ impl Run {
                 function.max_scale = function.max_scale.max(min_scale);
             }
             Step::OptIn(index, managed) => {
-                cluster.workloads[index].function.as_mut().unwrap().spec.managed = managed
+                cluster.workloads[index].function.as_mut().unwrap().spec.managed = managed;
             }
             Step::Outage(index, demand) | Step::Unready(index, demand) => {
                 cluster.workloads[index].function.as_mut().unwrap().demand = demand;

@@ -101,7 +101,7 @@ impl Reconciler {
             let Some(mut pod) = cluster.pod_named(&pod.name).copied() else { continue };
             match action {
                 Action::MakeBase => {
-                    (pod.tier, pod.deletion_cost) = (Some(Tier::Base), 1_000_000_000)
+                    (pod.tier, pod.deletion_cost) = (Some(Tier::Base), 1_000_000_000);
                 }
                 Action::EndFirst => pod.deletion_cost = -1,
                 Action::Release => pod.revision = RELEASED,
