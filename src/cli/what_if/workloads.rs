@@ -269,8 +269,8 @@ fn claim_quota(
 fn warn_of_refusals(manifest: &Manifest, refused: usize) {
     if refused > 0 {
         let message = format!(
-            "not counted: a ResourceQuota would refuse {}, and replicas give way on a quota only \
-             to a Deployment in their namespace",
+            "not counted: a ResourceQuota would refuse {}, and a what-if frees a quota only for a \
+             Deployment beside surplus replicas",
             plural(refused, "Pod")
         );
         warn(manifest, "spec", &message);

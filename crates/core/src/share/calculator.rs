@@ -17,7 +17,7 @@ use super::{
 use crate::{
     cluster::Cluster,
     model::{Key, PodInfo},
-    plan::Plan,
+    plan::{Limit, Plan},
     reclaim::{ClaimHistory, Due},
     scheduling::{memo::Memo, saturating_count},
 };
@@ -142,7 +142,14 @@ impl Shares {
             Some(position) => self.outcome_if_greedy(position),
             None => Self::outcome_of_newcomer(cluster, history, plan)?,
         };
-        let share = outcome.share(capacity);
+        let mut share = outcome.share(capacity);
+        // A ceiling that fell to its demand for want of free room would make it look busy. Then
+        // others owe it room, which raises the ceiling again, and so on for ever.
+        let falls_to_demand = demand(cluster, history, plan, replica) == Some(share.count)
+            && plan.stored_ceiling(&cluster.snapshot) > Some(share.count);
+        if falls_to_demand && share.count > 0 && share.count < outcome.count {
+            share.count += 1;
+        }
         let calculated = history.now();
         self.recent.keep(Arc::new(RecentShare { plan: stored.clone(), outcome, calculated }));
         Some(share)

@@ -26,7 +26,7 @@ pub struct Competitor {
 
 /// What a fill in which a Function wants everything gives it.
 pub struct Outcome {
-    count: u32,
+    pub count: u32,
     alone: u32,
     limit_alone: Limit,
     max_scale: u32,

@@ -193,7 +193,8 @@ fn nothing_is_worse_off_than_with_the_functions_at_their_base() {
     let traced = seeds.end - seeds.start == 1;
     let mut broken = Vec::new();
     let mut rests = 0;
-    for seed in seeds {
+    // In that one, the ceilings of two idle Functions can take turns.
+    for seed in seeds.chain((!traced).then_some(820)) {
         let scenario = Scenario {
             tiers: true,
             runtime_class: false,
