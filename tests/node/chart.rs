@@ -1,4 +1,4 @@
-//! The chart at its defaults. Only cert-manager is a stand-in.
+//! The chart at its defaults, but for one timeout. Only cert-manager is a stand-in.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
@@ -35,7 +35,8 @@ pub fn installs(plane: &ControlPlane) -> Release<'_> {
     Crds::CertManager.install(api);
     enforce_restricted(api, "fission");
     let mut release = Release::new(plane, "autofission");
-    release.values = json!({});
+    // While an emulated guest starts containers, a review can take longer than the default allows.
+    release.values = json!({"tiers": {"timeoutSeconds": 30}});
     release.deploy("install", &[]).succeeds();
     release.issue_certificate();
 

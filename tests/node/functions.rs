@@ -108,7 +108,10 @@ impl<'a> Functions<'a> {
         self.api.request("DELETE", &Client::path_of(&service), &Value::Null).ok();
         self.has(name, CAPACITY);
         self.each_replica_serves(name, &callers);
-        assert!(self.pods(name).iter().all(has_drain));
+        let failures = self.api.events(&self.executor.function(name), "DrainFailed");
+        for pod in self.pods(name) {
+            assert!(has_drain(&pod), "{:#} {failures:#?}", pod["metadata"]);
+        }
         self.executor.set_demand(name, 1);
         self.has(name, 1);
         let outcome = callers.stop(&Calls::default());

@@ -25,7 +25,7 @@ const DRAIN_SECONDS: f64 = 1.5;
 /// At Fission's default timeout.
 const SURPLUS_GRACE_SECONDS: f64 = 65.0;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Totals {
     /// One a second.
     pub samples: Vec<Sample>,

@@ -43,7 +43,7 @@ pub fn draw(samples: &[Sample], path: &Path) {
     }
     let mut legend = chart.configure_series_labels();
     legend
-        .position(SeriesLabelPosition::Coordinate(12, 40))
+        .position(SeriesLabelPosition::Coordinate(512, 54))
         .background_style(WHITE)
         .label_font(("sans-serif", 15))
         .draw()

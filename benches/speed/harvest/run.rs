@@ -88,7 +88,7 @@ pub fn run(
         }
     }
     sleep_until(seconds);
-    std::mem::take(&mut cluster.lock().totals)
+    cluster.lock().totals.clone()
 }
 
 /// With the flags that the chart gives it.

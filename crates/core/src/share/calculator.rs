@@ -17,7 +17,7 @@ use super::{
 use crate::{
     cluster::Cluster,
     model::{Key, PodInfo},
-    plan::{Limit, Plan},
+    plan::Plan,
     reclaim::{ClaimHistory, Due},
     scheduling::{memo::Memo, saturating_count},
 };
