@@ -200,7 +200,9 @@ fn claims(world: World, mut ledger: Ledger) -> f64 {
         }
         ledger.apply(Object::Node(Arc::new(node)));
     }
-    let earlier = Decisions::at_once(ledger.snapshot(None), &Arc::default());
+    // Fair shares would be claims too.
+    let settings = Arc::new(Settings { sharing: Sharing::Independent, ..Settings::default() });
+    let earlier = Decisions::at_once(ledger.snapshot(None), &settings);
     let start_of_pass = |ledger: &Ledger, expected: usize| {
         median((0..PASSES).map(|_| {
             let started = Instant::now();

@@ -96,7 +96,9 @@ impl<'a> Soak<'a> {
         let hello = plane.api.create(&function("hello", "python").with_max_scale(ROOM.into()));
         // Made before the Pod webhook, they have no tier, so a waiting Pod is a claim on them.
         run_replicas(plane, &hello, RUNNING);
-        let release = Release::new(plane, "autofission");
+        // The judge knows no shares, and other Functions come and go.
+        let release = Release::new(plane, "autofission")
+            .with(json!({"controller": {"sharing": "independent"}}));
         release.deploy("install", &[]).succeeds();
         let authority = release.issue_certificate();
         Self {
