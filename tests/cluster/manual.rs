@@ -110,7 +110,11 @@ fn every_annotation_of_the_source_is_in_the_reference() {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let mut pages = ["README.md", "CHANGELOG.md"].map(repository).to_vec();
-    pages.extend(["docs", "src", "crates"].iter().flat_map(|each| files(&repository(each), "md")));
+    pages.extend(
+        ["benches", "crates", "docs", "src", "tests"]
+            .iter()
+            .flat_map(|each| files(&repository(each), "md")),
+    );
     let anchor = |heading: &str| {
         let kept = heading
             .trim_start_matches(['#', ' '])
