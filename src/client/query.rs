@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use super::encoding::Encoding;
 
-/// Pages are streamed, so their size costs only the API server memory.
+/// A page in protobuf is decoded as it arrives. One in JSON is held whole: some 30 MB of Pods.
 const PAGE_SIZE: u32 = 5000;
 
 /// A list for one name reads one key of etcd, and tells its revision whether or not the key exists.

@@ -1,4 +1,4 @@
-//! Serves lists and watches of a generated cluster, in plain HTTP and without pages.
+//! Serves lists and watches of a generated cluster, in plain HTTP and as JSON. Pods come in pages.
 //!
 //! Loading 150,000 Pods into a real API server takes too long on a small machine.
 
@@ -112,11 +112,12 @@ impl State {
         while input.read_line(&mut head)? > "\r\n".len() {}
         let url = head.split(' ').nth(1).unwrap_or_default();
         let (path, query) = url.split_once('?').unwrap_or((url, ""));
-        let span = query.split('&').find_map(|p| p.strip_prefix("timeoutSeconds=")?.parse().ok());
+        let number = |name| query.split('&').find_map(|p| p.strip_prefix(name)?.parse().ok());
+        let span = number("timeoutSeconds=").map(|seconds| Duration::from_secs(seconds as u64));
         let mut out = BufWriter::with_capacity(1 << 16, stream);
         out.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n")?;
         out.flush()?;
-        match (&*plural(path), span.map(Duration::from_secs), self.world) {
+        match (&*plural(path), span, self.world) {
             ("selfsubjectreviews", ..) => {
                 write!(out, "{}", json!({"status": {"userInfo": {"username": "autofission"}}}))
             }
@@ -127,24 +128,40 @@ impl State {
             }
             // The checks for a restore of etcd ask for a name that no object has.
             (_, None, _) if query.contains("metadata.name") => {
-                list(&mut out, std::iter::empty::<&str>())
+                list(&mut out, std::iter::empty::<&str>(), None)
             }
             ("pods", None, _) => {
-                self.pod_lists.fetch_add(1, Relaxed);
-                let single = self.objects.iter().filter(|(kind, _)| kind == "pods");
-                let single = single.map(|(_, pod)| pod.clone());
-                list(&mut out, self.workloads.iter().flat_map(Workload::pods).chain(single))
+                let start = number("continue=").unwrap_or(0);
+                self.list_pods(&mut out, start, number("limit=").unwrap_or(usize::MAX))
             }
             (wanted, None, _) => {
                 // Only Fission's own objects are listed by namespace, and there are none.
                 let all = self.objects.iter().filter(|_| !path.contains("/namespaces/"));
-                list(&mut out, all.filter(|(kind, _)| kind == wanted).map(|(_, object)| object))
+                let items = all.filter(|(kind, _)| kind == wanted).map(|(_, object)| object);
+                list(&mut out, items, None)
             }
         }?;
         out.flush()?;
         stream.shutdown(std::net::Shutdown::Write)?;
         // Closing on an unread body would reset the connection.
         io::copy(&mut input, &mut io::sink()).map(drop)
+    }
+
+    fn list_pods(&self, out: &mut impl Write, start: usize, limit: usize) -> io::Result<()> {
+        if start == 0 {
+            self.pod_lists.fetch_add(1, Relaxed);
+        }
+        let mut pods: Vec<Box<dyn Fn() -> String>> = Vec::new();
+        for workload in &self.workloads {
+            for (number, node) in workload.nodes.iter().enumerate() {
+                pods.push(Box::new(move || workload.mould.cast(number, node)));
+            }
+        }
+        for (_, pod) in self.objects.iter().filter(|(kind, _)| kind == "pods") {
+            pods.push(Box::new(|| pod.clone()));
+        }
+        let next = Some(start.saturating_add(limit)).filter(|next| *next < pods.len());
+        list(out, pods.iter().skip(start).take(limit).map(|cast| cast()), next)
     }
 
     /// Twenty Pods a second come or go.
@@ -167,8 +184,15 @@ impl State {
     }
 }
 
-fn list(out: &mut impl Write, items: impl Iterator<Item: AsRef<str>>) -> io::Result<()> {
-    out.write_all(br#"{"metadata":{"resourceVersion":"48151623"},"items":["#)?;
+/// `next` is where the next page starts.
+fn list(
+    out: &mut impl Write,
+    items: impl Iterator<Item: AsRef<str>>,
+    next: Option<usize>,
+) -> io::Result<()> {
+    let token = next.map(|next| next.to_string()).unwrap_or_default();
+    let metadata = json!({"resourceVersion": "48151623", "continue": token});
+    write!(out, r#"{{"metadata":{metadata},"items":["#)?;
     for (number, item) in items.enumerate() {
         write!(out, "{}{}", if number == 0 { "" } else { "," }, item.as_ref())?;
     }
