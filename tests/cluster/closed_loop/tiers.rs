@@ -125,7 +125,13 @@ fn gives_way<T>(
     println!("{what} started after {delay:.1?}");
     assert!(delay >= SURPLUS_GRACE, "{what} did not wait for its victims' grace");
     assert!(delay <= DEADLINE, "{what} waited {delay:?}");
-    wait_until_full(rig, CEILING - neighbour.victims);
+    let left = CEILING - neighbour.victims;
+    if neighbour.what == UPDATE.what {
+        // The old Pod is a replica that is ending, so the ceiling soon counts its room again.
+        eventually("the others to run", || i64::try_from(rig.running("busy").len()) == Ok(left));
+    } else {
+        wait_until_full(rig, left);
+    }
 
     leave(arrived);
     neighbour.remove_terminating_pods(rig);
