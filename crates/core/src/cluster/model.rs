@@ -133,6 +133,16 @@ impl Cluster {
         self.fit(pod, surplus_of, 0..self.node_count(), u32::MAX, wanted)
     }
 
+    /// Whether one of `nodes` would take the Pod if nothing else ran there.
+    pub fn fits_if_empty(&self, pod: &PodInfo, nodes: impl IntoIterator<Item = usize>) -> bool {
+        let context = self.context(None, &|_| false);
+        let filters = NodeFilters::new(&context, pod);
+        nodes.into_iter().map(|node_index| context.node(node_index)).any(|node| {
+            let is_within = |(resource, amount)| amount <= node.node.allocatable.of(resource);
+            pod.usage.amounts.iter().all(is_within) && filters.filter_node(&context, &node).is_ok()
+        })
+    }
+
     fn fit(
         &self,
         pod: &PodInfo,

@@ -98,9 +98,12 @@ fn next_round(decisions: &Decisions, report: &Report) -> Option<(usize, Vec<Repa
     wrong.sort_by_key(|pod| (pod.is_ready(), pod.node.is_some(), Reverse(pod.created)));
     wrong.truncate(error.min(ready.div_ceil(ROUNDS).max(1)));
     // A Pod that waits would take the room, and the Function has no replica to spare.
-    let is_contested = report.replicas as usize <= floor && decisions.claims().next().is_some();
+    let is_contested = |pod: &Pod| {
+        report.replicas as usize <= floor
+            && decisions.claims().any(|claim| claim.competes_for(&decisions.cluster, pod))
+    };
     let repair = |pod: &&Arc<Pod>| {
-        if (pod.node.is_some() && is_contested) || (pod.is_ready() && ready == 1) {
+        if is_contested(pod) || (pod.is_ready() && ready == 1) {
             return has_room_beside(decisions, plan, pod)
                 .then(|| Repair::new(pod, Action::Release));
         }

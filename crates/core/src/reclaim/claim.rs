@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::overcommit::Overcommit;
 use crate::{
+    cluster::Cluster,
     fission::Owner,
     ledger::Kind,
     model::{HashMap, Key, Name, Pod},
@@ -134,6 +135,16 @@ impl Claim {
     /// The replicas that are still running, and are to end for it.
     pub fn victims(&self) -> impl Iterator<Item = &Arc<Pod>> {
         self.donations.iter().flat_map(|donation| &donation.victims)
+    }
+
+    /// Whether it might take the room that this replica leaves, before a base replica could.
+    pub fn competes_for(&self, cluster: &Cluster, replica: &Pod) -> bool {
+        let Some(node) = &replica.node else { return false };
+        match &self.id {
+            ClaimId::FairShare(_) => false,
+            ClaimId::Quota(_, workload) if workload.namespace == replica.key.namespace => true,
+            _ => cluster.fits_if_empty(&self.pod.info, cluster.snapshot.position(node)),
+        }
     }
 
     /// Whether it counts on room that other Functions' replicas hold, or held until its cut.

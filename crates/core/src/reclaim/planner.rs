@@ -98,15 +98,31 @@ impl<'a> Planner<'a> {
         self.trial.quotas.room_for(&pod.info) > 0
     }
 
+    fn may_take(&self, claimant: &Claimant, candidate: usize) -> bool {
+        let replica = &self.donors.candidates[candidate];
+        self.donors.is_available(candidate)
+            && (claimant.may_take)(replica)
+            && !self.donors.all[replica.donor].plan.owner.owns(claimant.pod)
+    }
+
+    /// Adds to `victims` the fewest that make room for the Pod in its quotas.
+    pub fn cover_quotas(&self, claimant: &Claimant, victims: Vec<usize>) -> Option<Vec<usize>> {
+        let (pod, quotas) = (claimant.pod, &self.trial.quotas);
+        let donors = self.donors.all.iter();
+        let neighbours = donors.filter(|donor| donor.plan.owner.namespace == pod.key.namespace);
+        let offered = neighbours.flat_map(|donor| donor.candidates.clone());
+        self.donors.cover(
+            quotas.shortage(&pod.info),
+            offered.filter(|candidate| self.may_take(claimant, *candidate)),
+            |victim| quotas.frees(&pod.info, &victim.info),
+            victims,
+        )
+    }
+
     /// `None` if no choice of victims lets the Pod start.
     pub fn search(&self, claimant: &Claimant) -> Option<NodeChoice> {
         let (pod, quotas) = (claimant.pod, &self.trial.quotas);
-        let may_take = |candidate: usize| {
-            let replica = &self.donors.candidates[candidate];
-            self.donors.is_available(candidate)
-                && (claimant.may_take)(replica)
-                && !self.donors.all[replica.donor].plan.owner.owns(pod)
-        };
+        let may_take = |candidate: usize| self.may_take(claimant, candidate);
         if claimant.to_create == 0 || quotas.room_for(&pod.info) >= claimant.to_create {
             return self.search_nodes(claimant, &may_take, None);
         }
@@ -115,16 +131,7 @@ impl<'a> Planner<'a> {
             self.donors.pod(candidate).key.namespace == pod.key.namespace && may_take(candidate)
         };
         let with_quota = |choice: NodeChoice| {
-            let donors = self.donors.all.iter();
-            let neighbours = donors.filter(|donor| donor.plan.owner.namespace == pod.key.namespace);
-            let offered = neighbours.flat_map(|donor| donor.candidates.clone());
-            let victims = self.donors.cover(
-                quotas.shortage(&pod.info),
-                offered.filter(|candidate| may_take(*candidate)),
-                |victim| quotas.frees(&pod.info, &victim.info),
-                choice.victims,
-            )?;
-            Some(NodeChoice { victims, ..choice })
+            Some(NodeChoice { victims: self.cover_quotas(claimant, choice.victims)?, ..choice })
         };
         // A victim from the Pod's own namespace frees room on the node and in the quota at once.
         let anywhere = self.search_nodes(claimant, &may_take, None)?;
@@ -155,14 +162,10 @@ impl<'a> Planner<'a> {
         search.run()
     }
 
-    /// Gives the Pod its node, and the claim its victims.
-    pub fn commit(&mut self, claim: &mut Claim, claimant: &Claimant, choice: &NodeChoice) {
-        // Pods are told apart by their address, so each that is to be created needs its own.
-        let copy = (claimant.to_create > 0).then(|| Arc::new(Pod::clone(claimant.pod)));
-        let pod = copy.as_ref().unwrap_or(claimant.pod);
-        let node_index = choice.node_index;
-        self.donors.take(&choice.victims);
-        for victim in &choice.victims {
+    /// Gives the claim its victims.
+    pub fn end(&mut self, claim: &mut Claim, victims: &[usize]) {
+        self.donors.take(victims);
+        for victim in victims {
             let Candidate { replica, donor, .. } = self.donors.candidates[*victim];
             self.trial.remove(replica);
             self.trial.quotas.refund(&replica.pod);
@@ -170,6 +173,15 @@ impl<'a> Planner<'a> {
             self.reclaimable.refresh(&self.donors, &self.trial.room().free, replica.node_index);
             add_victim(claim, self.donors.all[donor].plan, &replica.pod);
         }
+    }
+
+    /// Gives the Pod its node, and the claim its victims.
+    pub fn commit(&mut self, claim: &mut Claim, claimant: &Claimant, choice: &NodeChoice) {
+        // Pods are told apart by their address, so each that is to be created needs its own.
+        let copy = (claimant.to_create > 0).then(|| Arc::new(Pod::clone(claimant.pod)));
+        let pod = copy.as_ref().unwrap_or(claimant.pod);
+        let node_index = choice.node_index;
+        self.end(claim, &choice.victims);
         if claimant.to_create > 0 {
             self.trial.quotas.charge(pod);
         }

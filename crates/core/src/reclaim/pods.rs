@@ -147,12 +147,14 @@ fn serve_workload(
         };
         match planner.search(&claimant) {
             Some(choice) => planner.commit(claim, &claimant, &choice),
-            // No replica ends to keep room in the quota for a Pod that no node would take.
-            None if fits_quotas => {
-                if planner.search(&Claimant { may_take: &|_| true, ..claimant }).is_some() {
-                    planner.trial.quotas.charge(&pod);
-                }
+            // Once it exists, it may preempt other Pods than replicas, or be given a new node.
+            None if planner.cluster.fits_if_empty(&pod.info, 0..planner.cluster.node_count()) => {
+                let Some(victims) = planner.cover_quotas(&claimant, Vec::new()) else { break };
+                planner.end(claim, &victims);
+                planner.trial.quotas.charge(&pod);
             }
+            // No replica ends to keep room in the quota for a Pod that no node would take.
+            None if fits_quotas => {}
             None => break,
         }
         planner.trial.reserved.entry(pod.key.namespace.clone()).or_default().push(pod.clone());

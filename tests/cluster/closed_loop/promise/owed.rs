@@ -55,6 +55,25 @@ fn a_full_quota_gives_way_to_every_kind_of_workload() {
     assert_eq!(rig.ended_since("hello", restart).len(), 3);
 }
 
+/// The replicas hold the quota, and too little of the node.
+#[test]
+fn a_full_quota_gives_way_to_a_pod_that_has_to_preempt_another_teams() {
+    let rig = Rig::with_chart(&[node("a", "4", "16Gi")], &Chart::default());
+    rig.api.create(&object("Namespace", "other"));
+    rig.api.create(&object("ServiceAccount", "default").in_namespace("other"));
+    rig.api.create(&service("batch", "2500m", 1).in_namespace("other"));
+    rig.app_runs("batch", 1);
+    add_quota(&rig, "default", "2500m");
+    rig.deploy(&hello());
+    rig.fill("hello", 3);
+
+    rig.api.create(&priority_class("urgent", 1000));
+    let class = json!({"spec": {"template": {"spec": {"priorityClassName": "urgent"}}}});
+    rig.api.create(&service("urgent", "2", 1).with(class));
+    rig.app_runs("urgent", 1);
+    rig.reaches(&[("hello", full(1))]);
+}
+
 #[test]
 fn a_replica_that_is_replaced_in_a_full_quota_ends_no_other() {
     let rig = Rig::with_chart(&[node("a", "64", "64Gi")], &Chart::default());

@@ -293,6 +293,19 @@ fn no_replica_ends_for_a_quota_if_no_node_would_take_the_pod() {
     );
 }
 
+/// Without borrowing the Pod would exist, and could preempt the other or be given a new node.
+#[test]
+fn a_quota_yields_to_a_pod_whose_only_node_other_pods_fill() {
+    let other = pod("other", "4")
+        .with(json!({"metadata": {"namespace": "other"}}))
+        .spec(json!({"nodeName": "b"}));
+    let selector = json!({"template": {"spec": {"nodeSelector": {HOSTNAME: "b"}}}});
+    let web = refused_by_quota(service(1, "2").spec(selector));
+    let scene = full_quota().and([node("b", "4"), other, web]);
+    assert_eq!((states(&scene), scene.sizing().ceiling.replicas), (vec![ClaimState::Served], 4));
+    assert_eq!(scene.and([node("b", "1")]).sizing().ceiling.replicas, 6);
+}
+
 #[test]
 fn one_victim_serves_both_a_full_node_and_a_full_quota() {
     let scene = full_quota().and([node("a", "6"), refused_by_quota(service(1, "1"))]);

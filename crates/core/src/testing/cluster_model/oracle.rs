@@ -79,6 +79,12 @@ impl<'a> Surplus<'a> {
         })
     }
 
+    /// The fewest victims that get a Pod admitted. `None` too if not even an empty node would take it.
+    pub fn fewest_to_admit(&self, pod: &Pod) -> Option<usize> {
+        (0..self.cluster.nodes.len()).find(|node| filters::fits(self.cluster, pod, *node, &[]))?;
+        self.fewest(|_| true, &|staying| admission::quota_will_admit(self.cluster, pod, staying))
+    }
+
     /// Whether one choice of victims gets a Pod that does not exist yet admitted and placed.
     pub fn could_admit_and_place(&self, pod: &Pod) -> bool {
         let starts = |staying: &[Pod]| {

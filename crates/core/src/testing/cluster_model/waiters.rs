@@ -31,7 +31,7 @@ pub fn waiters(cluster: &Cluster) -> Vec<(Waiter, bool)> {
         let pod = admission::next_pod(cluster, index, revision);
         if oracle::is_claimant(cluster, &pod) {
             let surplus = Surplus::for_claimant(cluster, &pods, &pod);
-            waiters.push((Waiter::Refused(index), surplus.could_admit_and_place(&pod)));
+            waiters.push((Waiter::Refused(index), surplus.fewest_to_admit(&pod).is_some()));
         }
     }
     waiters

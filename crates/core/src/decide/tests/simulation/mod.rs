@@ -46,7 +46,8 @@ fn surplus_room_serves_every_claim_at_the_least_cost() {
     let seed_count = seeds.end - seeds.start;
     let mut total = Outcome::default();
     let mut violations = BTreeMap::<_, Vec<_>>::new();
-    for seed in seeds {
+    // In 1093 a Function looks busy while its ceiling is held down for another claim.
+    for seed in seeds.chain((seed_count > 1).then_some(1093)) {
         let outcome = run::run(seed, seed_count == 1);
         for (what, count) in &outcome.counts {
             total.add(what, *count);

@@ -62,6 +62,8 @@ pub fn check(cluster: &Cluster, victims: &[Pod], new: &[Pod], outcome: &mut Outc
     if let [need] = needs[..] {
         let surplus = Surplus::for_claimant(cluster, &pods, &need.pod);
         let fewest = surplus.fewest(|_| true, &|staying| start(cluster, &needs, staying));
+        let fewest =
+            fewest.or_else(|| surplus.fewest_to_admit(&need.pod).filter(|_| need.needs_quota));
         if fewest.is_none_or(|fewest| fewest < victims.len()) {
             outcome.violate(
                 Property::VictimsAreFewest,

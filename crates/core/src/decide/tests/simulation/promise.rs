@@ -17,7 +17,7 @@ use crate::{
     model::Tier,
     testing::{
         cluster_model::cluster::{Cluster, Pod, SURPLUS, count},
-        scenario::{BUSY, Change, Scenario, seeds},
+        scenario::{BUSY, Change, Scenario, Size, seeds},
     },
 };
 
@@ -187,14 +187,29 @@ fn judge(here: &Cluster, there: &Cluster, lost_base: &[usize]) -> Option<String>
     None
 }
 
+/// A line for each node, and one for the Pods without.
+fn layout(cluster: &Cluster) -> String {
+    let describe = |pod: &Pod| {
+        let Size { cpu, memory } = pod.size;
+        format!("{} ({cpu}m {memory}Mi, {})", cluster.pod_name(pod), pod.class.priority)
+    };
+    let line = |node: Option<usize>| {
+        let pods: Vec<_> =
+            cluster.pods.iter().filter(|pod| pod.node == node).map(describe).collect();
+        format!("\n    {:?}: {}", node.map(|node| cluster.nodes[node].spec.size), pods.join(" "))
+    };
+    (0..cluster.nodes.len()).map(Some).chain([None]).map(line).collect()
+}
+
 #[test]
 fn nothing_is_worse_off_than_with_the_functions_at_their_base() {
     let seeds = seeds("AUTOFISSION_TEST_PROMISE_SEEDS", 0..100);
     let traced = seeds.end - seeds.start == 1;
     let mut broken = Vec::new();
     let mut rests = 0;
-    // In that one, the ceilings of two idle Functions can take turns.
-    for seed in seeds.chain((!traced).then_some(820)) {
+    // In 130 and 320 a replacement meets a claim that could not use its room. In 820 the ceilings
+    // of two idle Functions can take turns.
+    for seed in seeds.chain([130, 320, 820].into_iter().filter(|_| !traced)) {
         let scenario = Scenario {
             tiers: true,
             runtime_class: false,
@@ -216,7 +231,10 @@ fn nothing_is_worse_off_than_with_the_functions_at_their_base() {
                 _ => judge(&here.cluster, &there.cluster, &lost_base),
             };
             if let Some(fault) = fault {
-                broken.push(format!("seed {seed}, after {step:?}: {fault}"));
+                let (here, there) = (layout(&here.cluster), layout(&there.cluster));
+                broken.push(format!(
+                    "seed {seed}: {fault}\n  after {step:?}\n  here:{here}\n  without borrowing:{there}"
+                ));
                 break;
             }
             rests += 1;
