@@ -67,7 +67,8 @@ fn a_full_quota_gives_way_to_a_pod_that_has_to_preempt_another_teams() {
     rig.deploy(&hello());
     rig.fill("hello", 3);
 
-    rig.api.create(&priority_class("urgent", 1000));
+    let preempting = json!({"preemptionPolicy": "PreemptLowerPriority"});
+    rig.api.create(&priority_class("urgent", 1000).with(preempting));
     let class = json!({"spec": {"template": {"spec": {"priorityClassName": "urgent"}}}});
     rig.api.create(&service("urgent", "2", 1).with(class));
     rig.app_runs("urgent", 1);
