@@ -16,8 +16,10 @@ use serde_json::Value;
 
 use super::encoding::Encoding;
 
-/// A page in protobuf is decoded as it arrives. One in JSON is held whole: some 30 MB of Pods.
-const PAGE_SIZE: u32 = 5000;
+/// A page in protobuf is decoded as it arrives.
+const PROTOBUF_PAGE_SIZE: u32 = 5000;
+/// A page in JSON is held whole, and a tenant's object may have 1.5 MB.
+const JSON_PAGE_SIZE: u32 = 50;
 
 /// A list for one name reads one key of etcd, and tells its revision whether or not the key exists.
 const UNUSED_NAME: &str = "autofission-resource-version";
@@ -70,10 +72,11 @@ impl Query {
 
     /// The first page has no token.
     pub(super) fn list_request(&self, continue_token: Option<&str>) -> BuiltRequest {
+        let page_size = self.kind.schema().map_or(JSON_PAGE_SIZE, |_| PROTOBUF_PAGE_SIZE);
         let request = self.collection.list(&ListParams {
             field_selector: self.field_selector.clone(),
             label_selector: self.label_selector.clone(),
-            limit: (!self.cached).then_some(PAGE_SIZE),
+            limit: (!self.cached).then_some(page_size),
             resource_version: self.cached.then(|| "0".to_owned()),
             continue_token: continue_token.map(str::to_owned),
             ..ListParams::default()

@@ -9,16 +9,23 @@ use serde_json::{Value, json};
 
 use crate::proxy::{Tls, connect};
 use crate::scene::{assert_mentions, room_for};
-use test_support::{Object, PATIENCE, Webhook, eventually, free_port, function, review, scratch};
+use test_support::{
+    Object, PATIENCE, Webhook, eventually, free_port, function, review, scratch, unmanaged_function,
+};
 
 const MIB: usize = 1 << 20;
 
-/// The peak of its resident memory stays well within the chart's limit of 256 MiB.
-#[track_caller]
-fn assert_bounded(webhook: &Webhook, after: &str) {
+/// Of its resident memory.
+fn peak_mib(webhook: &Webhook) -> usize {
     let status = std::fs::read_to_string(format!("/proc/{}/status", webhook.daemon.id())).unwrap();
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    let peak = peak.trim_end_matches("kB").trim().parse::<usize>().unwrap() / 1024;
+    peak.trim_end_matches("kB").trim().parse::<usize>().unwrap() / 1024
+}
+
+/// Well within the chart's limit of 256 MiB.
+#[track_caller]
+fn assert_bounded(webhook: &Webhook, after: &str) {
+    let peak = peak_mib(webhook);
     println!("peak after {after}: {peak} MiB");
     assert!(peak < 160, "{peak} MiB after {after}");
 }
@@ -59,6 +66,19 @@ fn at_once(clients: usize, client: impl Fn() + Sync) {
             scope.spawn(&client);
         }
     });
+}
+
+#[test]
+fn a_list_of_large_functions_is_never_held_whole() {
+    let plane = room_for(8);
+    let without = peak_mib(&plane.autofission().unregistered_webhook());
+    let note = json!({"metadata": {"annotations": {"note": "x".repeat(250_000)}}});
+    for number in 0..300 {
+        let large = unmanaged_function(&format!("large-{number}"), "python");
+        plane.api.create(&large.with(note.clone()));
+    }
+    let with = peak_mib(&plane.autofission().unregistered_webhook());
+    assert!(with < without + 40, "75 MB of Functions took it from {without} to {with} MiB");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Serves lists and watches of a generated cluster, in plain HTTP and as JSON. Pods come in pages.
+//! Serves lists and watches of a generated cluster, in plain HTTP and as JSON.
 //!
 //! Loading 150,000 Pods into a real API server takes too long on a small machine.
 
@@ -114,6 +114,7 @@ impl State {
         let (path, query) = url.split_once('?').unwrap_or((url, ""));
         let number = |name| query.split('&').find_map(|p| p.strip_prefix(name)?.parse().ok());
         let span = number("timeoutSeconds=").map(|seconds| Duration::from_secs(seconds as u64));
+        let page = Page { start: number("continue=").unwrap_or(0), limit: number("limit=") };
         let mut out = BufWriter::with_capacity(1 << 16, stream);
         out.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n")?;
         out.flush()?;
@@ -128,17 +129,14 @@ impl State {
             }
             // The checks for a restore of etcd ask for a name that no object has.
             (_, None, _) if query.contains("metadata.name") => {
-                list(&mut out, std::iter::empty::<&str>(), None)
+                page.write(&mut out, &[], String::clone)
             }
-            ("pods", None, _) => {
-                let start = number("continue=").unwrap_or(0);
-                self.list_pods(&mut out, start, number("limit=").unwrap_or(usize::MAX))
-            }
+            ("pods", None, _) => self.list_pods(&mut out, &page),
             (wanted, None, _) => {
                 // Only Fission's own objects are listed by namespace, and there are none.
                 let all = self.objects.iter().filter(|_| !path.contains("/namespaces/"));
                 let items = all.filter(|(kind, _)| kind == wanted).map(|(_, object)| object);
-                list(&mut out, items, None)
+                page.write(&mut out, &items.collect::<Vec<_>>(), |object| (*object).clone())
             }
         }?;
         out.flush()?;
@@ -147,8 +145,8 @@ impl State {
         io::copy(&mut input, &mut io::sink()).map(drop)
     }
 
-    fn list_pods(&self, out: &mut impl Write, start: usize, limit: usize) -> io::Result<()> {
-        if start == 0 {
+    fn list_pods(&self, out: &mut impl Write, page: &Page) -> io::Result<()> {
+        if page.start == 0 {
             self.pod_lists.fetch_add(1, Relaxed);
         }
         let mut pods: Vec<Box<dyn Fn() -> String>> = Vec::new();
@@ -160,8 +158,7 @@ impl State {
         for (_, pod) in self.objects.iter().filter(|(kind, _)| kind == "pods") {
             pods.push(Box::new(|| pod.clone()));
         }
-        let next = Some(start.saturating_add(limit)).filter(|next| *next < pods.len());
-        list(out, pods.iter().skip(start).take(limit).map(|cast| cast()), next)
+        page.write(out, &pods, |cast| cast())
     }
 
     /// Twenty Pods a second come or go.
@@ -184,17 +181,20 @@ impl State {
     }
 }
 
-/// `next` is where the next page starts.
-fn list(
-    out: &mut impl Write,
-    items: impl Iterator<Item: AsRef<str>>,
-    next: Option<usize>,
-) -> io::Result<()> {
-    let token = next.map(|next| next.to_string()).unwrap_or_default();
-    let metadata = json!({"resourceVersion": "48151623", "continue": token});
-    write!(out, r#"{{"metadata":{metadata},"items":["#)?;
-    for (number, item) in items.enumerate() {
-        write!(out, "{}{}", if number == 0 { "" } else { "," }, item.as_ref())?;
+struct Page {
+    start: usize,
+    limit: Option<usize>,
+}
+
+impl Page {
+    fn write<T>(&self, out: &mut impl Write, all: &[T], text: fn(&T) -> String) -> io::Result<()> {
+        let end = self.limit.map_or(all.len(), |limit| all.len().min(self.start + limit));
+        let token = if end < all.len() { end.to_string() } else { String::new() };
+        let metadata = json!({"resourceVersion": "48151623", "continue": token});
+        write!(out, r#"{{"metadata":{metadata},"items":["#)?;
+        for (number, item) in all[self.start..end].iter().enumerate() {
+            write!(out, "{}{}", if number == 0 { "" } else { "," }, text(item))?;
+        }
+        out.write_all(b"]}")
     }
-    out.write_all(b"]}")
 }
