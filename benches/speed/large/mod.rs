@@ -40,6 +40,7 @@ pub fn memory(world: World, binary: &Path, sheet: &mut Sheet) {
             server.force_relist();
         }
         sheet.put(format!("{sharing}: peak after two relists, MiB"), usage::peak(pid));
+        assert!(!webhook.daemon.log().contains("leading"), "its failing writes were measured");
     }
 }
 

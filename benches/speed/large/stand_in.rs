@@ -122,6 +122,10 @@ impl State {
             ("selfsubjectreviews", ..) => {
                 write!(out, "{}", json!({"status": {"userInfo": {"username": "autofission"}}}))
             }
+            _ if path.contains("/leases/") => {
+                let spec = json!({"holderIdentity": "another", "leaseDurationSeconds": 3600});
+                write!(out, "{}", json!({"metadata": {"resourceVersion": "1"}, "spec": spec}))
+            }
             ("pods", Some(span), Some(world)) => self.watch_pods(world, &mut out, span),
             (_, Some(span), _) => {
                 thread::sleep(span);
