@@ -11,6 +11,7 @@ use crate::scene::{run_replicas, service};
 use test_support::release::{Release, Replicas};
 use test_support::{
     Authority, ControlPlane, Crds, Object, PATIENCE, environment, function, node, object, pod,
+    priority_class,
 };
 
 const VARIABLE: &str = "AUTOFISSION_TEST_SOAK_SECONDS";
@@ -92,7 +93,9 @@ impl<'a> Soak<'a> {
     fn start(plane: &'a ControlPlane) -> Self {
         Crds::CertManager.install(&plane.api);
         let cpu = format!("{}m", ROOM * 500);
-        plane.api.load(&[node("a", &cpu, "64Gi"), environment("python", "490m", "240Mi")]);
+        // With the fetcher and the drain, a replica takes 500m.
+        plane.api.load(&[node("a", &cpu, "64Gi"), environment("python", "480m", "240Mi")]);
+        plane.api.create(&priority_class("patient", 0));
         let hello = plane.api.create(&function("hello", "python").with_max_scale(ROOM.into()));
         // Made before the Pod webhook, they have no tier, so a waiting Pod is a claim on them.
         run_replicas(plane, &hello, RUNNING);
@@ -226,11 +229,13 @@ impl<'a> Soak<'a> {
         self.allow(self.ceiling()..=self.ceiling());
     }
 
-    /// It needs two of the running replicas to end.
+    /// It needs two of the running replicas to end. One that could preempt would get them at once.
     fn begin_claim(&mut self) {
         let cpu = format!("{}m", (self.ceiling() - RUNNING + 2) * 500);
         let failed = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable"});
-        let waiting = self.plane.api.create(&pod(&format!("claim-{}", self.steps), &cpu, "64Mi"));
+        let class = json!({"spec": {"priorityClassName": "patient"}});
+        let waiting = pod(&format!("claim-{}", self.steps), &cpu, "64Mi").with(class);
+        let waiting = self.plane.api.create(&waiting);
         self.claim = Some(self.plane.api.set_status(&waiting, &json!({"conditions": [failed]})));
         self.allow(RUNNING..=self.ceiling());
     }
