@@ -162,7 +162,7 @@ fn watches_follow_nodes_pods_and_environments_between_passes() {
     eventually_eq("the gauge", Some(4), || daemon.metrics().of_function("max_scale", "hello"));
     plane.api.patch(&hello, &json!({}).annotated("cluster-capacity", "false"));
     eventually_eq("the gauge", None, || daemon.metrics().of_function("max_scale", "hello"));
-    assert_eq!(plane.api.max_scale(&hello), 4, "opting out leaves the last value");
+    becomes(1);
 }
 
 #[test]
