@@ -67,10 +67,8 @@ pub fn serve_shares(
         let id = ClaimId::FairShare(plan.function.key.clone());
         let is_suspended = history.has_suspended(&id);
         // A ceiling that is held down for another claim makes a Function look busy, and cannot rise.
-        if claims.donations_of(&plan.owner).next().is_some() && !is_suspended {
-            continue;
-        }
-        if running(share) >= share.count && !is_suspended {
+        let is_held_down = claims.donations_of(&plan.owner).next().is_some();
+        if (is_held_down || running(share) >= share.count) && !is_suspended {
             continue;
         }
         let mut key = plan.function.key.clone();
