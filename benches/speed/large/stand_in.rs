@@ -153,6 +153,7 @@ impl State {
         if page.start == 0 {
             self.pod_lists.fetch_add(1, Relaxed);
         }
+        // Not `Workload::pods`, which would cast all the Pods before this page too.
         let mut pods: Vec<Box<dyn Fn() -> String>> = Vec::new();
         for workload in &self.workloads {
             for (number, node) in workload.nodes.iter().enumerate() {
