@@ -8,7 +8,7 @@ use nix::sys::{
 };
 use serde::{Deserialize, Serialize};
 
-use test_support::Autofission;
+use test_support::{Autofission, memory_kib};
 
 const LAUNCH: &str = "AUTOFISSION_BENCH_LAUNCH";
 
@@ -49,23 +49,21 @@ pub fn serve_as_launcher() -> bool {
 
 /// In MiB.
 pub fn resident(pid: u32) -> f64 {
-    memory(pid, "VmRSS:")
+    memory(pid, "VmRSS")
 }
 
 /// In MiB: what it shares with no other run of the same program.
 pub fn anonymous(pid: u32) -> f64 {
-    memory(pid, "RssAnon:")
+    memory(pid, "RssAnon")
 }
 
 /// In MiB, since the program began.
 pub fn peak(pid: u32) -> f64 {
-    memory(pid, "VmHWM:")
+    memory(pid, "VmHWM")
 }
 
 fn memory(pid: u32, field: &str) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let value = status.lines().find_map(|line| line.strip_prefix(field)).expect("it still runs");
-    value.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0
+    memory_kib(pid, field) as f64 / 1024.0
 }
 
 /// User and system time so far, in seconds.

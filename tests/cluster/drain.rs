@@ -8,7 +8,9 @@ use rustix::process::Signal;
 
 use crate::scene::assert_mentions;
 use test_support::traffic::Message;
-use test_support::{Autofission, PATIENCE, Process, eventually, eventually_some, free_port};
+use test_support::{
+    Autofission, PATIENCE, Process, eventually, eventually_some, free_port, memory_kib,
+};
 
 const GET: &str = "GET / HTTP/1.1\r\nHost: f\r\n\r\n";
 const OK: &str = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
@@ -68,10 +70,7 @@ impl Drain {
     }
 
     fn peak_kibibytes(&self) -> u64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.id()));
-        let status = status.unwrap();
-        let line = status.lines().find(|line| line.starts_with("VmHWM:")).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse().unwrap()
+        memory_kib(self.process.id(), "VmHWM")
     }
 }
 

@@ -10,16 +10,15 @@ use serde_json::{Value, json};
 use crate::proxy::{Tls, connect};
 use crate::scene::{assert_mentions, room_for};
 use test_support::{
-    Object, PATIENCE, Webhook, eventually, free_port, function, review, scratch, unmanaged_function,
+    Object, PATIENCE, Webhook, eventually, free_port, function, memory_kib, review, scratch,
+    unmanaged_function,
 };
 
 const MIB: usize = 1 << 20;
 
 /// Of its resident memory.
-fn peak_mib(webhook: &Webhook) -> usize {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", webhook.daemon.id())).unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    peak.trim_end_matches("kB").trim().parse::<usize>().unwrap() / 1024
+fn peak_mib(webhook: &Webhook) -> u64 {
+    memory_kib(webhook.daemon.id(), "VmHWM") / 1024
 }
 
 /// Well within the chart's limit of 256 MiB.

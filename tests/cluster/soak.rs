@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use crate::scene::{run_replicas, service};
 use test_support::release::{Release, Replicas};
 use test_support::{
-    Authority, ControlPlane, Crds, Object, PATIENCE, environment, function, node, object, pod,
-    priority_class,
+    Authority, ControlPlane, Crds, Object, PATIENCE, environment, function, memory_kib, node,
+    object, pod, priority_class,
 };
 
 const VARIABLE: &str = "AUTOFISSION_TEST_SOAK_SECONDS";
@@ -167,10 +167,7 @@ impl<'a> Soak<'a> {
     }
 
     fn resident_kib(&self) -> i64 {
-        let path = format!("/proc/{}/status", self.replicas.pods[SURVIVOR].id());
-        let status = std::fs::read_to_string(path).unwrap();
-        let anonymous = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
-        anonymous.trim().trim_end_matches(" kB").parse().unwrap()
+        memory_kib(self.replicas.pods[SURVIVOR].id(), "RssAnon").cast_signed()
     }
 
     fn ceiling(&self) -> u32 {

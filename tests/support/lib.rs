@@ -57,7 +57,7 @@ pub use objects::*;
 pub use pki::{Authority, Pair};
 pub use plane::{ControlPlane, GUEST_API_ADDRESS, scheduler_config};
 pub use pool::Lease;
-pub use process::{Finished, Process, run};
+pub use process::{Finished, Process, memory_kib, run};
 pub use sandbox::{fixture, free_port, repository, scratch};
 pub use tools::tool;
 pub use wait::{

@@ -136,3 +136,10 @@ impl Finished {
         self.exits(0)
     }
 }
+
+/// A figure of a running process's memory, by its name in `/proc/PID/status`, such as `VmHWM`.
+pub fn memory_kib(pid: u32, field: &str) -> u64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+    value.expect("it still runs").trim_end_matches("kB").trim().parse().unwrap()
+}
